@@ -1,0 +1,1 @@
+"""Sparring: fast multi-agent reinforcement learning and self-play on RLlib."""

@@ -1,0 +1,123 @@
+"""The batched protocol: every environment is B copies of A seats, as arrays."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from sparring.envs.spaces import ActionLayout, ObservationLayout, Space
+
+MASK_KEY = "action_mask"
+
+
+@dataclass(frozen=True)
+class Group:
+    """Seats with equal spaces. A mask that comes in the observation is not part of its space."""
+
+    seats: tuple[int, ...]
+    observation: Space
+    action: Space
+    mask: Literal["observation", "info"] | None = None
+
+
+@dataclass(frozen=True)
+class Symmetry:
+    """A position is as good as `row[observation]`, where action `i` does what `action[i]` did."""
+
+    observation: tuple[int, ...]
+    action: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class EnvSpec:
+    agents: tuple[str, ...]
+    """Agent ids as text, by seat."""
+    groups: tuple[Group, ...]
+    state: Space | None = None
+    teams: tuple[tuple[str, ...], ...] | None = None
+    negamax: bool = False
+    """Two seats that alternate, zero sum, nothing hidden."""
+    symmetries: tuple[Symmetry, ...] = ()
+    """Besides the identity."""
+    vectorised: bool = False
+    """One more copy costs next to nothing, as in a compiled environment."""
+    frames: int = 1
+    """The observation's first axis is this many latest frames, oldest first; an episode starts
+    with its first frame repeated."""
+    clip_rewards: bool = False
+    """Learn from the sign of each reward, as is usual for Atari."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the caller needs of a batch, besides the environment's own arguments."""
+
+    copies: int = 1
+    seed: int = 0
+    """Every copy's seed is derived from it, so that different seeds share no copy."""
+    state: bool = False
+    """Keep the global state up to date, if there is one."""
+    metrics: tuple[str, ...] = ()
+    """Keys to pick from `info`."""
+    openings: tuple[int, int] = (0, 0)
+    """Each episode starts after a number of random legal moves, drawn from this inclusive range."""
+
+
+class BatchedEnv(ABC):
+    """`reset` and `step` overwrite the arrays below in place. A copy whose episode ends is reset
+    within the same `step`, so after either call at least one seat of every copy is `acting`.
+    """
+
+    def __init__(self, spec: EnvSpec, request: Request) -> None:
+        self.spec, self.request = spec, request
+        copies, seats = request.copies, len(spec.agents)
+
+        def observations() -> list[np.ndarray]:
+            return [ObservationLayout(g.observation).empty(copies, len(g.seats)) for g in spec.groups]
+
+        def masks() -> list[np.ndarray]:
+            widths = [ActionLayout(g.action).mask_width if g.mask else 0 for g in spec.groups]
+            return [
+                np.ones((copies, len(g.seats), w), bool) for g, w in zip(spec.groups, widths, strict=True)
+            ]
+
+        def state() -> np.ndarray:
+            if request.state and spec.state:
+                return ObservationLayout(spec.state).empty(copies)
+            return np.zeros((copies, 0), np.float32)
+
+        # What the next step starts from. Observations and masks are by group, as
+        # [copy, seat of the group, width], and count only where the seat is acting.
+        self.acting = np.zeros((copies, seats), bool)
+        self.observation, self.mask, self.state = observations(), masks(), state()
+
+        # What the last step did. A seat is paid whether or not it acted, and ends once an
+        # episode; ending both ways counts as terminated. When `done`, every seat that took part
+        # has ended.
+        self.reward = np.zeros((copies, seats), np.float64)
+        self.terminated = np.zeros((copies, seats), bool)
+        self.truncated = np.zeros((copies, seats), bool)
+        self.done = np.zeros(copies, bool)
+        self.info = np.full((copies, len(request.metrics)), np.nan)
+        """The requested numbers: the mean over the agents that reported one in this step, or NaN."""
+
+        # What a seat saw as it was truncated, before any reset; they count only for those seats.
+        self.final_observation, self.final_mask, self.final_state = observations(), masks(), state()
+
+        self.opening_reward = np.zeros((copies, seats), np.float64)
+        """What each seat was paid in the current episode before its first step."""
+
+    @abstractmethod
+    def reset(self) -> None:
+        """Start an episode in every copy."""
+
+    @abstractmethod
+    def step(self, actions: Sequence[np.ndarray]) -> None:
+        """Take action rows by group, [copy, seat of the group, width]; only acting seats count."""
+
+    def close(self) -> None:  # noqa: B027  (most environments hold nothing)
+        """Release what the copies hold."""

@@ -1,0 +1,18 @@
+"""The errors that Sparring raises on purpose."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """The user's config, command or file is wrong. Shown without a traceback; exit status 2."""
+
+
+class EnvError(RuntimeError):
+    """An environment broke its contract while it ran; exit status 1."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """' Did you mean "x"?' for the closest choice, or nothing if none is close."""
+    close = difflib.get_close_matches(word, list(choices), n=1)
+    return f' Did you mean "{close[0]}"?' if close else ""

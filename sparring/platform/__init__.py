@@ -1,0 +1,1 @@
+"""How it runs: config, RLlib classes, sampling, run folders, tracking and the command line."""

@@ -1,0 +1,1 @@
+"""What is learned: update rules, networks, trainers and search."""
