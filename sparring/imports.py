@@ -1,0 +1,81 @@
+"""Find the object that a config names as `module:name` or `path/file.py:Name`."""
+
+import hashlib
+import importlib
+import importlib.util
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from sparring.errors import InputError, did_you_mean
+
+
+def import_object(reference: str) -> Any:
+    """An InputError if it is not there. What the user's module raises as it loads passes through."""
+    where, _, name = reference.rpartition(":")
+    if not where or not name:
+        raise InputError(f'"{reference}" must have the form module:name or path/file.py:Name.')
+    _make_importable(Path.cwd())
+    found: Any = _import_file(where) if where.endswith(".py") else import_module(where)
+    for part in name.split("."):
+        if not hasattr(found, part):
+            raise InputError(f'{where} has no "{name}".{did_you_mean(part, dir(found))}')
+        found = getattr(found, part)
+    return found
+
+
+def import_module(name: str) -> ModuleType:
+    """Import by dotted name, from the working folder too."""
+    if not all(name.split(".")) or "/" in name:
+        raise InputError(f'"{name}" is neither a module\'s name nor a path that ends in .py.')
+    _make_importable(Path.cwd())
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if not f"{name}.".startswith(f"{error.name}."):
+            raise
+        hint = did_you_mean(name, (file.stem for file in Path.cwd().glob("*.py")))
+        raise InputError(f'No module "{name}" is installed or lies in {Path.cwd()}.{hint}') from None
+
+
+def _import_file(location: str) -> ModuleType:
+    path = Path(location).expanduser().resolve()
+    if not path.is_file():
+        hint = did_you_mean(path.name, (file.name for file in path.parent.glob("*.py")))
+        raise InputError(f"There is no file {path}.{hint}")
+    # A file in a package is imported as part of it, so that its relative imports work.
+    root = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
+    _make_importable(root)
+    _make_importable(path.parent)
+    parts = path.relative_to(root).with_suffix("").parts
+    if all(part.isidentifier() for part in parts) and _leads_to(parts[0], root):
+        return importlib.import_module(".".join(parts))
+
+    # Its name is taken by another module, or is none that `import` accepts.
+    name = f"user_file_{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec is not None
+        assert spec.loader is not None
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(module)
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+def _leads_to(name: str, folder: Path) -> bool:
+    """Whether `import name` finds the module or package of that name in this folder."""
+    spec = None if name == "__main__" else importlib.util.find_spec(name)
+    origin = spec and spec.origin and Path(spec.origin).resolve()
+    return origin in (folder / f"{name}.py", folder / name / "__init__.py")
+
+
+def _make_importable(folder: Path) -> None:
+    # Last, so that a user's random.py or envs/ cannot stand in for a library that is loaded later.
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    importlib.invalidate_caches()
