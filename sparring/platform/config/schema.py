@@ -1,0 +1,204 @@
+"""Every key of a config, with its default and its meaning."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from numbers import Real
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, PlainValidator, StringConstraints, model_validator
+
+from sparring.errors import did_you_mean
+from sparring.platform.config.algorithms import as_table, build_settings, replace_checked
+from sparring.platform.config.block import Block, key, located, refusal
+from sparring.policies.settings import Auto, ModelSettings, Settings
+
+
+def _path_as_text(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _id_as_text(agent: Any) -> Any:
+    return str(agent) if isinstance(agent, tuple) else agent
+
+
+def _tag_as_text(value: Any) -> Any:
+    return str(value).lower() if isinstance(value, bool) else value
+
+
+Text = Annotated[str, StringConstraints(min_length=1), BeforeValidator(_path_as_text)]
+Reference = Text | Callable[..., Any]
+AgentId = Annotated[str, BeforeValidator(_id_as_text)]
+Arguments = dict[str, Any]
+
+
+class Stop(Block):
+    steps: int | None = key(None, "Environment steps.", ge=1, le=10**15)
+    episodes: int | None = key(None, "Finished episodes.", ge=1, le=10**15)
+    seconds: float | None = key(None, "Seconds of training, without start-up.", gt=0)
+    return_: float | None = key(None, "The learning agents' mean return over the last 100 episodes.")
+    metrics: dict[str, float] = key({}, "Any key of `metrics` may be given beside these.")
+
+    @classmethod
+    def prepare(cls, data: dict[str, Any]) -> dict[str, Any]:
+        own = {name: value for name, value in data.items() if name in cls.config_keys()}
+        others = {name: value for name, value in data.items() if name not in own}
+        for name in (name for name, limit in others.items() if not isinstance(limit, Real)):
+            raise refusal(f"must be a known key with a number.{did_you_mean(name, cls.config_keys())}", name)
+        return {**own, "metrics": others} if others else own
+
+    @model_validator(mode="after")
+    def _check_not_empty(self) -> Self:
+        if not self.metrics and {self.steps, self.episodes, self.seconds, self.return_} == {None}:
+            raise refusal("needs steps, episodes, seconds, return or one of the metrics.")
+        return self
+
+
+class Stage(Block):
+    after: Stop = key(..., "When the stage begins; it takes what `stop` takes.")
+    env_args: Arguments = key({}, "Arguments that change from then on.")
+
+
+class PolicyEntry(Block):
+    agents: Annotated[list[AgentId], BeforeValidator(_as_list)] = key(..., "Agent ids or glob patterns.")
+    fixed: Reference | None = key(None, "An opponent that plays these seats and does not learn.")
+    algorithm: Annotated[Arguments | None, BeforeValidator(as_table)] = key(
+        None, "Keys over the top-level `algorithm`; another name starts from that preset."
+    )
+    model: Arguments | None = key(None, "Keys over the top-level `model`.")
+
+    @model_validator(mode="after")
+    def _check_role(self) -> Self:
+        if not self.agents:
+            raise refusal("names no agent.", "agents")
+        if self.fixed is not None and (self.algorithm or self.model):
+            raise refusal("is fixed, so it takes no algorithm or model.")
+        return self
+
+
+class SelfPlay(Block):
+    opponents: Literal["latest"] = key("latest", "Whom the policy trains against.")
+    negamax: bool | Auto = key(
+        "auto", "A move is worth minus the reply; auto is as the environment declares."
+    )
+    openings: int = key(0, "Training games start with up to this many random moves.", ge=0, le=10_000)
+
+
+class Resources(Block):
+    runners: int = key(0, "Ray actors that sample; 0 samples in the driver.", ge=0, le=10_000)
+    envs_per_runner: int | Auto = key("auto", "Copies of the environment in each runner.", ge=1, le=2**20)
+    cpus_per_runner: float = key(1, "CPUs that each runner reserves.", ge=0, le=1024)
+    gpus_per_runner: float = key(0, "GPUs that each runner reserves.", ge=0, le=64)
+    learners: int = key(0, "Ray actors that learn; 0 learns in the driver.", ge=0, le=1024)
+    gpus_per_learner: float | Auto = key("auto", "auto uses a GPU if the network repays it.", ge=0, le=64)
+    synchronous: bool | Auto = key("auto", "Sampling and learning take turns, so the run repeats exactly.")
+    max_staleness: int = key(2, "Rounds by which a rollout's weights may lag.", ge=0, le=1000)
+    env_timeout: float = key(60, "Seconds that one call of the environment may take.", gt=0)
+    address: Text | None = key(None, "An existing Ray cluster; RAY_ADDRESS also works.")
+
+
+class Evaluation(Block):
+    every_seconds: float | Auto = key("auto", "Time between evaluations during training.", ge=0)
+    episodes: int = key(100, "Episodes in each; 0 turns them off during training.", ge=0, le=10**7)
+    against: Annotated[list[Reference], BeforeValidator(_as_list)] = key([], "Opponents to score against.")
+    greedy: bool = key(False, "Play the best action instead of sampling.")
+    env_args: Arguments = key({}, "Arguments that differ from training.")
+    max_steps: int = key(10_000, "An episode is cut off after this many steps.", ge=1, le=10**9)
+    openings: int = key(0, "Games start with this many random moves.", ge=0, le=10_000)
+
+
+class Checkpoint(Block):
+    every_seconds: float = key(60, "Time between checkpoints.", ge=0)
+    keep: int = key(3, "How many of the newest are kept.", ge=1)
+    replay: bool = key(True, "Save the replay too.")
+
+
+class Tracking(Block):
+    uri: Text | None = key(None, "The MLflow store; else MLFLOW_TRACKING_URI, else SQLite in mlflow.db.")
+    experiment: Text | None = key(None, "Else MLFLOW_EXPERIMENT_NAME, else the environment's name.")
+    name: Text | None = key(None, "The MLflow run's name; else that of the run folder.")
+    tags: dict[str, Annotated[str, BeforeValidator(_tag_as_text)]] = key({}, "Tags of the MLflow run.")
+
+
+def _switch(value: Any) -> Any:
+    """`tracking: true` is the default block. YAML 1.2 leaves `on` and `off` as text."""
+    if value in (True, "on", "yes"):
+        return {}
+    return False if value in ("off", "no") else value
+
+
+class Config(Block):
+    env: Reference = key(..., "Name the environment, as in env=CartPole-v1; `sparring list` shows more.")
+    env_args: Arguments = key({}, "Keyword arguments of the environment.")
+    wrappers: Annotated[list[Reference | dict[Reference, Arguments | None]], BeforeValidator(_as_list)] = key(
+        [], "`module:callable` or `{module:callable: {arguments}}`, applied in order."
+    )
+    metrics: dict[str, Literal["sum", "last", "mean", "max", "min"]] = key(
+        {}, "Numbers from `info`, and how each is reduced over an episode."
+    )
+    teams: list[list[AgentId]] | None = key(None, "Agents that are scored together.")
+    curriculum: list[Stage] = key([], "Stages that change the environment's arguments.")
+    algorithm: Annotated[Settings, PlainValidator(lambda block: build_settings(block))] = key(
+        build_settings({}), "A name, or a table with `name` and settings."
+    )
+    model: Annotated[ModelSettings, PlainValidator(lambda block: replace_checked(ModelSettings(), block))] = (
+        key(ModelSettings(), "The network.")
+    )
+    init: Text | None = key(None, "A run whose weights to start from.")
+    policies: Literal["shared", "separate"] | dict[str, PolicyEntry] = key("shared", "Who plays which seats.")
+    self_play: SelfPlay = key(SelfPlay(), "How games are played in training.")
+    resources: Resources = key(Resources(), "Where sampling and learning run.")
+    stop: Stop = key(Stop(steps=1_000_000), "Training ends at whichever comes first.")
+    evaluation: Evaluation = key(Evaluation(), "Scoring during training, and the defaults of `evaluate`.")
+    checkpoint: Checkpoint = key(Checkpoint(), "Saving during training.")
+    tracking: Annotated[Tracking | Literal[False], BeforeValidator(_switch)] = key(
+        Tracking(), "MLflow; false turns it off."
+    )
+    seed: int = key(0, "Every source of chance derives from it.", ge=0, le=2**32 - 1)
+    output: Text | None = key(None, "The run folder, as a path or URI; else a new one under runs/.")
+
+    def settings_for(self, policy: str) -> Settings:
+        entry = self._entries().get(policy)
+        return (
+            build_settings(entry.algorithm, self.algorithm) if entry and entry.algorithm else self.algorithm
+        )
+
+    def model_for(self, policy: str) -> ModelSettings:
+        entry = self._entries().get(policy)
+        return replace_checked(self.model, entry.model) if entry and entry.model else self.model
+
+    def _entries(self) -> dict[str, PolicyEntry]:
+        return self.policies if isinstance(self.policies, dict) else {}
+
+    @model_validator(mode="after")
+    def _check_policies(self) -> Self:
+        if not self.policies:
+            raise refusal("is an empty table.", "policies")
+        for name in self._entries():
+            with located("policies", name, "algorithm"):
+                self.settings_for(name)
+            with located("policies", name, "model"):
+                self.model_for(name)
+        return self
+
+    @model_validator(mode="after")
+    def _check_stops(self) -> Self:
+        stops = {f"curriculum.{index}.after": stage.after for index, stage in enumerate(self.curriculum)}
+        known = ["steps", "episodes", "seconds", "return", *self.metrics]
+        for path, stop in {"stop": self.stop, **stops}.items():
+            for name in (name for name in stop.metrics if name not in self.metrics):
+                hint = did_you_mean(name, known) or f" It takes {', '.join(known)} or a key of `metrics`."
+                raise refusal(f"is not a known key.{hint}", path, name)
+        return self
+
+    @model_validator(mode="after")
+    def _check_teams(self) -> Self:
+        members = [agent for team in self.teams or [] for agent in team]
+        if len(set(members)) < len(members) or not all(self.teams or []):
+            raise refusal("must not hold an empty team, or an agent twice.", "teams")
+        return self

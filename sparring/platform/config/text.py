@@ -1,0 +1,90 @@
+"""YAML 1.2, in which 1e-4 is a number, and `key=value` arguments."""
+
+from __future__ import annotations
+
+import io
+import re
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, SafeConstructor, SafeRepresenter, ScalarNode, YAMLError
+from ruamel.yaml.constructor import DuplicateKeyError
+
+from sparring.errors import InputError
+from sparring.platform.config.credentials import without_credentials
+
+MAX_FILE_BYTES = 10 * 2**20
+_TEXT_KEY = re.compile(r"output|init|tracking\.(uri|experiment|name|tags\..+)")
+_YAML_VALUE = re.compile(r"""[\[{"'].*|[\w+.~][\w+.-]*|-[\w.][\w+.-]*""", re.DOTALL)
+
+
+class _Constructor(SafeConstructor):
+    """Leaves dates as text."""
+
+
+class _Representer(SafeRepresenter):
+    """Writes 1.0e-05, which readers of YAML 1.1 also take for a number, and no anchors."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_float(self, data: float) -> ScalarNode:
+        node = super().represent_float(data)
+        node.value = re.sub(r"^(-?\d+)e", r"\1.0e", node.value)
+        return node
+
+
+_Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+_Representer.add_representer(float, _Representer.represent_float)
+
+
+def _yaml() -> YAML:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor, yaml.Representer = _Constructor, _Representer
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    yaml.width = 200
+    return yaml
+
+
+def to_yaml(data: Any) -> str:
+    text = io.StringIO()
+    _yaml().dump(data, text)
+    return text.getvalue()
+
+
+def from_yaml(text: str | bytes, origin: str) -> Any:
+    try:
+        return _yaml().load(text)
+    except (YAMLError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+        if isinstance(error, DuplicateKeyError):
+            problem = problem.partition(" with value")[0]
+        where = f"{origin}, line {mark.line + 1}" if mark else origin
+        raise InputError(without_credentials(f"{where}: {problem}.")) from None
+
+
+def read_table(path: Path) -> dict[str, Any]:
+    """The keys of a YAML or JSON file."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(f"{path} is too large for a config: the limit is {MAX_FILE_BYTES >> 20} MiB.")
+    table = from_yaml(content, str(path))
+    if not isinstance(table, dict):
+        raise InputError(f'{path} must hold keys and values, such as "env: CartPole-v1".')
+    return table
+
+
+def parse_assignment(assignment: str) -> tuple[str, Any]:
+    """`stop.steps=1e6` as its key and value. Whatever is no number, list or table stays text."""
+    name, equals, text = (part.strip() for part in assignment.partition("="))
+    if not (name and equals and text):
+        raise InputError(
+            f'Expected key=value, such as stop.seconds=60, not "{without_credentials(assignment)}".'
+        )
+    is_text = (_TEXT_KEY.fullmatch(name) and text != "null") or not _YAML_VALUE.fullmatch(text)
+    return name, text if is_text else from_yaml(text, name)
