@@ -1,0 +1,201 @@
+"""Copies of a Python environment, stepped one after another, as a batch."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sparring.envs.adapters.copy import Agent, Breach, Copy, Ending, Turn
+from sparring.envs.adapters.probe import probe
+from sparring.envs.adapters.rows import GroupCodec
+from sparring.envs.protocol import BatchedEnv, Request
+from sparring.envs.random_play import random_rows
+from sparring.envs.spaces import ObservationLayout
+from sparring.errors import InputError
+
+MOST_ATTEMPTS_TO_START = 1000
+
+NO_FINAL_OBSERVATION = Breach(
+    "A truncated agent got no observation, so its future is valued from the last one that it acted on.",
+    "Return an observation for every agent in the step that truncates it.",
+)
+NO_FINAL_STATE = Breach(
+    "state() fails once agents are truncated, so their future is valued from the state before.",
+    "Build the state from possible_agents rather than agents.",
+)
+
+
+def seeds_from(seed: int) -> Iterator[int]:
+    """Distinct seeds that any library takes, far from those of another `seed`."""
+    start = int(np.random.SeedSequence(seed).generate_state(1)[0])
+    return (number % 2**31 for number in itertools.count(start))
+
+
+@dataclass(slots=True)
+class _Place:
+    """Where one agent of one copy lies in the batch."""
+
+    index: tuple[int, int]
+    """Copy and seat."""
+    group: int
+    member: int
+    codec: GroupCodec
+    observation: np.ndarray
+    mask: np.ndarray
+
+
+class _Places(dict[Agent, _Place]):
+    def __init__(self, copy: Copy) -> None:
+        self._copy = copy
+
+    def __missing__(self, agent: Agent) -> _Place:
+        raise self._copy.error("there is no such agent; list all that can appear in possible_agents", agent)
+
+
+class CopyBatch(BatchedEnv):
+    def __init__(self, scout: Copy, make: Callable[[], Copy], request: Request) -> None:
+        """`scout` is used up in finding the spec, so that the real copies start untouched."""
+        self._seeds, self._rng = seeds_from(request.seed), np.random.default_rng(request.seed)
+        try:
+            spec, agents = probe(scout, next(self._seeds))
+        finally:
+            scout.close()
+        super().__init__(spec, request)
+        self.copies = [make() for _ in range(request.copies)]
+        if self.copies[0].unwrapped is scout.unwrapped:
+            raise InputError("The env callable returns the same object every time. It must build a new one.")
+        self.copies[0].breaches |= scout.breaches
+        self.turns: list[Turn] = []
+        # The libraries carry their generator on from one episode to the next, and some are slow to seed.
+        # Other code often builds a new one at each reset, from the operating system if it gets no seed.
+        self._seeds_every_episode = not scout.from_library
+        self._state = ObservationLayout(spec.state) if request.state and spec.state else None
+        self._codecs = [GroupCodec(group) for group in spec.groups]
+        self._places = [_Places(copy) for copy in self.copies]
+        for g, (group, codec) in enumerate(zip(spec.groups, self._codecs, strict=True)):
+            for (c, places), (member, seat) in itertools.product(
+                enumerate(self._places), enumerate(group.seats)
+            ):
+                rows = self.observation[g][c, member], self.mask[g][c, member]
+                places[agents[seat]] = _Place((c, seat), g, member, codec, *rows)
+
+    def reset(self) -> None:
+        self._clear()
+        self.turns = [self._start(c, seeded=True) for c in range(len(self.copies))]
+
+    def step(self, actions: Sequence[np.ndarray]) -> None:
+        tables = [codec.table(rows) for codec, rows in zip(self._codecs, actions, strict=True)]
+        self._clear()
+        turns, paid, wants_metrics = self.turns, self.reward, bool(self.request.metrics)
+        for c, copy in enumerate(self.copies):
+            places, chosen = self._places[c], {}
+            for agent in turns[c].acting:
+                place = places[agent]
+                chosen[agent] = tables[place.group][c][place.member]
+            turn = copy.step(chosen)
+            for agent, reward in turn.rewards.items():
+                paid[places[agent].index] = reward
+            if wants_metrics:
+                self._write_metrics(c, turn)
+            if turn.endings:
+                self._write_endings(c, turn)
+            if turn.acting:
+                self._write_acting(c, turn)
+            else:
+                self.done[c] = True
+                turn = self._start(c, seeded=self._seeds_every_episode)
+            turns[c] = turn
+
+    def close(self) -> None:
+        for copy in self.copies:
+            copy.close()
+
+    def _clear(self) -> None:
+        for array in (self.acting, self.reward, self.terminated, self.truncated, self.done):
+            array.fill(0)
+        self.info.fill(np.nan)
+
+    def _start(self, c: int, seeded: bool) -> Turn:
+        """Reset and play the opening. An opening that ends the episode is drawn again."""
+        copy, (fewest, most) = self.copies[c], self.request.openings
+        for _ in range(MOST_ATTEMPTS_TO_START):
+            turn = copy.reset(next(self._seeds) if seeded else None)
+            self.opening_reward[c] = 0
+            moves = int(self._rng.integers(fewest, most + 1)) if most else 0
+            while turn.acting:
+                for agent, reward in turn.rewards.items():
+                    self.opening_reward[self._places[c][agent].index] += reward
+                self._write_acting(c, turn)
+                if not moves:
+                    return turn
+                self.acting[c] = False
+                turn, moves = (
+                    copy.step({agent: self._random_action(c, agent) for agent in turn.acting}),
+                    moves - 1,
+                )
+        if fewest:
+            raise InputError(f"No episode lasts beyond an opening of {fewest} random moves. Ask for fewer.")
+        raise copy.error("no agent can act; reset must fill env.agents and return their observations")
+
+    def _random_action(self, c: int, agent: Agent) -> Any:
+        place = self._places[c][agent]
+        if place.mask.size and not place.mask.any():
+            raise self.copies[c].error("it must act, but its action mask is empty", agent)
+        return place.codec.actions.unpack(random_rows(place.codec.actions, place.mask, self._rng))
+
+    def _write_acting(self, c: int, turn: Turn) -> None:
+        places, infos = self._places[c], turn.infos
+        for agent, observation in turn.acting.items():
+            place = places[agent]
+            self.acting[place.index] = True
+            try:
+                place.codec.write(observation, infos.get(agent), place.observation, place.mask)
+            except (TypeError, ValueError) as error:
+                raise self.copies[c].error(str(error), agent) from None
+        if self._state:
+            state = self.copies[c].env.state()
+            try:
+                self._state.pack(state, self.state[c])
+            except (TypeError, ValueError) as error:
+                raise self.copies[c].error(str(error).replace("observation", "state")) from None
+
+    def _write_endings(self, c: int, turn: Turn) -> None:
+        for agent, ending in turn.endings.items():
+            (self.terminated if ending.terminated else self.truncated)[self._places[c][agent].index] = True
+            if not ending.terminated:
+                self._write_final(c, agent, ending, turn.infos.get(agent))
+        if self._state and self.truncated[c].any():
+            try:
+                self._state.pack(self.copies[c].env.state(), self.final_state[c])
+            except (LookupError, ValueError):
+                self.copies[c].breaches.add(NO_FINAL_STATE)
+                self.final_state[c] = self.state[c]
+
+    def _write_final(self, c: int, agent: Agent, ending: Ending, info: Any) -> None:
+        place = self._places[c][agent]
+        row, mask = (
+            self.final_observation[place.group][c, place.member],
+            self.final_mask[place.group][c, place.member],
+        )
+        if ending.observation is None:
+            self.copies[c].breaches.add(NO_FINAL_OBSERVATION)
+            row[:], mask[:] = place.observation, place.mask
+            return
+        try:
+            place.codec.write(ending.observation, info, row, mask)
+        except (TypeError, ValueError) as error:
+            raise self.copies[c].error(str(error), agent) from None
+        if not mask.any():  # as is usual out of turn
+            mask[:] = place.mask
+
+    def _write_metrics(self, c: int, turn: Turn) -> None:
+        copy = self.copies[c]
+        reports = [report for report in copy.reports(turn) if report and isinstance(report, dict | Mapping)]
+        for column, key in enumerate(self.request.metrics):
+            given = [value for report in reports if (value := report.get(key)) is not None]
+            if given:
+                self.info[c, column] = sum(copy.number(x, None, f'info["{key}"]') for x in given) / len(given)

@@ -1,0 +1,134 @@
+"""One copy of a Python environment, behind one small interface whatever its API."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sparring.errors import EnvError
+
+Agent = Hashable
+ONLY_AGENT = "agent"
+LIBRARIES = ("gymnasium", "pettingzoo", "mpe2", "ale_py")
+
+
+@dataclass(frozen=True)
+class Breach:
+    """A way in which an environment departs from its API."""
+
+    problem: str
+    fix: str
+
+
+class Ending(NamedTuple):
+    terminated: bool
+    """Else truncated."""
+    observation: Any
+
+
+@dataclass(slots=True)
+class Turn:
+    """What a reset or a step led to. The episode is over when nobody is `acting`."""
+
+    acting: Mapping[Agent, Any]
+    """The observation of each agent that must act now."""
+    rewards: Mapping[Agent, float]
+    endings: Mapping[Agent, Ending]
+    infos: Mapping[Any, Any]
+
+
+class Copy(ABC):
+    def __init__(self, env: Any) -> None:
+        self.env = env
+        self.steps = 0
+        """In this episode, counting the one in progress."""
+        self.breaches: set[Breach] = set()
+        """Those met so far and worked around."""
+
+    @abstractmethod
+    def reset(self, seed: int | None) -> Turn: ...
+
+    @abstractmethod
+    def step(self, actions: dict[Agent, Any]) -> Turn: ...
+
+    @abstractmethod
+    def agents(self, first: Turn) -> list[Agent]:
+        """All that can ever take part."""
+
+    @abstractmethod
+    def spaces(self, agent: Agent) -> tuple[Any, Any]:
+        """Its observation space and its action space."""
+
+    def reports(self, turn: Turn) -> Iterable[Any]:
+        """The infos that speak of the last step: each agent's, or one that is not keyed by agent."""
+        return (*turn.infos.values(), turn.infos)
+
+    @property
+    def unwrapped(self) -> Any:
+        return getattr(self.env, "unwrapped", self.env)
+
+    @property
+    def from_library(self) -> bool:
+        return type(self.unwrapped).__module__.partition(".")[0] in LIBRARIES
+
+    def close(self) -> None:
+        if hasattr(self.env, "close"):
+            self.env.close()
+
+    def error(self, problem: str, agent: Agent = None) -> EnvError:
+        when = f"step {self.steps} of an episode" if self.steps else "reset (step 0)"
+        return EnvError(
+            f"At {when}: {problem}." if agent is None else f'Agent "{agent}", at {when}: {problem}.'
+        )
+
+    def number(self, value: Any, agent: Agent, what: str = "the reward") -> float:
+        try:
+            return float(value.item() if isinstance(value, np.ndarray) else value)
+        except (TypeError, ValueError):
+            if isinstance(value, list | tuple) and len(value) == 1:
+                return self.number(value[0], agent, what)
+            raise self.error(f"{what} must be one number, but is {value!r}", agent) from None
+
+    def _reset_pair(self, seed: int | None) -> tuple[Any, Any]:
+        self.steps = 0
+        result = self.env.reset(seed=seed)
+        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping | None)):
+            raise self.error("reset must return (observation, info)")
+        return result[0], result[1] or {}
+
+    def _step_results(self, action: Any) -> tuple[Any, Any, Any, Any, Any]:
+        result = self.env.step(action)
+        try:
+            observation, reward, terminated, truncated, info = result
+        except (TypeError, ValueError):
+            raise self.error("step must return (observation, reward, terminated, truncated, info)") from None
+        return observation, reward, terminated, truncated, info or {}
+
+
+class GymnasiumCopy(Copy):
+    def reset(self, seed: int | None) -> Turn:
+        observation, info = self._reset_pair(seed)
+        return Turn({ONLY_AGENT: observation}, {}, {}, {ONLY_AGENT: info})
+
+    def step(self, actions: dict[Agent, Any]) -> Turn:
+        self.steps += 1
+        observation, reward, terminated, truncated, info = self._step_results(actions[ONLY_AGENT])
+        rewards: dict[Agent, float] = {
+            ONLY_AGENT: reward if type(reward) is float else self.number(reward, ONLY_AGENT)
+        }
+        if terminated or truncated:
+            return Turn({}, rewards, {ONLY_AGENT: Ending(bool(terminated), observation)}, {ONLY_AGENT: info})
+        return Turn({ONLY_AGENT: observation}, rewards, {}, {ONLY_AGENT: info})
+
+    def agents(self, first: Turn) -> list[Agent]:
+        return [ONLY_AGENT]
+
+    def spaces(self, agent: Agent) -> tuple[Any, Any]:
+        return getattr(self.env, "observation_space", None), getattr(self.env, "action_space", None)
+
+    def reports(self, turn: Turn) -> Iterable[Any]:
+        return turn.infos.values()

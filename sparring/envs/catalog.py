@@ -1,0 +1,107 @@
+"""From whatever a config gives as `env` to a batch. Gymnasium and the rest load only when they are needed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from sparring.envs.factories import Wrapper, build, name_of, resolve, wrap
+from sparring.errors import InputError, did_you_mean
+from sparring.imports import import_module
+
+if TYPE_CHECKING:
+    from sparring.envs.protocol import BatchedEnv, Request
+
+Env = str | Callable[..., Any]
+
+BUILT_IN = {
+    "connect-four": "sparring.envs.builtin.connect_four:ConnectFour",
+    "tic-tac-toe": "sparring.envs.builtin.tic_tac_toe:TicTacToe",
+    "spread": "sparring.envs.builtin.spread:Spread",
+    "tag": "sparring.envs.builtin.tag:Tag",
+    "bandit": "sparring.envs.builtin.bandit:Bandit",
+}
+ORIGINALS = {
+    "connect-four": "classic/connect_four-v3",
+    "tic-tac-toe": "classic/tictactoe-v3",
+    "spread": "mpe/simple_spread",
+    "tag": "mpe/simple_tag",
+}
+"""What each compiled twin is a twin of. Wrappers need Python objects, so they get the original."""
+
+FEWEST_COPIES_FOR_A_NATIVE_VECTOR = 4
+
+
+def make_env(
+    env: Env, env_args: Mapping[str, Any], request: Request, wrappers: Sequence[Wrapper] = ()
+) -> BatchedEnv:
+    """The batch's own `request.copies` is the true number: a VectorEnv brings its own."""
+    if not isinstance(env, str):
+        return _from_factory(env, name_of(env), env_args, request, wrappers)
+    if wrappers and env in ORIGINALS:
+        return _from_registry(ORIGINALS[env], env_args, request, wrappers)
+    if env in BUILT_IN:
+        return _from_factory(BUILT_IN[env], env, env_args, request, wrappers)
+    module, _, name = env.rpartition(":")
+    if module and not name.replace(".", "_").isidentifier() and not module.endswith(".py"):
+        import_module(module)  # Gymnasium's form, module:Name-v0, for a module that registers the id
+        return _from_registry(name, env_args, request, wrappers)
+    if module or env.endswith(".py"):
+        return _from_factory(env, env, env_args, request, wrappers)
+    return _from_registry(env, env_args, request, wrappers)
+
+
+def _from_factory(
+    reference: Env, name: str, env_args: Mapping[str, Any], request: Request, wrappers: Sequence[Wrapper]
+) -> BatchedEnv:
+    from sparring.envs.protocol import BatchedEnv
+
+    make = partial(build, resolve(reference, "env"), env_args, name)
+    first = make(request)
+    if not isinstance(first, BatchedEnv):
+        return _adapt(first, partial(make, request), request, wrappers)
+    if not wrappers:
+        return first
+    first.close()
+    if len(first.spec.agents) > 1:
+        raise InputError(
+            f"{name} is a batch of several agents, which wrappers cannot wrap. Change the class instead."
+        )
+
+    from sparring.envs.views import GymnasiumView
+
+    return _adapt(
+        GymnasiumView(make, request.metrics), partial(GymnasiumView, make, request.metrics), request, wrappers
+    )
+
+
+def _from_registry(
+    name: str, env_args: Mapping[str, Any], request: Request, wrappers: Sequence[Wrapper]
+) -> BatchedEnv:
+    from sparring.envs import registries
+
+    found = registries.find(name, env_args)
+    if found is None:
+        hint = did_you_mean(name, [*BUILT_IN, *registries.known_ids()])
+        raise InputError(
+            f'There is no environment "{name}".'
+            + (hint or " Give a name from `sparring list`, a Gymnasium or PettingZoo id, or module:callable.")
+        )
+    native = request.copies >= FEWEST_COPIES_FOR_A_NATIVE_VECTOR and not wrappers and not request.openings[1]
+    make = partial(found.make, env_args, request.copies if native else None)
+    batch = _adapt(make(), make, request, wrappers)
+    traits = {**found.traits, "frames": 1, "vectorised": False} if wrappers else found.traits
+    batch.spec = replace(batch.spec, **traits)
+    return batch
+
+
+def _adapt(first: Any, make: Callable[[], Any], request: Request, wrappers: Sequence[Wrapper]) -> BatchedEnv:
+    from sparring.envs.adapters import adapt
+
+    batch = adapt(wrap(first, wrappers), lambda: wrap(make(), wrappers), request)
+    if wrappers:
+        # A wrapper passes the metadata on, even if it changes the observations that symmetries speak of.
+        batch.spec = replace(batch.spec, symmetries=())
+    return batch

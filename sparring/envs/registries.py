@@ -1,0 +1,140 @@
+"""Environments by their Gymnasium, Atari or PettingZoo id."""
+
+import importlib
+import importlib.util
+import sys
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import load_env_creator
+
+from sparring.envs.adapters.copy import LIBRARIES
+from sparring.envs.factories import call, parameters
+from sparring.errors import InputError
+
+ATARI_FRAMES = 4
+
+_INSTALL = {
+    "pettingzoo.classic": "sparring[classic]",
+    "pettingzoo.butterfly": "sparring[butterfly]",
+    "pettingzoo.sisl": "sparring[sisl]",
+    "pettingzoo.atari": "pettingzoo[atari]",
+    "gymnasium.envs.box2d": "sparring[box2d]",
+    "gymnasium.envs.mujoco": "gymnasium[mujoco]",
+    "gymnasium.envs.phys2d": "gymnasium[jax]",
+    "gymnasium.envs.tabular": "gymnasium[jax]",
+    "ale_py": "sparring[atari]",
+}
+
+
+@dataclass(frozen=True)
+class Registered:
+    id: str
+    entry_point: Any
+    create: Callable[..., Any]
+    create_vector: Callable[..., Any] | None = None
+    """A native VectorEnv that is known to play exactly like the single environment."""
+    traits: Mapping[str, Any] = field(default_factory=dict)
+    """Fields of the spec that hold for it."""
+
+    def make(self, env_args: Mapping[str, Any], copies: int | None = None) -> Any:
+        """One environment, or with `copies` the native vector form."""
+        create = (
+            partial(self.create_vector, num_envs=copies) if self.create_vector and copies else self.create
+        )
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*precision lowered by casting")
+                return call(create, env_args, f"The environment {self.id}", self._parameters())
+        except InputError:
+            raise
+        except (ImportError, gymnasium.error.DependencyNotInstalled) as error:
+            for module, requirement in _INSTALL.items():
+                if self._module.startswith(module):
+                    raise _not_installed(self.id, requirement) from error
+            raise
+        except (AssertionError, LookupError, TypeError, ValueError, gymnasium.error.Error) as error:
+            if not env_args or self._module.partition(".")[0] not in LIBRARIES:
+                raise
+            raise InputError(f"{self.id} refused env_args {dict(env_args)}: {error!r}") from None
+
+    @property
+    def _module(self) -> str:
+        entry = self.entry_point
+        return entry.partition(":")[0] if isinstance(entry, str) else getattr(entry, "__module__", "")
+
+    def _parameters(self) -> list[str]:
+        creator = (
+            load_env_creator(self.entry_point) if isinstance(self.entry_point, str) else self.entry_point
+        )
+        # PettingZoo's entry points pass everything on to a class called raw_env.
+        return parameters(creator) or parameters(getattr(sys.modules.get(self._module), "raw_env", creator))
+
+
+def find(name: str, env_args: Mapping[str, Any]) -> Registered | None:
+    if name not in gymnasium.registry:
+        if found := _from_pettingzoo(name):
+            return found
+        if importlib.util.find_spec("ale_py"):
+            importlib.import_module("ale_py")
+        elif name.startswith("ALE/") or "NoFrameskip" in name:
+            raise _not_installed(name, _INSTALL["ale_py"])
+    return _from_gymnasium(gymnasium.registry[name], env_args) if name in gymnasium.registry else None
+
+
+def known_ids() -> list[str]:
+    """Those that `find` has come across."""
+    return [*gymnasium.registry, *_pettingzoo(with_mpe=True).aec_registry]
+
+
+def _from_gymnasium(spec: Any, env_args: Mapping[str, Any]) -> Registered:
+    create = partial(gymnasium.make, replace(spec, order_enforce=False, disable_env_checker=True))
+    if str(spec.entry_point).startswith("ale_py"):
+        if {**spec.kwargs, **env_args}.get("obs_type") == "ram":
+            return Registered(spec.id, spec.entry_point, create, traits={"clip_rewards": True})
+        traits = {"clip_rewards": True, "frames": ATARI_FRAMES}
+        return Registered(spec.id, spec.entry_point, partial(_atari, create), traits=traits)
+    native = str(spec.vector_entry_point).startswith("gymnasium.envs.classic_control")
+    if native and env_args.get("max_episode_steps") != -1:  # no limit to one, but a limit of -1 to the other
+        vector = partial(gymnasium.make_vec, spec, vectorization_mode="vector_entry_point")
+        return Registered(spec.id, spec.entry_point, create, vector, {"vectorised": True})
+    return Registered(spec.id, spec.entry_point, create)
+
+
+def _atari(
+    create: Callable[..., Any], frameskip: int = 4, max_episode_steps: int | None = None, **env_args: Any
+) -> Any:
+    """The preprocessing of Mnih et al. 2015. As Machado et al. 2018 advise, losing a life ends nothing."""
+    import ale_py
+
+    ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+    # The wrapper reads the screen itself, so the emulator's own observation may as well be the cheapest.
+    env = create(**{**env_args, "frameskip": 1, "obs_type": "grayscale"})
+    env = gymnasium.wrappers.AtariPreprocessing(env, frame_skip=frameskip)
+    env = gymnasium.wrappers.FrameStackObservation(env, ATARI_FRAMES, padding_type="reset")
+    return gymnasium.wrappers.TimeLimit(env, max_episode_steps) if max_episode_steps else env
+
+
+def _from_pettingzoo(name: str) -> Registered | None:
+    pettingzoo = _pettingzoo(with_mpe=name.startswith("mpe/"))
+    for api in ("parallel", "aec"):
+        try:
+            spec = pettingzoo.spec(api, name)
+        except pettingzoo.env_registry.exceptions.PettingZooRegistryError:
+            continue
+        return Registered(spec.id, spec.entry_point, spec.make)
+    return None
+
+
+def _pettingzoo(with_mpe: bool) -> Any:
+    if with_mpe:
+        importlib.import_module("mpe2")
+    return importlib.import_module("pettingzoo")
+
+
+def _not_installed(name: str, requirement: str) -> InputError:
+    return InputError(f"{name} needs packages that are not installed. Run: pip install '{requirement}'")

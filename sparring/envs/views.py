@@ -1,0 +1,123 @@
+"""Adapters out: one copy of a batch as an ordinary environment."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from sparring.envs.protocol import MASK_KEY, BatchedEnv, Request
+from sparring.envs.spaces import ActionLayout, ObservationLayout, Space
+from sparring.errors import InputError
+
+
+def gymnasium_space(space: Space) -> gymnasium.Space[Any]:
+    if space.nested:
+        parts = [gymnasium_space(part) for part in space.parts]
+        named: dict[Any, Any] = dict(zip(space.keys, parts, strict=True))
+        return spaces.Dict(named) if space.kind == "Dict" else spaces.Tuple(parts)
+    if space.kind == "MultiBinary":
+        return spaces.MultiBinary(space.shape[0] if len(space.shape) == 1 else space.shape)
+    dtype = np.dtype(space.dtype).type
+    low, high = (bound.reshape(space.shape).astype(dtype) for bound in space.bounds)
+    if space.kind == "Box":
+        return spaces.Box(low, high, dtype=dtype)
+    if space.kind == "Discrete":
+        return spaces.Discrete(int(high - low + 1), start=int(low))
+    return spaces.MultiDiscrete(high - low + 1, dtype=dtype, start=low)
+
+
+class SeatView:
+    """One seat of the first copy, in the environment's own terms."""
+
+    def __init__(self, batch: BatchedEnv, seat: int) -> None:
+        self.seat = seat
+        self.group = next(g for g, group in enumerate(batch.spec.groups) if seat in group.seats)
+        group = batch.spec.groups[self.group]
+        self.member, self._mask = group.seats.index(seat), group.mask
+        self._observations, self.actions = ObservationLayout(group.observation), ActionLayout(group.action)
+        seen: Any = gymnasium_space(group.observation)
+        self.action_space = gymnasium_space(group.action)
+        if group.mask == "observation":
+            mask_space = spaces.Box(0, 1, (self.actions.mask_width,), np.int8)
+            seen = spaces.Dict({**seen.spaces, MASK_KEY: mask_space})
+        self.observation_space = seen
+
+    def mask(self, batch: BatchedEnv, final: bool = False) -> np.ndarray:
+        return (batch.final_mask if final else batch.mask)[self.group][0, self.member]
+
+    def see(self, batch: BatchedEnv, final: bool = False) -> tuple[Any, dict[str, Any]]:
+        """Its observation and info."""
+        rows = batch.final_observation if final else batch.observation
+        observation = self._observations.unpack(rows[self.group][0, self.member])
+        info: dict[str, Any] = {}
+        if self._mask:
+            (observation if self._mask == "observation" else info)[MASK_KEY] = self.mask(batch, final).astype(
+                np.int8
+            )
+        return observation, info
+
+
+class OneCopy:
+    """A batch of one, which is built again for a new seed."""
+
+    def __init__(self, make: Callable[[Request], BatchedEnv], metrics: tuple[str, ...]) -> None:
+        self._make, self._metrics = make, metrics
+        # Unseeded copies must differ, as they do in Gymnasium.
+        self.batch = make(Request(seed=int(np.random.default_rng().integers(2**31)), metrics=metrics))
+        if self.batch.request.copies != 1:
+            self.batch.close()
+            raise InputError(
+                f"This needs a single copy, but the environment brings {self.batch.request.copies}."
+            )
+        self.seats = [SeatView(self.batch, seat) for seat in range(len(self.batch.spec.agents))]
+        self._rows = [ActionLayout(g.action).empty(1, len(g.seats)) for g in self.batch.spec.groups]
+
+    def reset(self, seed: int | None) -> None:
+        if seed is not None:
+            self.batch.close()
+            self.batch = self._make(Request(seed=seed, metrics=self._metrics))
+        if not self.batch.done[0]:  # else the last step has already begun a new episode
+            self.batch.reset()
+        self.batch.done[0] = False
+
+    def step(self, actions: Mapping[SeatView, Any]) -> dict[str, float]:
+        """Returns the metrics that this step reported."""
+        for seat, action in actions.items():
+            self._rows[seat.group][0, seat.member] = seat.actions.pack(action)
+        self.batch.step(self._rows)
+        return {
+            key: x
+            for key, x in zip(self._metrics, self.batch.info[0].tolist(), strict=True)
+            if not np.isnan(x)
+        }
+
+
+class GymnasiumView(gymnasium.Env[Any, Any]):
+    """The protocol keeps no observation of a terminal state, so the one before stands in for it."""
+
+    def __init__(self, make: Callable[[Request], BatchedEnv], metrics: tuple[str, ...] = ()) -> None:
+        self._copy = OneCopy(make, metrics)
+        self._seat = self._copy.seats[0]
+        self.observation_space, self.action_space = self._seat.observation_space, self._seat.action_space
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._copy.reset(seed)
+        self._seen = self._seat.see(self._copy.batch)
+        return self._seen
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        metrics, batch = self._copy.step({self._seat: action}), self._copy.batch
+        terminated = bool(batch.terminated[0, 0])
+        truncated = bool(batch.truncated[0, 0]) and not terminated
+        if not terminated:
+            self._seen = self._seat.see(batch, final=truncated)
+        observation, info = self._seen
+        return observation, float(batch.reward[0, 0]), terminated, truncated, {**info, **metrics}
+
+    def close(self) -> None:
+        self._copy.batch.close()
