@@ -1,0 +1,120 @@
+"""Train on several seeds, and have each run's final policy judged by an independent referee.
+
+The exit status is 1 if any bar is missed. Runs that stop by seconds need a quiet machine.
+"""
+
+import argparse
+import statistics
+import tempfile
+from dataclasses import dataclass
+from typing import Any
+
+import sparring
+from benchmarks.isolation import in_own_process
+from benchmarks.referees import REFEREES, Figures
+
+
+@dataclass(frozen=True)
+class Bar:
+    figure: str
+    value: float
+    at_most: bool = False
+    share_of_seeds: float = 1.0
+
+    def is_cleared_by(self, value: float) -> bool:
+        return value <= self.value if self.at_most else value >= self.value
+
+    def __str__(self) -> str:
+        side = "at most" if self.at_most else "at least"
+        return f"{side} {self.value:g} on {self.share_of_seeds:.0%} of seeds"
+
+
+@dataclass(frozen=True)
+class Check:
+    config: dict[str, Any]
+    referee: str
+    bars: tuple[Bar, ...]
+    recipe: str | None = None
+
+
+CHECKS = {
+    "connect-four": Check(
+        {"stop": {"seconds": 180}},
+        "connect-four",
+        (Bar("score against MCTS", 0.8), Bar("score against random", 0.97)),
+        recipe="connect-four",
+    ),
+    "tic-tac-toe": Check(
+        {"stop": {"seconds": 60}},
+        "tic-tac-toe",
+        (Bar("losing lines", 0, at_most=True),),
+        recipe="tic-tac-toe",
+    ),
+    **{
+        f"{algorithm}-cartpole": Check(
+            {"env": "CartPole-v1", "algorithm": algorithm, "stop": {"steps": 150_000}},
+            "cartpole",
+            (Bar("greedy return", 475, share_of_seeds=0.8),),
+        )
+        for algorithm in ("dqn", "c51", "soft-q", "ppo")
+    },
+    **{
+        recipe: Check({"stop": {"seconds": 180}}, "spread", (Bar("greedy return", bar),), recipe)
+        for recipe, bar in (("spread-mappo", -8.2), ("spread-qmix", -9))
+    },
+    "spread-defaults": Check(
+        {"env": "spread", "algorithm": "mappo", "stop": {"seconds": 180}},
+        "spread",
+        (Bar("greedy return", -10),),
+    ),
+    "ppo-lunar-lander": Check(
+        {"env": "LunarLander-v3", "algorithm": "ppo", "stop": {"steps": 1_000_000}},
+        "lunar-lander",
+        (Bar("greedy return", 200),),
+    ),
+}
+
+
+def train_and_judge(check: Check, overrides: dict[str, Any]) -> Figures:
+    with tempfile.TemporaryDirectory() as folder:
+        run = sparring.train(
+            check.recipe, **(check.config | overrides), tracking=False, output=f"{folder}/run"
+        )
+        figures = REFEREES[check.referee](sparring.load(run.path))
+    return figures | {key: run.summary[key] for key in ("steps", "seconds")}
+
+
+def run_check(name: str, seeds: list[int], overrides: dict[str, Any]) -> bool:
+    check, results = CHECKS[name], []
+    print(name, flush=True)
+    for seed in seeds:
+        results.append(in_own_process(train_and_judge, check, overrides | {"seed": seed}))
+        figures = ", ".join(f"{figure} {round(value, 3):,}" for figure, value in results[-1].items())
+        print(f"  seed {seed}: {figures}", flush=True)
+    verdicts = []
+    for bar in check.bars:
+        values = [result[bar.figure] for result in results]
+        cleared = sum(map(bar.is_cleared_by, values))
+        verdicts.append(cleared / len(seeds) >= bar.share_of_seeds)
+        print(
+            f"  {bar.figure}: median {statistics.median(values):.4g}; bar: {bar}; "
+            f"cleared on {cleared} of {len(seeds)}: {'met' if verdicts[-1] else 'MISSED'}"
+        )
+    return all(verdicts)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--rows", nargs="+", choices=CHECKS, default=list(CHECKS), metavar="ROW", help="%(choices)s"
+    )
+    parser.add_argument("--seeds", nargs="+", type=int, default=list(range(5)), help="default: 0 1 2 3 4")
+    parser.add_argument("--seconds", type=float, help="train this long instead of each row's own budget")
+    arguments = parser.parse_args()
+    overrides = {"stop": {"seconds": arguments.seconds}} if arguments.seconds else {}
+    verdicts = [run_check(name, arguments.seeds, overrides) for name in arguments.rows]
+    raise SystemExit(0 if all(verdicts) else 1)
+
+
+if __name__ == "__main__":
+    main()

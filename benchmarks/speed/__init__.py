@@ -1,0 +1,1 @@
+"""Sparring's speed beside that of its peers, on matched work."""
