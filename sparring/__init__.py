@@ -1,1 +1,69 @@
-"""Sparring: fast multi-agent reinforcement learning and self-play on RLlib."""
+"""Sparring: fast multi-agent reinforcement learning and self-play on RLlib.
+
+Each function imports what it needs when it is called, so that `import sparring` is instant.
+"""
+
+from __future__ import annotations
+
+import importlib
+import os
+from collections.abc import Callable
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from sparring.errors import EnvError, InputError
+
+if TYPE_CHECKING:
+    from ray.rllib.algorithms import AlgorithmConfig
+
+    from sparring import envs
+    from sparring.platform.config import Source
+    from sparring.platform.training import Run
+    from sparring.policies.policy import Policy
+
+__all__ = ["EnvError", "InputError", "envs", "load", "resume", "rllib_config", "train"]
+
+OnIteration = Callable[[dict[str, Any]], None]
+
+
+def train(source: Source = None, /, *, on_iteration: OnIteration | None = None, **keys: Any) -> Run:
+    """Train from a recipe, a YAML file or a mapping, with `keys` of the config on top."""
+    from sparring.platform.config import load_config
+
+    config = load_config(source, keys)
+    from sparring.platform import training
+
+    return training.train(config, on_iteration)
+
+
+def resume(run: str | os.PathLike[str], /, *, on_iteration: OnIteration | None = None, **keys: Any) -> Run:
+    """Go on from the run's newest checkpoint, with `keys` of its config changed."""
+    from sparring.platform import training
+
+    return training.resume(os.fspath(run), keys, on_iteration)
+
+
+def load(run: str | os.PathLike[str], *, trust: bool = False) -> Policy:
+    """The policy of RUN, RUN@STEP or runs:/ID. `trust` allows importing the network class that it names."""
+    from sparring.platform.runs import find_policy
+
+    _, folder = find_policy(run)
+    from sparring.policies.policy import load_policy
+
+    return load_policy(folder, trust)
+
+
+def rllib_config(source: Source = None, /, **keys: Any) -> AlgorithmConfig:
+    """The config as RLlib's own, to call `build_algo()` on or to hand to Tune."""
+    from sparring.platform.config import load_config
+
+    config = load_config(source, keys)
+    from sparring.platform import rllib
+
+    return rllib.rllib_config(config)
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name == "envs":
+        return importlib.import_module("sparring.envs")
+    raise AttributeError(f"module 'sparring' has no attribute {name!r}")

@@ -1,0 +1,69 @@
+"""What users mean by RUN: a run folder or runs:/MLFLOW_RUN_ID, with @STEP if not the last policy."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+from sparring.errors import InputError
+from sparring.platform.config import Config
+from sparring.platform.runs.folder import CONFIG, Location, RunFolder, parse_saved_config
+
+_MLFLOW = "runs:/"
+_POLICY = "policy."
+
+
+def find_run(run: Location) -> RunFolder:
+    folder = _find_folder(os.fspath(run))
+    if folder is None:
+        raise InputError(f"The folder of {run} is gone, or on another machine. Only its last policy is left.")
+    return folder
+
+
+def find_policy(run: Location) -> tuple[Config | None, Path]:
+    """The run's config, if it has one, and a local folder that holds the policy's files."""
+    run = os.fspath(run)
+    if os.path.isfile(Path(run, "policy.json")):
+        return _config_near(Path(run).absolute()), Path(run)
+    at_step = None if os.path.isdir(run) else re.fullmatch(r"(.+?)/?@(\w+)", run)
+    folder = find_run(at_step[1]) if at_step else _find_folder(run)
+    if folder is None:
+        from sparring.platform.tracking.lookup import download_policy
+
+        return find_policy(download_policy(_mlflow_id(run)))
+    return folder.config, _policy_in(folder, at_step[2] if at_step else None)
+
+
+def _find_folder(run: str) -> RunFolder | None:
+    """None if the place that an MLflow run names no longer holds that run."""
+    if run.startswith(_MLFLOW):
+        from sparring.platform.tracking.lookup import logged_folder
+
+        location, identity = logged_folder(_mlflow_id(run))
+        folder = RunFolder.open(location) if RunFolder.exists(location) else None
+        return folder if folder and folder.about["id"] == identity else None
+    # In a Ray job, a relative path may also name a run that was uploaded with the job.
+    uploaded = os.path.isdir(run) and not RunFolder.exists(run)
+    return RunFolder.open(os.path.abspath(run) if uploaded else run)
+
+
+def _policy_in(run: RunFolder, step: str | None) -> Path:
+    kept = []
+    for saved in run.checkpoints.whole():
+        if step is None or step.replace("_", "").lstrip("0") == str(saved.steps).lstrip("0"):
+            return run.checkpoints.fetch(saved, _POLICY)
+        kept.append(str(saved.steps))
+    if not kept:
+        raise InputError(f"{run.path} has no whole checkpoint.")
+    raise InputError(f"{run.path} has no checkpoint @{step}. It has these steps: {', '.join(kept)}.")
+
+
+def _mlflow_id(run: str) -> str:
+    return run.removeprefix(_MLFLOW).strip("/").partition("/")[0]
+
+
+def _config_near(policy: Path) -> Config | None:
+    """A logged policy has its config beside it; a checkpoint's is two folders up."""
+    file = policy.parents[1] / CONFIG if policy.parent.name == "checkpoints" else policy / CONFIG
+    return parse_saved_config(file.read_bytes(), str(file)) if file.is_file() else None

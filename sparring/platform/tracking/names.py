@@ -1,0 +1,87 @@
+"""A run's records and config as MLflow metrics and parameters: few, grouped, and validly named."""
+
+from __future__ import annotations
+
+import json
+import re
+import unicodedata
+import zlib
+from collections.abc import Iterator, Mapping
+from statistics import fmean
+from typing import Any
+
+from sparring.platform.config.saving import flatten
+from sparring.platform.runs.metrics import Record
+
+MAX_AGENT_CURVES = 8
+MAX_PARAMETER_LENGTH = 6000
+CLOCK = "progress/seconds"
+"""Every record has it, so its history says which records MLflow has."""
+
+
+def safe(name: str) -> str:
+    """One level of a name. A checksum keeps apart names that would otherwise become equal."""
+    if re.fullmatch(r"\w([\w .-]{0,58}\w)?", name, re.ASCII):
+        return name
+    ascii_only = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    readable = re.sub(r"[^\w-]+", "_", ascii_only).strip("_")[:40]
+    return f"{readable}_{zlib.crc32(name.encode()):08x}"
+
+
+def curves(record: Record) -> dict[str, float]:
+    points = {
+        **dict(_by_agent("return", record.get("return") or {})),
+        "episode/length": record.get("episode_length"),
+        **{f"episode/{safe(name)}": value for name, value in record.get("metrics", {}).items()},
+        **dict(_learning(record.get("learning", {}))),
+        **dict(_evaluations(record.get("evaluation") or {})),
+        **{f"progress/{name}": record.get(name) for name in ("episodes", "updates", "steps_per_second")},
+        "progress/stage": record.get("stage") or None,
+    }
+    if not record.get("return"):
+        points |= _by_agent("reward_per_step", record.get("reward_per_step", {}))
+    points[CLOCK] = record["seconds"]
+    return {name: value for name, value in points.items() if value is not None}
+
+
+def parameters(config: Mapping[str, Any]) -> dict[str, str]:
+    """Dotted keys, as on the command line."""
+    learning = {name: value for name, value in config.items() if name not in ("tracking", "output")}
+    return {
+        name if re.fullmatch(r"\w[\w.-]{0,200}", name, re.ASCII) else safe(name): _as_text(value)
+        for name, value in flatten(learning)
+    }
+
+
+def _as_text(value: Any) -> str:
+    return (value if isinstance(value, str) else json.dumps(value))[:MAX_PARAMETER_LENGTH]
+
+
+def _by_agent(group: str, values: Mapping[str, float | None]) -> Iterator[tuple[str, float]]:
+    known = {agent: value for agent, value in values.items() if value is not None}
+    if len(values) <= MAX_AGENT_CURVES:
+        yield from ((f"{group}/{safe(agent)}", value) for agent, value in known.items())
+    elif known:
+        yield from {f"{group}/lowest": min(known.values()), f"{group}/highest": max(known.values())}.items()
+    if known and len(values) > 1:
+        yield f"{group}/mean", fmean(known.values())
+
+
+def _learning(by_policy: Mapping[str, Mapping[str, float | None]]) -> Iterator[tuple[str, float]]:
+    """With one policy, or a great many, the curves are not split by policy."""
+    split = 1 < len(by_policy) <= MAX_AGENT_CURVES
+    values: dict[str, list[float]] = {}
+    for policy, statistics in by_policy.items():
+        for name, value in statistics.items():
+            if value is not None:
+                group = f"learning/{safe(policy)}" if split else "learning"
+                values.setdefault(f"{group}/{safe(name)}", []).append(value)
+    return ((name, fmean(each)) for name, each in values.items())
+
+
+def _evaluations(by_opponent: Mapping[str, Record]) -> Iterator[tuple[str, float]]:
+    for opponent, result in by_opponent.items():
+        if "score" in result:
+            yield f"evaluation/score/{safe(opponent.replace(':', '-'))}", result["score"]
+        else:
+            yield from _by_agent("evaluation/return", result.get("return") or {})

@@ -1,0 +1,103 @@
+"""The sending process: follows a run's metrics into MLflow until it is told how the run ended.
+
+It reads a Job and then an Ending from stdin. The run folder is its only queue, so whatever an
+outage keeps from MLflow can be sent later.
+"""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+
+from filelock import FileLock
+
+from sparring.platform.config.credentials import without_credentials
+from sparring.platform.tracking.job import Ending, Job
+from sparring.platform.tracking.mirror import Mirror
+from sparring.platform.tracking.store import explain
+
+POLL_SECONDS = 2.0
+LAST_TRIES, LAST_SECONDS = 3, 5.0
+
+
+class Trainer:
+    """The process that started this one."""
+
+    def __init__(self, pid: int) -> None:
+        self._pid = pid
+        self._ending = Ending(status="KILLED")  # unless it says otherwise
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
+
+    def ending(self, wait: float) -> Ending | None:
+        self._listener.join(wait)
+        # Its forked children may keep the pipe open after it died.
+        return None if self._listener.is_alive() and os.getppid() == self._pid else self._ending
+
+    def _listen(self) -> None:
+        with suppress(ValueError):
+            self._ending = Ending.model_validate_json(sys.stdin.readline())
+
+
+class Follower:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._mirror: Mirror | None = None
+        self._failing = False
+
+    def send(self, ending: Ending | None) -> bool:
+        """Whether MLflow is now up to date. After a failure, it is asked afresh what it has."""
+        try:
+            self._mirror = self._mirror or Mirror(self._job)
+            self._mirror.send_metrics()
+            if ending:
+                self._mirror.end(ending)
+        except Exception as error:  # stores raise all kinds, and none may end the tracking
+            self._mirror = None
+            if not self._failing:
+                _say(
+                    f"MLflow at {self._job.uri} cannot be written: {explain(error)} The run folder keeps it all."
+                )
+            self._failing = True
+        else:
+            self._failing = False
+        return not self._failing
+
+
+def follow(job: Job, trainer: Trainer) -> bool:
+    follower = Follower(job)
+    ending = trainer.ending(wait=0)
+    while ending is None:
+        follower.send(None)
+        ending = trainer.ending(POLL_SECONDS)
+    for attempt in range(LAST_TRIES):
+        time.sleep(attempt / 4)
+        began = time.monotonic()
+        if follower.send(ending):
+            return True
+        if time.monotonic() - began > LAST_SECONDS:
+            break
+    return False
+
+
+def _say(warning: str) -> None:
+    with suppress(BrokenPipeError):
+        os.write(sys.stdout.fileno(), f"{without_credentials(warning)}\n".encode())
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # `ray job stop` signals every process of a job
+    job = Job.model_validate_json(sys.stdin.readline())
+    trainer = Trainer(int(sys.argv[1]))
+    # The sender of a killed trainer must report that before the resumed run reports itself running.
+    with FileLock(job.link_file.with_name(".mlflow.lock")):
+        complete = follow(job, trainer)
+    os._exit(0 if complete else 1)  # the trainer is waiting, and unloading MLflow takes a while
+
+
+if __name__ == "__main__":
+    main()

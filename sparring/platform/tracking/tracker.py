@@ -1,0 +1,110 @@
+"""The trainer's side of tracking. It imports no MLflow, and waits for nothing until the run ends."""
+
+from __future__ import annotations
+
+import logging
+import os
+import shlex
+import subprocess
+import sys
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from sparring.platform.config import Config, Tracking, config_data, dump_config
+from sparring.platform.runs import RunFolder
+from sparring.platform.runs.folder import METRICS
+from sparring.platform.runs.places import env_name
+from sparring.platform.tracking.job import FOLDER_TAG, ID_TAG, Ending, Job, Link, Status
+from sparring.platform.tracking.store import store_uri
+
+LINK = "mlflow.json"
+FINISH_SECONDS = 120
+logger = logging.getLogger(__name__)
+
+
+def experiment_name(tracking: Tracking, default: str) -> str:
+    return tracking.experiment or os.environ.get("MLFLOW_EXPERIMENT_NAME") or default
+
+
+class Tracker:
+    def __init__(self, config: Config, run: RunFolder) -> None:
+        self._config, self._run = config, run
+        self._sender: Sender | None = None
+        self._link_file = run.storage.working_copy(LINK)
+
+    @property
+    def run_id(self) -> str | None:
+        link = Link.read(self._link_file) if self._config.tracking else None
+        return link.run_id if link else None
+
+    def start(self) -> None:
+        self._run.set_status("RUNNING")
+        if self._config.tracking:
+            self._sender = Sender(job_for(self._config, self._config.tracking, self._run))
+
+    def finish(self, status: Status, policy_folder: Path | None) -> None:
+        with suppress(OSError):  # a full disk may be what ended the run
+            self._run.set_status(status)
+        if self._sender and not self._sender.finish(Ending(status=status, policy=policy_folder)):
+            command = shlex.join(["sparring", "sync", self._run.path])
+            logger.warning("MLflow does not have all of this run yet. Send the rest with: %s", command)
+
+
+def job_for(config: Config, tracking: Tracking, run: RunFolder) -> Job:
+    about, data = run.about, config_data(config)
+    return Job(
+        uri=store_uri(tracking),
+        experiment=experiment_name(tracking, env_name(config)),
+        name=tracking.name or run.path.partition("?")[0].rpartition("/")[2],
+        tags={**data["tracking"]["tags"], FOLDER_TAG: run.path, ID_TAG: about["id"]},
+        created=about["created"],
+        config=data,
+        config_text=dump_config(config.model_copy(update={"output": None})),
+        metrics_file=run.storage.working_copy(METRICS),
+        link_file=run.storage.working_copy(LINK),
+    )
+
+
+class Sender:
+    """The process that talks to MLflow. Each line that it prints is a warning for the user."""
+
+    def __init__(self, job: Job) -> None:
+        self._process = subprocess.Popen(
+            # -P: a user's mlflow.py or random.py in the working folder must not be imported.
+            [sys.executable, "-P", "-m", "sparring.platform.tracking.sender", str(os.getpid())],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(_import_path())},
+            encoding="utf-8",
+            start_new_session=True,  # Ctrl-C is for the trainer, which then says how the run ended
+        )
+        self._relay = threading.Thread(target=_warn, args=(self._process.stdout,), daemon=True)
+        self._relay.start()
+        self._tell(job)
+
+    def finish(self, ending: Ending) -> bool:
+        """Whether MLflow now has everything."""
+        self._tell(ending)
+        self._relay.join(FINISH_SECONDS)
+        if self._relay.is_alive():
+            self._process.kill()
+        with suppress(BrokenPipeError), self._process:
+            pass
+        return self._process.wait() == 0
+
+    def _tell(self, message: Job | Ending) -> None:
+        with suppress(BrokenPipeError):
+            print(message.model_dump_json(), file=self._process.stdin, flush=True)
+
+
+def _import_path() -> list[str]:
+    """In a Ray job, Sparring itself may have come with the working folder."""
+    return [str(Path(__file__).parents[3]), *filter(None, [os.environ.get("PYTHONPATH")])]
+
+
+def _warn(lines: Iterable[str]) -> None:
+    for line in lines:
+        logger.warning(line.rstrip())
