@@ -1,0 +1,108 @@
+"""This process's one connection to Ray, shared by everything that needs it."""
+
+import logging
+import os
+import socket
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from unittest.mock import patch
+
+import ray
+from ray._common.network_utils import parse_address
+from ray._private import ray_constants
+from ray._private.node import Node
+from ray.exceptions import AuthenticationError
+
+from sparring.errors import InputError
+
+CONNECT_SECONDS = 5
+
+
+@dataclass
+class _Connection:
+    users: int = 0
+    ours: bool = False
+    private: bool = False
+
+
+_connection = _Connection()
+_lock = threading.Lock()
+
+
+def cluster_address(address: str | None) -> str | None:
+    """The cluster to join, if any. A Ray job finds its own in RAY_ADDRESS."""
+    address = address or os.environ.get(ray_constants.RAY_ADDRESS_ENVIRONMENT_VARIABLE)
+    return None if address in (None, "", "local") else address
+
+
+def is_private() -> bool:
+    """Whether the Ray in use is one that `connected` started on this machine."""
+    return _connection.private
+
+
+@contextmanager
+def connected(address: str | None = None) -> Iterator[None]:
+    """Use the Ray that is already initialised, else join the named one, else start a private one.
+
+    A connection made here ends when its last user leaves.
+    """
+    with _lock:
+        if not ray.is_initialized():
+            address = cluster_address(address)
+            # Ray's own SIGTERM handler would exit at once, without saving.
+            with patch("ray._private.utils.set_sigterm_handler"):
+                _join(address) if address else _start_private()
+            _connection.ours, _connection.private = True, not address
+        _connection.users += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _connection.users -= 1
+            if _connection.ours and not _connection.users:
+                _connection.ours = _connection.private = False
+                ray.shutdown()
+
+
+@contextmanager
+def loopback_only() -> Iterator[None]:
+    """Ray, here and in the processes that it starts, takes 127.0.0.1 for this machine's address."""
+    with (
+        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+        patch.dict(os.environ, {ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0"}),
+    ):
+        yield
+
+
+def _start_private() -> None:
+    settings = {"RAY_USAGE_STATS_ENABLED": "0", "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    # With no dashboard, Ray's API server holds only its usage reporter, which asks the cloud
+    # metadata services where it runs even when reports are off. No setting leaves it out.
+    with loopback_only(), patch.dict(os.environ, settings), patch.object(Node, "start_api_server"):
+        ray.init(address="local", include_dashboard=False, logging_level=logging.ERROR)
+
+
+def _join(address: str) -> None:
+    if address != "auto":
+        _check_reachable(address)
+    try:
+        ray.init(address=address, logging_level=logging.ERROR)
+    except (ConnectionError, AuthenticationError) as error:
+        raise InputError(f"Cannot join the Ray cluster at {address}: {error}") from None
+
+
+def _check_reachable(address: str) -> None:
+    """Ray itself would keep trying for many minutes."""
+    host, port = parse_address(address) or ("", "")
+    if "://" in address or not port.isdigit():
+        raise InputError(
+            f'The cluster\'s address must be "auto" or its head\'s host:port, not "{address}". '
+            "From a machine outside the cluster, use `ray job submit`."
+        )
+    try:
+        socket.create_connection((host, int(port)), CONNECT_SECONDS).close()
+    except (OSError, OverflowError) as error:
+        raise InputError(f"No Ray cluster answers at {address} ({error}).") from None

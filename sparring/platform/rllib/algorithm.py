@@ -1,0 +1,254 @@
+"""The Algorithm: rounds of sampling and learning, wherever the runners and learners are."""
+
+from __future__ import annotations
+
+import math
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray.rllib.algorithms.algorithm import Algorithm
+from ray.rllib.callbacks.utils import make_callback
+from ray.rllib.core import DEFAULT_MODULE_ID
+from ray.rllib.core.rl_module.rl_module import RLModule
+from ray.rllib.utils import force_list
+from ray.rllib.utils.metrics import EVALUATION_RESULTS
+from ray.tune.result import DONE
+
+from sparring.platform import cluster
+from sparring.platform.config import dump_config, load_config
+from sparring.platform.evaluation import evaluate
+from sparring.platform.plan import Plan, make_plan
+from sparring.platform.rllib import checkpoint
+from sparring.platform.rllib.compute import numba_timer, own_globals, torch_threads
+from sparring.platform.rllib.config import SparringConfig, rllib_config
+from sparring.platform.rllib.learner_group import SparringLearnerGroup
+from sparring.platform.rllib.placement import Placement
+from sparring.platform.rllib.results import evaluation_results, training_results
+from sparring.platform.rllib.runner import ColumnarEnvRunner
+from sparring.platform.rllib.runner_group import RunnerGroup
+from sparring.platform.rllib.tally import Tally
+from sparring.platform.watchdog import watching
+from sparring.policies.module import Weights, check_finite, networks_of
+from sparring.policies.policy import save_policy
+
+ITERATIONS = 50
+LONGEST_ITERATION = 2.0
+"""An iteration ends with each fiftieth of the run, or else after this many seconds."""
+
+
+class SparringAlgorithm(Algorithm):
+    config: SparringConfig
+    learner_group: SparringLearnerGroup
+    env_runner_group: RunnerGroup
+
+    def __init__(self, config: Any = None, *, plan: Plan | None = None, **kwargs: Any) -> None:
+        self._given_plan = plan
+        self._resources = ExitStack()
+        self._interrupted = self._interruptible = self.was_cut_short = False
+        self.pause_at = math.inf
+        """Seconds of training at which the current iteration ends early."""
+        # Trainable asks for this machine's address, which Ray finds by opening a socket to 8.8.8.8.
+        with nullcontext() if ray.is_initialized() else cluster.loopback_only():
+            super().__init__(config=config, **kwargs)
+        try:
+            self._place()
+        except BaseException:
+            self._resources.close()
+            raise
+        self._callback("on_algorithm_init", metrics_logger=self.metrics)
+
+    @classmethod
+    def get_default_config(cls) -> SparringConfig:
+        return SparringConfig()
+
+    def _setup_logdir(self) -> None:
+        """Unlike Trainable's, this makes no folder in ~/ray_results, and stays where the user's code is."""
+        self._logdir = self._storage.trial_working_directory if self._storage else tempfile.gettempdir()
+        os.makedirs(self._logdir, exist_ok=True)
+
+    def setup(self, config: SparringConfig) -> None:
+        settings = config.resolve()
+        with watching(settings):
+            self.plan = self._given_plan or make_plan(settings)
+        self.tally = Tally(self.plan)
+        self.callbacks = [callback() for callback in force_list(config.callbacks_class)]
+        self._set_up_metrics()
+
+    def _place(self) -> None:
+        resources = self.plan.config.resources
+        if resources.runners or resources.learners:
+            self._resources.enter_context(cluster.connected(resources.address))
+        self._placement = Placement.of(self.plan)
+        self._resources.callback(self._stop_actors)
+        self._make_actors()
+
+    def _make_actors(self) -> None:
+        config, placement = self.config.unseeded(), self._placement
+        with torch_threads(self.plan.threads):
+            self.learner_group = SparringLearnerGroup(config, self.plan, placement.gpus, placement.learner)
+        local = ColumnarEnvRunner(config=config, plan=self.plan, module=self.learner_group.module)
+        self.env_runner_group = RunnerGroup(config, local, placement.runner)
+        if self.learner_group.is_remote:
+            self.learner_group.build()
+
+    def _stop_actors(self) -> None:
+        if self.learner_group is not None:
+            self.learner_group.shutdown()
+        if hasattr(self, "env_runner_group"):
+            self.env_runner_group.stop()
+
+    def restart(self) -> None:
+        """After LearnerLost: begin again from nothing, with the runners for which there is still room."""
+        self._stop_actors()
+        self.tally = Tally(self.plan)
+        self._make_actors()
+        self.env_runner_group.patience = 0
+
+    def cleanup(self) -> None:
+        self._resources.close()
+
+    def step(self) -> dict[str, Any]:
+        tally, stop = self.tally, self.plan.config.stop
+        steps, episodes, was_done = tally.steps, tally.episodes, tally.reaches(stop)
+        until_share = (math.floor(tally.progress * ITERATIONS + 1e-9) + 1) / ITERATIONS
+        until_seconds = min(tally.seconds + LONGEST_ITERATION, self.pause_at)
+        with self._computing():
+            if not self.env_runner_group.started:
+                self._interruptible = True
+                self.env_runner_group.start(tally.stage)
+            began = self._clock() - tally.seconds
+            while not self._interrupted:
+                self.training_step()
+                tally.seconds = self._clock() - began
+                if tally.progress >= until_share or tally.seconds >= until_seconds:
+                    break
+                if not was_done and tally.reaches(stop):
+                    break
+        check_finite(self.env_runner.module)
+        results = training_results(self.record(), tally, tally.steps - steps, tally.episodes - episodes)
+        results[DONE] = tally.reaches(stop)
+        if self.config.evaluation_interval and (self.iteration + 1) % self.config.evaluation_interval == 0:
+            results[EVALUATION_RESULTS] = self.evaluate()
+        return results
+
+    def training_step(self) -> None:
+        """One round."""
+        tally = self.tally
+        self._interruptible = True
+        rollouts = self.env_runner_group.collect(tally.stage)
+        self._interruptible = False
+        progress = min(tally.progress, 1.0)
+        for rollout, _ in rollouts:
+            tally.add(rollout)
+        self.learner_group.update(rollouts, progress)
+        tally.advance_curriculum()
+
+    def record(self) -> dict[str, Any]:
+        """A line of metrics.jsonl."""
+        updates, learning = self.learner_group.statistics()
+        record = {**self.tally.report(), "updates": updates, "learning": learning}
+        if self.plan.config.resources.runners:
+            record["runners"] = self.env_runner_group.health()
+        return record
+
+    def interrupt(self) -> None:
+        """For a signal handler: end sampling or evaluation now, and an update as soon as it is whole."""
+        self._interrupted = True
+        if self._interruptible:
+            self._interruptible, self.was_cut_short = False, True
+            raise KeyboardInterrupt
+
+    @contextmanager
+    def _computing(self) -> Iterator[None]:
+        with torch_threads(self.plan.threads), watching(self.plan.config):
+            try:
+                yield
+            finally:
+                self._interruptible = False
+
+    def _clock(self) -> float:
+        """Seconds, but it stands still while code is compiled."""
+        waited = self.learner_group.compile_seconds + self.env_runner_group.compile_seconds
+        return time.perf_counter() - numba_timer.seconds - waited
+
+    def evaluate(self, parallel_train_future: Any = None) -> dict[str, Any]:
+        """Score the policies on their own and against each of `evaluation.against`."""
+        config, networks = self.plan.config, networks_of(self.env_runner.module)
+        opponents = {"self": None} | {
+            getattr(each, "__name__", each): each for each in config.evaluation.against
+        }
+        self._callback("on_evaluate_start", metrics_logger=self.metrics)
+        with self._computing(), own_globals(config.seed):
+            self._interruptible = True
+            scores = {
+                name: evaluate(
+                    config,
+                    networks,
+                    against=opponent,
+                    episodes=max(config.evaluation.episodes, 1),
+                    greedy=config.evaluation.greedy,
+                    seed=config.seed,
+                    stage=self.tally.stage,
+                )
+                for name, opponent in opponents.items()
+            }
+        results = evaluation_results(scores)
+        self._callback("on_evaluate_end", metrics_logger=self.metrics, evaluation_metrics=results)
+        return results
+
+    def get_module(self, module_id: str = DEFAULT_MODULE_ID) -> RLModule | None:
+        """A policy's module, by its name; without one, the first policy's."""
+        named = module_id != DEFAULT_MODULE_ID or module_id in self.plan.blueprints
+        return self.env_runner.module.get(module_id if named else next(iter(self.plan.blueprints)))
+
+    def set_weights(self, weights: Weights) -> None:
+        self.learner_group.load_states(weights)
+
+    def get_state(self, *args: Any, replay: bool = True, **kwargs: Any) -> dict[str, Any]:
+        check_finite(self.env_runner.module)
+        return {
+            "weights": self.env_runner.module.get_state(),
+            "learners": self.learner_group.states(replay),
+            "run": {
+                "iteration": self.iteration,
+                "salt": self.env_runner_group.salt,
+                "tally": self.tally.state(),
+            },
+        }
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self.learner_group.load_states(state["weights"], state["learners"])
+        self.tally.load_state(state["run"]["tally"])
+        self._iteration = state["run"]["iteration"]
+        self.env_runner_group.salt, self.env_runner_group.started = state["run"]["salt"] + 1, False
+
+    def save_to_path(self, path: Any = None, *, replay: bool = True, **kwargs: Any) -> str:
+        folder = Path(path or tempfile.mkdtemp())
+        state = self.get_state(replay=replay and self.plan.config.checkpoint.replay)
+        folder.mkdir(parents=True, exist_ok=True)
+        save_policy(folder, networks_of(self.env_runner.module))
+        (folder / checkpoint.CONFIG_FILE).write_text(dump_config(self.plan.config), "utf-8")
+        checkpoint.write_state(folder, state)
+        return str(folder)
+
+    def restore_from_path(self, path: Any, *args: Any, **kwargs: Any) -> None:
+        self.set_state(checkpoint.read_state(Path(path)))
+
+    @classmethod
+    def from_checkpoint(cls, path: Any, *, overrides: Any = (), **kwargs: Any) -> SparringAlgorithm:  # type: ignore[override]
+        """`overrides` change the saved config, and name the environment again if it was a callable."""
+        with path.as_directory() if hasattr(path, "as_directory") else nullcontext(path) as folder:
+            config = load_config(Path(folder, checkpoint.CONFIG_FILE), overrides)
+            algorithm = cls(rllib_config(config.model_copy(update={"init": None})))
+            algorithm.load_checkpoint(folder)
+        return algorithm
+
+    def _callback(self, name: str, **arguments: Any) -> None:
+        functions = self.config[f"callbacks_{name}"]
+        make_callback(name, self.callbacks, functions, kwargs={"algorithm": self, **arguments})

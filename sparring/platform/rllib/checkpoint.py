@@ -1,0 +1,67 @@
+"""An algorithm's state as safetensors and JSON. Nothing in a checkpoint is ever executed.
+
+policy.json, policy.safetensors   what `sparring.load` reads
+config.yaml                       the complete config
+state.json                        counters, the curriculum's stage and the latest episodes
+trainers-N.safetensors            learner N's optimisers, target networks and generators
+replay-N.safetensors              learner N's replay
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+from sparring.errors import InputError
+from sparring.platform.rllib.learner import COMPONENT_REPLAY, COMPONENT_TRAINERS
+from sparring.policies.module import Weights
+from sparring.policies.policy import load_policy
+
+FORMAT = 1
+STATE_FILE, CONFIG_FILE = "state.json", "config.yaml"
+
+
+def write_state(folder: Path, state: dict[str, Any]) -> None:
+    """All of `Algorithm.get_state()` but the weights, which the policy's own files hold."""
+    for rank, learner in enumerate(state["learners"]):
+        for part, by_policy in learner.items():
+            # safetensors writes an array's memory as it lies, whatever its strides.
+            arrays = {
+                f"{policy}/{name}": np.asarray(array, order="C")
+                for policy, own in enumerate(by_policy.values())
+                for name, array in own.items()
+            }
+            save_file(arrays, folder / f"{part}-{rank}.safetensors")
+    summary = {"format": FORMAT, "policies": list(state["weights"]), "learners": len(state["learners"])}
+    (folder / STATE_FILE).write_text(json.dumps({**summary, "run": state["run"]}), "utf-8")
+
+
+def read_state(folder: Path) -> dict[str, Any]:
+    if not (folder / STATE_FILE).is_file():
+        raise InputError(f"{folder} is not a checkpoint: it has no {STATE_FILE}.")
+    saved = json.loads((folder / STATE_FILE).read_text("utf-8"))
+    if saved["format"] != FORMAT:
+        raise InputError(f"{folder} has format {saved['format']}; this Sparring reads format {FORMAT}.")
+    learners = []
+    for rank in range(saved["learners"]):
+        files = {
+            part: folder / f"{part}-{rank}.safetensors" for part in (COMPONENT_TRAINERS, COMPONENT_REPLAY)
+        }
+        learners.append(
+            {part: _by_policy(file, saved["policies"]) for part, file in files.items() if file.exists()}
+        )
+    weights = {
+        name: {key: tensor.numpy() for key, tensor in network.state_dict().items()}
+        for name, network in load_policy(folder, trust=True).networks.items()
+    }
+    return {"run": saved["run"], "weights": weights, "learners": learners}
+
+
+def _by_policy(file: Path, policies: list[str]) -> Weights:
+    by_policy: Weights = {name: {} for name in policies}
+    for key, array in load_file(file).items():
+        policy, _, name = key.partition("/")
+        by_policy[policies[int(policy)]][name] = array
+    return by_policy

@@ -1,0 +1,99 @@
+"""The one Learner, which hosts a trainer for each policy. That is how policies mix algorithms."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
+from ray.rllib.core import COMPONENT_RL_MODULE
+from ray.rllib.core.learner.torch.torch_learner import TorchLearner
+
+from sparring.platform.plan import Plan
+from sparring.platform.rllib.compute import device_for, numba_timer
+from sparring.platform.rllib.peers import Meeting, TorchPeers
+from sparring.policies.module import Weights, multi_module, networks_of
+from sparring.policies.trainers import build_trainer
+from sparring.policies.trainers.peers import ALONE, Peers
+
+COMPONENT_TRAINERS, COMPONENT_REPLAY = "trainers", "replay"
+
+Lesson = tuple[dict[str, Any], int, bool]
+"""Decisions by policy, the steps that they stand for, and whether they are stale."""
+
+
+class Updated(NamedTuple):
+    weights: Weights | None
+    compile_seconds: float
+
+
+class SparringLearner(TorchLearner):
+    def __init__(self, *, config: AlgorithmConfig, plan: Plan, gpus: float, rank: int = 0) -> None:
+        super().__init__(config=config)
+        self.plan, self._learner_index = plan, rank
+        self._device = device_for(gpus)
+
+    def host_meeting(self) -> tuple[str, int]:
+        self._meeting = Meeting()
+        return self._meeting.address
+
+    def build(self, meeting: tuple[str, int] | None = None) -> None:
+        config, rank = self.plan.config, self._learner_index
+        if config.resources.learners:
+            torch.set_num_threads(self.plan.threads)
+        peers: Peers = (
+            TorchPeers(meeting, rank, config.resources.learners, self._device) if meeting else ALONE
+        )
+        self._module = multi_module(self.plan.networks(), self._device)
+        seeds = np.random.SeedSequence([config.seed, rank]).generate_state(len(self.plan.blueprints)).tolist()
+        self.trainers = {
+            name: build_trainer(network, seed, peers)
+            for (name, network), seed in zip(networks_of(self._module).items(), seeds, strict=True)
+        }
+        self._is_built = True
+
+    def update(self, lessons: list[Lesson], progress: float) -> None:  # type: ignore[override]
+        """Take in one round, and make all the updates that are then due."""
+        for decisions, steps, stale in lessons:
+            for name, own in decisions.items():
+                self.trainers[name].observe(own, steps, stale)
+        for trainer in self.trainers.values():
+            trainer.update(progress)
+
+    def update_and_report(self, lessons: list[Lesson], progress: float) -> Updated:
+        """What the driver asks of an actor. All learners have the same weights, so the first sends them."""
+        self.update(lessons, progress)
+        weights = None if self._learner_index else self.module.get_state()
+        return Updated(weights, self.compile_seconds + numba_timer.seconds)
+
+    @property
+    def compile_seconds(self) -> float:
+        return sum([trainer.compile_seconds for trainer in self.trainers.values()])
+
+    def statistics(self) -> tuple[int, dict[str, dict[str, float]]]:
+        """Updates so far, and each policy's means since the last call."""
+        updates = sum(trainer.updates for trainer in self.trainers.values())
+        return updates, {name: trainer.statistics() for name, trainer in self.trainers.items()}
+
+    def get_state(
+        self, components: Any = None, *, not_components: Any = None, **kwargs: Any
+    ) -> dict[str, Weights]:
+        parts = {
+            COMPONENT_RL_MODULE: self.module.get_state,
+            COMPONENT_TRAINERS: lambda: {name: each.state() for name, each in self.trainers.items()},
+            COMPONENT_REPLAY: lambda: {name: each.replay_state() for name, each in self.trainers.items()},
+        }
+        return {
+            name: get()
+            for name, get in parts.items()
+            if self._check_component(name, components, not_components)
+        }
+
+    def set_state(self, state: dict[str, Weights]) -> None:
+        self.module.set_state(state.get(COMPONENT_RL_MODULE, {}))
+        for name, arrays in state.get(COMPONENT_TRAINERS, {}).items():
+            self.trainers[name].load_state(arrays)
+        for name, arrays in state.get(COMPONENT_REPLAY, {}).items():
+            if arrays:
+                self.trainers[name].load_replay(arrays)

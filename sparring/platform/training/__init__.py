@@ -1,0 +1,7 @@
+"""Whole runs: a run folder, metrics, evaluation and checkpoints around the Algorithm."""
+
+from sparring.platform.training.session import Run
+from sparring.platform.training.signals import Interrupted
+from sparring.platform.training.start import resume, train
+
+__all__ = ["Interrupted", "Run", "resume", "train"]

@@ -1,0 +1,92 @@
+"""What may change when a run goes on."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from sparring.errors import InputError
+from sparring.platform.config import Config, config_data, load_config
+from sparring.platform.config.saving import as_tree, flatten
+from sparring.platform.config.text import from_yaml
+from sparring.platform.plan import Plan
+from sparring.platform.runs import RunFolder
+from sparring.policies.blueprint import Blueprint
+from sparring.policies.policy import load_policy
+
+GIVEN = "given.yaml"
+"""The config as the user gave it, before its autos were filled in."""
+
+FIXED = {
+    "output": "a run stays in its folder",
+    "init": "the weights come from the checkpoint",
+    "metrics": "the checkpoint holds the latest episodes' metrics",
+}
+STRUCTURAL = ("name", "head", "atoms", "support", "dueling", "mixer", "baseline", "central", "replay")
+"""Algorithm settings that decide what a checkpoint holds."""
+
+
+def resubmitted(folder: RunFolder, config: Config) -> Config:
+    """The run's complete config with the new `stop`, if `config` is the one that it was started from."""
+    given, saved = config_data(config), config_data(folder.config)
+    # Without the file, the run was killed as it was created, and holds nothing.
+    first = from_yaml(folder.read_text(GIVEN) or "", GIVEN) or given
+    if _differences(saved, given) and (keys := _differences(first, given)):
+        raise InputError(
+            f"{folder.path} already holds a run with another {', '.join(keys[:5])}. Choose another "
+            "`output`, or go on with `sparring resume` and the changes."
+        )
+    live = _with_live_objects(saved | {"stop": given["stop"]}, given, as_tree(config))
+    return load_config(live | {"output": None})
+
+
+def check_settings(old: Config, new: Config) -> None:
+    for key, reason in FIXED.items():
+        if config_data(old)[key] != config_data(new)[key]:
+            raise InputError(f"`{key}` cannot change when a run is resumed: {reason}.")
+    if len(new.curriculum) < len(old.curriculum):
+        raise InputError("`curriculum` cannot lose stages when a run is resumed: it may be in one of them.")
+
+
+def check_policies(checkpoint: Path, plan: Plan) -> None:
+    saved = {
+        name: network.blueprint for name, network in load_policy(checkpoint, trust=True).networks.items()
+    }
+    if list(saved) != list(plan.blueprints):
+        raise InputError(f"The checkpoint holds the policies {list(saved)}, not {list(plan.blueprints)}.")
+    for name, blueprint in plan.blueprints.items():
+        old, new = _structure(saved[name]), _structure(blueprint)
+        for part in (part for part in old if old[part] != new.get(part)):
+            raise InputError(
+                f'{part} cannot change when a run is resumed: policy "{name}" was saved with '
+                f"{old[part]}, not {new.get(part)}."
+            )
+
+
+def _structure(blueprint: Blueprint) -> dict[str, Any]:
+    model, settings = dataclasses.asdict(blueprint.model), dataclasses.asdict(blueprint.settings)
+    return {
+        **{f"algorithm.{key}": settings[key] for key in STRUCTURAL if key in settings},
+        "Learning from replay": "head" in settings and settings["lambda_"] is None,
+        **{f"model.{key}": value for key, value in model.items() if key != "precision"},
+        "The list of agents": list(blueprint.agents),
+        "The observation space": blueprint.observation,
+        "The action space": blueprint.action,
+        "Masking": blueprint.masked,
+    }
+
+
+def _differences(one: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
+    a, b = (dict(flatten({**table, "stop": None, "output": None})) for table in (one, other))
+    return [key for key in a | b if key not in a or key not in b or a[key] != b[key]]
+
+
+def _with_live_objects(saved: Any, given: Any, live: Any) -> Any:
+    """`saved`, with the callables and credentials that `live` has where it was saved as `given`."""
+    if saved == given:
+        return live
+    if isinstance(saved, dict) and isinstance(given, dict):
+        return {key: _with_live_objects(part, given.get(key), live.get(key)) for key, part in saved.items()}
+    return saved

@@ -1,0 +1,183 @@
+"""The loop of one run: iterate, evaluate, log and save until it stops."""
+
+from __future__ import annotations
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from sparring.platform.rllib import SparringAlgorithm
+from sparring.platform.rllib.peers import LearnerLost
+from sparring.platform.runs import RunFolder
+from sparring.platform.tracking import Tracker
+from sparring.platform.tracking.job import Status
+from sparring.platform.training.signals import Signals
+
+logger = logging.getLogger(__name__)
+
+Record = dict[str, Any]
+
+SUMMARY = (
+    "steps",
+    "episodes",
+    "updates",
+    "seconds",
+    "steps_per_second",
+    "return",
+    "reward_per_step",
+    "metrics",
+)
+EVALUATION_SHARE = 0.05
+SHORTEST_EVALUATION_GAP = 10
+MAX_LOSSES = 10
+"""Learners that die this often without a new checkpoint in between end the run."""
+
+
+@dataclass(frozen=True)
+class Run:
+    path: str
+    summary: dict[str, Any]
+    history: list[Record] = field(repr=False)
+
+
+class Session:
+    """Goes on from the folder's newest checkpoint, if it has one. The caller holds the folder's lock."""
+
+    def __init__(
+        self,
+        algorithm: SparringAlgorithm,
+        folder: RunFolder,
+        signals: Signals,
+        on_iteration: Callable[[Record], None] | None,
+    ) -> None:
+        self.algorithm, self.folder, self.signals = algorithm, folder, signals
+        self.on_iteration = on_iteration
+        self.config = algorithm.plan.config
+        self._evaluation_cost: float | None = None
+        self._losses = 0
+        self._restore()
+
+    def run(self, on_start: Callable[[RunFolder], None] | None) -> Run:
+        self.signals.on_signal = self.algorithm.interrupt
+        tracker = Tracker(self.config, self.folder)
+        status: Status = "FAILED"
+        tracker.start()
+        try:
+            if on_start:
+                on_start(self.folder)
+            self._train_through_losses()
+            status = "KILLED" if self.signals.number else "FINISHED"
+        except KeyboardInterrupt:
+            status = "KILLED"
+            raise
+        finally:
+            tracker.finish(status, self.folder.newest_checkpoint())
+            history = self.folder.history()
+            last = history[-1] if history else {}
+            summary = {"run": self.folder.path, **{name: last.get(name) for name in SUMMARY}}
+            summary |= {"evaluation": last.get("evaluation"), "mlflow_run_id": tracker.run_id}
+            self.signals.run = run = Run(self.folder.path, summary, history)
+        return run
+
+    def _restore(self) -> None:
+        """Go back to the newest checkpoint, or to the start if there is none."""
+        if newest := self.folder.newest_checkpoint():
+            self.algorithm.restore_from_path(newest)
+        tally = self.algorithm.tally
+        self.folder.rewind_metrics(tally.steps)
+        self._logged_steps = self._saved_steps = tally.steps
+        self._evaluated_at = self._saved_at = tally.seconds
+
+    def _train_through_losses(self) -> None:
+        while True:
+            try:
+                if self._losses:
+                    self.algorithm.restart()
+                    self._restore()
+                return self._train()
+            except LearnerLost as error:
+                if self.signals.number:
+                    return None
+                self._losses += 1
+                if self._losses > MAX_LOSSES:
+                    raise
+                logger.warning("Going back to the newest checkpoint. %s", str(error).splitlines()[0])
+
+    def _train(self) -> None:
+        try:
+            done = self.algorithm.tally.reaches(self.config.stop)
+            while not done and not self.signals.number:
+                done = self._iterate()
+        except BaseException as error:
+            # Raised through native code, the interrupt can come out as another exception.
+            if not (self.algorithm.was_cut_short or isinstance(error, KeyboardInterrupt)):
+                raise
+            self._save_on_interrupt()
+            raise KeyboardInterrupt from None
+        if self.signals.number:
+            self._save_on_interrupt()
+
+    def _iterate(self) -> bool:
+        algorithm, tally, every = self.algorithm, self.algorithm.tally, self.config.evaluation.every_seconds
+        save_at = self._saved_at + self.config.checkpoint.every_seconds
+        algorithm.pause_at = (
+            save_at if every == "auto" or not every else min(save_at, self._evaluated_at + every)
+        )
+        results = algorithm.train()
+        record, done = results["sparring"], results["done"]
+        try:
+            if not self.signals.number and self._evaluation_due(record, done):
+                record["evaluation"] = self._evaluate()
+        finally:
+            self._log(record)
+            if not self.signals.number and (done or tally.seconds >= save_at):
+                self._save()
+        return bool(done)
+
+    def _evaluation_due(self, record: Record, done: bool) -> bool:
+        evaluation = self.config.evaluation
+        if not evaluation.episodes:
+            return False
+        if done and evaluation.against:
+            return True
+        gap = evaluation.every_seconds
+        if gap == "auto":
+            cost = self._evaluation_cost or self._guess_evaluation_cost(record)
+            gap = max(SHORTEST_EVALUATION_GAP, cost / EVALUATION_SHARE)
+        return bool(record["seconds"] >= self._evaluated_at + gap)
+
+    def _guess_evaluation_cost(self, record: Record) -> float:
+        evaluation = self.config.evaluation
+        length = min(record["episode_length"] or math.inf, evaluation.max_steps)
+        steps = evaluation.episodes * length * (1 + len(evaluation.against))
+        return float(steps * max(self.config.resources.runners, 1) / record["steps_per_second"])
+
+    def _evaluate(self) -> dict[str, Any]:
+        began = time.perf_counter()
+        scores: dict[str, Any] = self.algorithm.evaluate()["sparring"]
+        self._evaluation_cost, self._evaluated_at = time.perf_counter() - began, self.algorithm.tally.seconds
+        return scores
+
+    def _log(self, record: Record) -> None:
+        if record["steps"] > self._logged_steps:
+            self.folder.append_metrics(record)
+            self._logged_steps = record["steps"]
+            if self.on_iteration:
+                self.on_iteration(record)
+
+    def _save(self, replay: bool = True) -> None:
+        tally = self.algorithm.tally
+        with self.folder.checkpoint(tally.steps, self.config.checkpoint.keep) as path:
+            self.algorithm.save_to_path(path, replay=replay)
+        self._saved_steps, self._saved_at, self._losses = tally.steps, tally.seconds, 0
+
+    def _save_on_interrupt(self) -> None:
+        """SIGKILL may follow before a large replay is written, so the rest is committed first."""
+        if self.algorithm.tally.steps > self._saved_steps:
+            self._log(self.algorithm.record())
+            self._save(replay=False)
+            if self.config.checkpoint.replay:
+                self._save()

@@ -1,0 +1,64 @@
+"""Starting a run, and going on with one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from sparring.platform.config import Config, Overrides, dump_config, load_config
+from sparring.platform.plan import Plan, make_plan
+from sparring.platform.rllib import SparringAlgorithm, rllib_config
+from sparring.platform.runs import RunFolder, find_run
+from sparring.platform.training import changes
+from sparring.platform.training.session import Record, Run, Session
+from sparring.platform.training.signals import Signals
+from sparring.platform.watchdog import watching
+
+OnIteration = Callable[[Record], None] | None
+OnStart = Callable[[RunFolder], None] | None
+
+
+def train(config: Config, on_iteration: OnIteration = None, on_start: OnStart = None) -> Run:
+    """If `output` holds a run of this same config, go on with that one."""
+    if config.output and RunFolder.exists(config.output):
+        folder = RunFolder.open(config.output)
+        return _go_on(folder, changes.resubmitted(folder, config), on_iteration, on_start)
+    with Signals() as signals, ExitStack() as stack:
+        # All that can be wrong with the input shows here, before there is a folder.
+        algorithm = _build(_plan(config), stack)
+        folder = RunFolder.create(algorithm.plan.config)
+        stack.enter_context(folder.lock())
+        folder.write_text(changes.GIVEN, dump_config(config))
+        return Session(algorithm, folder, signals, on_iteration).run(on_start)
+
+
+def resume(
+    run: str, overrides: Overrides = (), on_iteration: OnIteration = None, on_start: OnStart = None
+) -> Run:
+    folder = find_run(run)
+    return _go_on(folder, load_config(folder.config, overrides), on_iteration, on_start)
+
+
+def _go_on(folder: RunFolder, config: Config, on_iteration: OnIteration, on_start: OnStart) -> Run:
+    with Signals() as signals, folder.lock(), ExitStack() as stack:
+        if checkpoint := folder.newest_checkpoint():
+            changes.check_settings(folder.config, config)
+            # The run that the first weights came from may be gone by now.
+            plan = _plan(config.model_copy(update={"init": None}))
+            changes.check_policies(checkpoint, plan)
+        else:
+            plan = _plan(config)
+        session = Session(_build(plan, stack), folder, signals, on_iteration)
+        folder.write_config(plan.config.model_copy(update={"init": config.init}))
+        return session.run(on_start)
+
+
+def _plan(config: Config) -> Plan:
+    with watching(config):
+        return make_plan(config)
+
+
+def _build(plan: Plan, stack: ExitStack) -> SparringAlgorithm:
+    algorithm = SparringAlgorithm(rllib_config(plan.config), plan=plan)
+    stack.callback(algorithm.stop)
+    return algorithm
