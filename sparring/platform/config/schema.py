@@ -124,6 +124,15 @@ class Tracking(Block):
     name: Text | None = key(None, "The MLflow run's name; else that of the run folder.")
     tags: dict[str, Annotated[str, BeforeValidator(_tag_as_text)]] = key({}, "Tags of the MLflow run.")
 
+    @model_validator(mode="after")
+    def _check_uri(self) -> Self:
+        uri = self.uri
+        if uri and (uri.startswith("file:") or not ("://" in uri or uri == "databricks")):
+            raise refusal(
+                "must be a server or a database, as http://host:5000 or sqlite:///mlflow.db.", "uri"
+            )
+        return self
+
 
 def _switch(value: Any) -> Any:
     """`tracking: true` is the default block. YAML 1.2 leaves `on` and `off` as text."""

@@ -22,6 +22,8 @@ from sparring.platform.runs.storage import Storage, open_storage, write_atomical
 
 FORMAT = 1
 CONFIG, METRICS, _ABOUT = "config.yaml", "metrics.jsonl", "run.json"
+POLICY_FILES = "policy."
+"""How the names of the files that acting needs begin, in a checkpoint."""
 Location = str | os.PathLike[str]
 
 
@@ -127,4 +129,8 @@ class RunFolder:
 
 def parse_saved_config(content: bytes, origin: str) -> Config:
     """Unlike `load_config`, accepts markers of unsaved objects: a policy acts without them."""
-    return Config.parse(from_yaml(content, origin))
+    table = from_yaml(content, origin)
+    try:
+        return Config.parse(table)
+    except InputError as error:
+        raise InputError(f"{origin}: {error}") from None

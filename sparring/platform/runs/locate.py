@@ -8,10 +8,9 @@ from pathlib import Path
 
 from sparring.errors import InputError
 from sparring.platform.config import Config
-from sparring.platform.runs.folder import CONFIG, Location, RunFolder, parse_saved_config
+from sparring.platform.runs.folder import CONFIG, POLICY_FILES, Location, RunFolder, parse_saved_config
 
 _MLFLOW = "runs:/"
-_POLICY = "policy."
 
 
 def find_run(run: Location) -> RunFolder:
@@ -52,7 +51,7 @@ def _policy_in(run: RunFolder, step: str | None) -> Path:
     kept = []
     for saved in run.checkpoints.whole():
         if step is None or step.replace("_", "").lstrip("0") == str(saved.steps).lstrip("0"):
-            return run.checkpoints.fetch(saved, _POLICY)
+            return run.checkpoints.fetch(saved, POLICY_FILES)
         kept.append(str(saved.steps))
     if not kept:
         raise InputError(f"{run.path} has no whole checkpoint.")

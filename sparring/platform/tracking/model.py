@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sparring.platform.config.credentials import without_credentials
-from sparring.platform.runs.folder import CONFIG
+from sparring.platform.runs.folder import CONFIG, POLICY_FILES
 
 if TYPE_CHECKING:
     from sparring.policies.policy import Policy
@@ -32,7 +32,7 @@ def save_model(model: Path, policy_folder: Path, config_text: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         files = Path(scratch, Path(FILES).name)
         files.mkdir()
-        for file in policy_folder.glob("policy.*"):
+        for file in policy_folder.glob(f"{POLICY_FILES}*"):
             shutil.copy(file, files)
         (files / CONFIG).write_text(config_text, "utf-8")
         mlflow.pyfunc.save_model(

@@ -59,9 +59,7 @@ class Follower:
         except Exception as error:  # stores raise all kinds, and none may end the tracking
             self._mirror = None
             if not self._failing:
-                _say(
-                    f"MLflow at {self._job.uri} cannot be written: {explain(error)} The run folder keeps it all."
-                )
+                _say(f"MLflow at {self._job.uri} cannot be written: {explain(error)} Nothing is lost.")
             self._failing = True
         else:
             self._failing = False

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from sparring.platform.config import Config, Tracking, config_data, dump_config
 from sparring.platform.runs import RunFolder
-from sparring.platform.runs.folder import METRICS
+from sparring.platform.runs.folder import METRICS, POLICY_FILES
 from sparring.platform.runs.places import env_name
 from sparring.platform.tracking.job import FOLDER_TAG, ID_TAG, Ending, Job, Link, Status
 from sparring.platform.tracking.store import store_uri
@@ -51,6 +51,15 @@ class Tracker:
             command = shlex.join(["sparring", "sync", self._run.path])
             logger.warning("MLflow does not have all of this run yet. Send the rest with: %s", command)
 
+    def catch_up(self) -> bool:
+        """Send a run that nobody is training; one that never said how it ended was killed."""
+        assert self._config.tracking
+        status = self._run.about.get("status", "RUNNING")
+        newest = next(self._run.checkpoints.whole(), None)
+        policy = self._run.checkpoints.fetch(newest, POLICY_FILES) if newest else None
+        sender = Sender(job_for(self._config, self._config.tracking, self._run))
+        return sender.finish(Ending(status="KILLED" if status == "RUNNING" else status, policy=policy), None)
+
 
 def job_for(config: Config, tracking: Tracking, run: RunFolder) -> Job:
     about, data = run.about, config_data(config)
@@ -85,10 +94,10 @@ class Sender:
         self._relay.start()
         self._tell(job)
 
-    def finish(self, ending: Ending) -> bool:
+    def finish(self, ending: Ending, patience: float | None = FINISH_SECONDS) -> bool:
         """Whether MLflow now has everything."""
         self._tell(ending)
-        self._relay.join(FINISH_SECONDS)
+        self._relay.join(patience)
         if self._relay.is_alive():
             self._process.kill()
         with suppress(BrokenPipeError), self._process:

@@ -1,0 +1,62 @@
+"""The `sparring` command. Each command checks its input before it imports torch, Ray or MLflow."""
+
+from __future__ import annotations
+
+import errno
+import sys
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+import typer
+
+from sparring.errors import EnvError, InputError
+from sparring.platform.cli import inspecting, scoring, sweeping, tracking, training
+from sparring.platform.config.credentials import without_credentials
+
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "train": training.train,
+    "resume": training.resume,
+    "evaluate": scoring.evaluate,
+    "sweep": sweeping.sweep,
+    "check": inspecting.check,
+    "list": inspecting.list_choices,
+    "ui": tracking.ui,
+    "sync": tracking.sync,
+}
+_STORAGE_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+app = typer.Typer(
+    help="Fast multi-agent reinforcement learning and self-play on RLlib.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _name, _command in _COMMANDS.items():
+    app.command(_name)(_command)
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Exit with 0 if done, 2 for wrong input, 1 for a failure, or 128 plus the signal's number."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        sys.exit(app(arguments or ["--help"], prog_name="sparring", standalone_mode=False) or 0)
+    except typer.TyperException as error:
+        _fail(error.format_message(), 2)
+    except InputError as error:
+        _fail(str(error), 2)
+    except EnvError as error:
+        if error.__cause__:  # the user's own exception, whose traceback they need
+            raise
+        _fail(str(error), 1)
+    except OSError as error:
+        if error.errno not in _STORAGE_FULL:
+            raise
+        _fail(
+            f"Cannot write: {error}. Free some space; `sparring resume` goes on from the last checkpoint.", 1
+        )
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(without_credentials(message), file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,122 @@
+"""`sparring check` and `sparring list`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich.table import Table
+
+from sparring.envs.catalog import BUILT_IN, ORIGINALS
+from sparring.platform.cli.output import AsJson, Assignments, Output, number, table
+from sparring.platform.config import load_config, recipes
+from sparring.policies.fit import fitting
+from sparring.policies.settings import PRESETS
+
+if TYPE_CHECKING:
+    from sparring.envs.check import Report
+
+_OTHER_ENVIRONMENTS = {
+    "CartPole-v1, ALE/Pong-v5, ...": "any Gymnasium id",
+    "classic/connect_four-v3, ...": "any PettingZoo id",
+    "my_envs:make, envs/maze.py:Maze": "your own; `sparring check` examines it",
+}
+_MOST_AGENTS_LISTED = 8
+
+
+def list_choices(as_json: AsJson = False) -> None:
+    """List recipes, algorithms and environments."""
+    families: dict[str, list[str]] = {}
+    for name, preset in PRESETS.items():
+        family = re.sub(r"\B([A-Z])", r" \1", type(preset).__name__.removesuffix("Settings")).capitalize()
+        families.setdefault(family, []).append(name)
+    built_in = {
+        name: f"compiled twin of {ORIGINALS[name]}" if name in ORIGINALS else "built in" for name in BUILT_IN
+    }
+    Output(as_json).result(
+        {"recipes": list(recipes()), "algorithms": list(PRESETS), "environments": list(BUILT_IN)},
+        table(recipes().items(), ["Recipes", ""]),
+        table(((family, ", ".join(names)) for family, names in families.items()), ["Algorithms", ""]),
+        table((built_in | _OTHER_ENVIRONMENTS).items(), ["Environments", ""]),
+    )
+
+
+def check(
+    env: Annotated[str, typer.Argument(metavar="ENV", help="A name, an id or module:callable.")],
+    assignments: Assignments = None,
+    as_json: AsJson = False,
+) -> None:
+    """Examine an environment: its spaces, its faults, and what fits."""
+    output = Output(as_json)
+    config = load_config({"env": env.removeprefix("env=")}, assignments or [])
+    from sparring.envs.check import check_env
+    from sparring.platform.watchdog import watching
+
+    with watching(config):
+        report = check_env(config.env, config.env_args, config.wrappers)
+    findings = _findings(report)
+    output.result(findings, *_tables(findings))
+    if any(breach.fatal for breach in report.breaches):
+        raise typer.Exit(1)
+
+
+def _findings(report: Report) -> dict[str, Any]:
+    spec = report.spec
+    groups: list[dict[str, Any]] = [
+        {
+            "agents": [spec.agents[seat] for seat in group.seats],
+            "observation": str(group.observation),
+            "action": str(group.action),
+            "mask": group.mask,
+            "algorithms": fitting(group.action),
+        }
+        for group in (spec.groups if spec else ())
+        if spec
+    ]
+    return {
+        "api": report.api,
+        "agents": spec.agents if spec else (),
+        "groups": groups,
+        "state": str(spec.state) if spec and spec.state else None,
+        "teams": spec and spec.teams,
+        "negamax": bool(spec and spec.negamax),
+        "algorithms": [name for name in PRESETS if groups and all(name in g["algorithms"] for g in groups)],
+        "steps": report.steps,
+        "episodes": report.episodes,
+        "steps_per_second": report.steps_per_second,
+        "breaches": [asdict(breach) for breach in report.breaches],
+    }
+
+
+def _tables(findings: dict[str, Any]) -> Iterator[Table]:
+    for group in findings["groups"]:
+        yield table(
+            [
+                ("agents", _listed(group["agents"])),
+                ("observation", group["observation"]),
+                ("action", group["action"]),
+                ("action mask", f"in the {group['mask']}" if group["mask"] else "none"),
+                ("algorithms that fit", ", ".join(group["algorithms"])),
+            ]
+        )
+    played = "{steps:,} steps, {episodes:,} episodes".format_map(findings)
+    overall = {
+        "api": findings["api"],
+        "global state": findings["state"],
+        "teams": " against ".join(map(_listed, findings["teams"] or ())),
+        "negamax": findings["negamax"] and "declared",
+        "random play": f"{played}, {number(findings['steps_per_second'])} steps per second on one copy",
+        "problems": not findings["breaches"] and "none found",
+    }
+    yield table((name, text) for name, text in overall.items() if text)
+    for breach in findings["breaches"]:
+        yield table([("error" if breach["fatal"] else "warning", breach["problem"]), ("fix", breach["fix"])])
+
+
+def _listed(agents: list[str]) -> str:
+    if len(agents) <= _MOST_AGENTS_LISTED:
+        return ", ".join(agents)
+    return f"{agents[0]}, {agents[1]}, ..., {agents[-1]} ({len(agents)})"

@@ -1,0 +1,96 @@
+"""Results go to stdout, and everything else to stderr."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.segment import Segment
+from rich.table import Table
+from rich.text import Text
+
+from sparring.platform.runs.metrics import to_json
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout, and nothing else.")]
+Assignments = Annotated[
+    list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Config keys.", show_default=False)
+]
+RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run folder, or runs:/MLFLOW_RUN_ID.")]
+Rows = Iterable[Sequence[str]]
+
+_MAX_AGENTS_SHOWN = 4
+
+
+class Output:
+    """Create it before any user code runs."""
+
+    def __init__(self, as_json: bool) -> None:
+        self._json_stream = None
+        if as_json:
+            # For good, and at the level of descriptors: C libraries, children and exit hooks print too.
+            sys.stdout.flush()
+            self._json_stream = os.fdopen(os.dup(1), "wb")
+            os.dup2(2, 1)
+
+    def result(self, data: Mapping[str, Any], *tables: Table) -> None:
+        """The data for programs, or else the tables for people."""
+        if self._json_stream:
+            with self._json_stream as stream:
+                stream.write(to_json(data) + b"\n")
+            return
+        screen = console(stderr=False)
+        for index, shown in enumerate(tables):
+            if index:
+                screen.line()
+            for line in screen.render_lines(shown, pad=False):
+                screen.print(_without_padding(line), soft_wrap=True)
+
+
+def _without_padding(line: list[Segment]) -> Text:
+    text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
+    text.rstrip()
+    return text
+
+
+def console(stderr: bool) -> Console:
+    """Users' text is never markup. Without a terminal, lines stay whole however long they are."""
+    plain = not (sys.stderr if stderr else sys.stdout).isatty()
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=10_000 if plain else None)
+
+
+def table(rows: Rows, header: Sequence[str] = ()) -> Table:
+    shown = Table(*header, box=None, show_header=bool(header), pad_edge=False)
+    for row in rows:
+        shown.add_row(*row)
+    for column in shown.columns:
+        column.overflow = "fold"
+    return shown
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}" if abs(value) < 100 else f"{value:.1f}"
+
+
+def interval(ends: Sequence[float | None] | None) -> str:
+    return " to ".join(map(number, ends)) if ends and None not in ends else "-"
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02d}:{rest:02d}" if minutes >= 60 else f"{minutes}:{rest:02d}"
+
+
+def by_agent(values: Mapping[str, float | None]) -> str:
+    known = {agent: value for agent, value in values.items() if value is not None}
+    if len(values) == 1 or not known:
+        return number(next(iter(known.values()), None))
+    if len(known) > _MAX_AGENTS_SHOWN:
+        return f"{number(fmean(known.values()))} (mean of {len(known)} agents)"
+    return ", ".join(f"{agent} {number(value)}" for agent, value in known.items())

@@ -1,0 +1,60 @@
+"""`sparring evaluate`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import typer
+
+from sparring.platform.cli.output import AsJson, Assignments, Output, RunName, interval, number, table
+from sparring.platform.config import Evaluation, load_config
+from sparring.platform.runs import find_policy
+
+
+def evaluate(
+    run: RunName,
+    assignments: Assignments = None,
+    against: Annotated[
+        str | None, typer.Option(metavar="OPPONENT", help="random, mcts:N, a RUN or module:function.")
+    ] = None,
+    episodes: Annotated[int | None, typer.Option(metavar="N", help="Else evaluation.episodes.")] = None,
+    greedy: Annotated[
+        bool | None, typer.Option("--greedy/--sample", help="Else evaluation.greedy.", show_default=False)
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score a run's policy, alone or against an opponent."""
+    output = Output(as_json)
+    saved, folder = find_policy(run)
+    config = load_config(saved, assignments or [])
+    if episodes is not None:
+        if episodes < 1:
+            raise typer.BadParameter("it must be at least 1.", param_hint="--episodes")
+        config = load_config(config, {"evaluation.episodes": episodes})
+
+    from sparring.platform import evaluation
+    from sparring.platform.watchdog import watching
+    from sparring.policies.policy import load_policy
+
+    with watching(config):
+        result = evaluation.evaluate(
+            config,
+            load_policy(folder, trust=True).networks,
+            against=against,
+            episodes=config.evaluation.episodes or Evaluation().episodes,
+            greedy=config.evaluation.greedy if greedy is None else greedy,
+            seed=config.seed,
+        )
+    overview = [("episodes", f"{result['episodes']:,}")]
+    if against:
+        overview.append((f"against {against}", score_line(result)))
+    returns = [
+        (agent, number(mean), interval(result["interval"].get(agent)))
+        for agent, mean in (result["return"] or {}).items()
+    ]
+    output.result(result, table(overview), table(returns, ["agent", "return", "95% interval"]))
+
+
+def score_line(result: Mapping[str, Any]) -> str:
+    return "score {score:.3f} ({wins:,} wins, {draws:,} draws, {losses:,} losses)".format_map(result)

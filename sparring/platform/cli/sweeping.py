@@ -1,0 +1,43 @@
+"""`sparring sweep`."""
+
+from __future__ import annotations
+
+import sys
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from sparring.platform.cli.output import AsJson, Assignments, Output, interval, number, table
+from sparring.platform.sweep.spec import read_sweep
+
+
+def sweep(
+    file: Annotated[str, typer.Argument(metavar="FILE.yaml", help="A config with a `sweep` block.")],
+    assignments: Assignments = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare settings over seeds. Run it again to resume."""
+    output = Output(as_json)
+    wanted = read_sweep(file, assignments or [])
+    from sparring.platform.sweep.session import run_sweep
+
+    say = partial(print, file=sys.stderr, flush=True)
+    report = run_sweep(wanted, say)
+    rows = [
+        (
+            *(row[name] for name in ("task", "variant", "metric")),
+            number(row["mean"]),
+            interval([row["low"], row["high"]]),
+            f"{row['seeds']}" + (f" ({row['stopped_early']} stopped early)" if row["stopped_early"] else ""),
+        )
+        for row in report.summary["results"]
+    ]
+    output.result(
+        report.summary,
+        table(rows, ["task", "variant", "metric", "mean", "95% interval", "seeds"]),
+        table((name, report.summary[name]) for name in ("sweep", "csv", "plot")),
+    )
+    if not report.complete:
+        say("Some runs did not finish. The same command goes on with them.")
+        raise typer.Exit(128 + report.signal_number if report.signal_number else 1)

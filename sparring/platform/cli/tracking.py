@@ -1,0 +1,62 @@
+"""`sparring ui` and `sparring sync`."""
+
+from __future__ import annotations
+
+import os
+import socket
+import sys
+from typing import Annotated
+
+import typer
+
+from sparring.errors import InputError
+from sparring.platform.cli.output import AsJson, Assignments, Output, RunName, table
+from sparring.platform.config import Config
+from sparring.platform.config.credentials import without_credentials
+from sparring.platform.config.loader import override, read_source
+from sparring.platform.runs import find_run
+from sparring.platform.tracking import Tracker, store_uri
+from sparring.platform.tracking.store import QUIET, artifact_root, connect
+
+_HOST = "127.0.0.1"
+
+
+def ui(port: Annotated[int, typer.Option(min=1, max=65535, help=f"On {_HOST}.")] = 5000) -> None:
+    """Show MLflow's pages for the default store."""
+    uri = store_uri()
+    artifacts = artifact_root(uri)
+    if artifacts is None:
+        print(f"MLFLOW_TRACKING_URI names a server, which has its own pages: {without_credentials(uri)}")
+        return
+    try:
+        socket.create_server((_HOST, port)).close()
+    except OSError as error:
+        raise InputError(f"Cannot use port {port}: {os.strerror(error.errno or 0)}. Try --port.") from None
+    print(f"Showing {without_credentials(uri)} at http://{_HOST}:{port}", flush=True)
+    connect(uri)
+    settings = {"MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    server = ["server", "--host", _HOST, "--port", str(port), "--workers", "1"]
+    server += ["--default-artifact-root", artifacts, "--no-serve-artifacts"]
+    os.execve(sys.executable, [sys.executable, "-m", "mlflow", *server], QUIET | os.environ | settings)
+
+
+def sync(run: RunName, assignments: Assignments = None, as_json: AsJson = False) -> None:
+    """Send MLflow whatever it lacks of a run. tracking.uri=URI picks another store."""
+    output = Output(as_json)
+    folder = find_run(run)
+    table_of_keys = read_source(folder.config)
+    config = Config.parse(
+        override(table_of_keys | {"tracking": table_of_keys["tracking"] or {}}, assignments or [])
+    )
+    if not config.tracking:
+        raise InputError("There is nowhere to send the run with tracking=false.")
+    with folder.lock():
+        tracker = Tracker(config, folder)
+        complete = tracker.catch_up()
+        run_id = tracker.run_id
+    if not complete:
+        raise typer.Exit(1)
+    store = without_credentials(store_uri(config.tracking))
+    output.result(
+        {"run": folder.path, "mlflow_run_id": run_id}, table([("mlflow", store), ("mlflow run", str(run_id))])
+    )

@@ -1,0 +1,71 @@
+"""The MLflow run under which a sweep's runs are nested. Like theirs, its failures only warn."""
+
+from __future__ import annotations
+
+import logging
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sparring.platform.config import Tracking
+from sparring.platform.config.credentials import without_credentials
+from sparring.platform.sweep.results import Row
+from sparring.platform.sweep.trials import Trial
+from sparring.platform.tracking import store_uri
+from sparring.platform.tracking.job import ID_TAG, Link, Status
+from sparring.platform.tracking.names import safe
+from sparring.platform.tracking.store import connect, explain, open_run
+from sparring.platform.tracking.tracker import LINK, experiment_name
+
+_PARENT_TAG = "mlflow.parentRunId"
+logger = logging.getLogger(__name__)
+
+
+class ParentRun:
+    def __init__(self, tracking: Tracking, name: str, about: Mapping[str, Any]) -> None:
+        self.uri = store_uri(tracking)
+        self.run_id: str | None = None
+        self._tracking, self._about = tracking, about
+        self._name, self._experiment = tracking.name or name, experiment_name(tracking, name)
+
+    def start(self) -> None:
+        with self._warning_on_failure():
+            connect(self.uri).update_run(self._open(), status="RUNNING")
+
+    def tracking_for(self, trial: Trial) -> Tracking:
+        tags = {"task": trial.cell.task, "variant": trial.cell.variant}
+        nesting = {_PARENT_TAG: self.run_id} if self.run_id else {}
+        own = (trial.cell.config.tracking or self._tracking).tags
+        return Tracking(uri=self.uri, experiment=self._experiment, name=trial.name, tags=own | tags | nesting)
+
+    def finish(
+        self, status: Status, trials: Sequence[Trial], rows: Sequence[Row], files: Mapping[str, bytes]
+    ) -> None:
+        with self._warning_on_failure(), tempfile.TemporaryDirectory() as scratch:
+            client, run_id = connect(self.uri), self._open()
+            for trial in trials:  # those that ran during an outage knew no parent
+                if (folder := trial.folder) and (link := folder.read_text(LINK)):
+                    client.set_tag(Link.model_validate_json(link).run_id, _PARENT_TAG, run_id)
+            for row in (row for row in rows if row["seeds"]):
+                name = "/".join(safe(row[part]) for part in ("metric", "task", "variant"))
+                client.log_metric(run_id, name, row["mean"])
+            for name, content in files.items():
+                Path(scratch, name).write_bytes(content)
+            client.log_artifacts(run_id, scratch)
+            client.set_terminated(run_id, status)
+
+    def _open(self) -> str:
+        tags = {safe(name): text for name, text in self._tracking.tags.items()} | {ID_TAG: self._about["id"]}
+        self.run_id = open_run(connect(self.uri), self._experiment, self._name, tags, self._about["created"])
+        return self.run_id
+
+    @contextmanager
+    def _warning_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # stores raise all kinds
+            logger.warning(
+                "MLflow at %s cannot be written: %s", without_credentials(self.uri), explain(error)
+            )

@@ -1,0 +1,67 @@
+"""One ordinary run as a Tune trainable. Training has a thread, so that Tune can ask it to stop."""
+
+from __future__ import annotations
+
+import os
+import queue
+import threading
+import traceback
+from contextlib import suppress
+from typing import Any
+
+from ray import tune
+
+from sparring.platform import training
+from sparring.platform.config import Config
+from sparring.platform.config.saving import as_tree
+from sparring.platform.runs import RunFolder
+from sparring.platform.runs.metrics import Record
+from sparring.platform.sweep.trials import Measure
+
+_ANSWER_SECONDS = 1
+
+
+class RunTrainable(tune.Trainable):
+    def setup(self, config: dict[str, Any], runs: list[tuple[Config, Measure]], folder: str) -> None:  # type: ignore[override]
+        self._runs = runs
+        if os.path.isdir(folder):  # where the user's relative paths and modules are
+            os.chdir(folder)
+        self.reset_config(config)
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        self.cleanup()
+        self._results: queue.Queue[dict[str, Any]] = queue.Queue()
+        self._stop_asked = threading.Event()
+        self._thread = threading.Thread(target=self._train, args=self._runs[new_config["index"]], daemon=True)
+        self._thread.start()
+        return True
+
+    def step(self) -> dict[str, Any]:
+        with suppress(queue.Empty):
+            return self._results.get(timeout=_ANSWER_SECONDS)
+        return {"done": False}
+
+    def cleanup(self) -> None:
+        """Returns once the run has saved."""
+        if hasattr(self, "_thread"):
+            self._stop_asked.set()
+            self._thread.join()
+
+    def _train(self, config: Config, measure: Measure) -> None:
+        def report(record: Record) -> None:
+            if self._stop_asked.is_set():
+                raise KeyboardInterrupt
+            if (value := measure.of(record)) is not None:
+                self._results.put({"percent": 100 * (record["progress"] or 0), "value": value})
+
+        try:
+            if RunFolder.exists(str(config.output)):
+                changes = {name: as_tree(getattr(config, name)) for name in ("tracking", "checkpoint")}
+                training.resume(str(config.output), changes, report)
+            else:
+                training.train(config, report)
+            self._results.put({"done": True, "ended": True})
+        except training.Interrupted:
+            pass
+        except BaseException:  # also an environment's sys.exit: the sweep goes on, and reports it
+            self._results.put({"done": True, "ended": True, "failure": traceback.format_exc()})
