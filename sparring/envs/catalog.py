@@ -70,11 +70,12 @@ def _from_factory(
             f"{name} is a batch of several agents, which wrappers cannot wrap. Change the class instead."
         )
 
-    from sparring.envs.views import GymnasiumView
+    from sparring.envs.views import GymnasiumView, OneCopy
 
-    return _adapt(
-        GymnasiumView(make, request.metrics), partial(GymnasiumView, make, request.metrics), request, wrappers
-    )
+    def make_view() -> GymnasiumView:
+        return GymnasiumView(OneCopy(make, request.metrics))
+
+    return _adapt(make_view(), make_view, request, wrappers)
 
 
 def _from_registry(

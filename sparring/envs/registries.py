@@ -18,6 +18,9 @@ from sparring.errors import InputError
 
 ATARI_FRAMES = 4
 
+# Without a render mode it never draws, and its observations stay black.
+_NEEDED_ARGS = {"cooperative_pong": {"render_mode": "rgb_array"}}
+
 _INSTALL = {
     "pettingzoo.classic": "sparring[classic]",
     "pettingzoo.butterfly": "sparring[butterfly]",
@@ -98,8 +101,11 @@ def _from_gymnasium(spec: Any, env_args: Mapping[str, Any]) -> Registered:
             return Registered(spec.id, spec.entry_point, create, traits={"clip_rewards": True})
         traits = {"clip_rewards": True, "frames": ATARI_FRAMES}
         return Registered(spec.id, spec.entry_point, partial(_atari, create), traits=traits)
-    native = str(spec.vector_entry_point).startswith("gymnasium.envs.classic_control")
-    if native and env_args.get("max_episode_steps") != -1:  # no limit to one, but a limit of -1 to the other
+    if (
+        str(spec.vector_entry_point).startswith("gymnasium.envs.classic_control")
+        and env_args.keys() <= set(parameters(load_env_creator(spec.vector_entry_point)))
+        and env_args.get("max_episode_steps", 1) not in (None, -1)  # only the single form knows these
+    ):
         vector = partial(gymnasium.make_vec, spec, vectorization_mode="vector_entry_point")
         return Registered(spec.id, spec.entry_point, create, vector, {"vectorised": True})
     return Registered(spec.id, spec.entry_point, create)
@@ -126,7 +132,10 @@ def _from_pettingzoo(name: str) -> Registered | None:
             spec = pettingzoo.spec(api, name)
         except pettingzoo.env_registry.exceptions.PettingZooRegistryError:
             continue
-        return Registered(spec.id, spec.entry_point, spec.make)
+        # mpe2 registers closures, which do not tell where they come from.
+        is_mpe = spec.namespace == "mpe"
+        entry_point = f"mpe2.{spec.name}_v{spec.version}:raw_env" if is_mpe else spec.entry_point
+        return Registered(spec.id, entry_point, partial(spec.make, **_NEEDED_ARGS.get(spec.name, {})))
     return None
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from gymnasium import spaces
 
 from sparring.envs.protocol import MASK_KEY, BatchedEnv, Request
+from sparring.envs.random_play import RandomPlayer
 from sparring.envs.spaces import ActionLayout, ObservationLayout, Space
-from sparring.errors import InputError
 
 
 def gymnasium_space(space: Space) -> gymnasium.Space[Any]:
@@ -60,48 +60,56 @@ class SeatView:
             )
         return observation, info
 
+    def row(self, action: Any, batch: BatchedEnv, legal: np.ndarray) -> np.ndarray:
+        """The row to play for this action. `legal` is a random one that the mask allows."""
+        return self.actions.pack(action)
+
 
 class OneCopy:
-    """A batch of one, which is built again for a new seed."""
+    """The first copy of a batch, which is built again for a new seed. Any other copies play at random."""
 
-    def __init__(self, make: Callable[[Request], BatchedEnv], metrics: tuple[str, ...]) -> None:
+    def __init__(
+        self,
+        make: Callable[[Request], BatchedEnv],
+        metrics: tuple[str, ...] = (),
+        seat_view: type[SeatView] = SeatView,
+    ) -> None:
         self._make, self._metrics = make, metrics
-        # Unseeded copies must differ, as they do in Gymnasium.
-        self.batch = make(Request(seed=int(np.random.default_rng().integers(2**31)), metrics=metrics))
-        if self.batch.request.copies != 1:
-            self.batch.close()
-            raise InputError(
-                f"This needs a single copy, but the environment brings {self.batch.request.copies}."
-            )
-        self.seats = [SeatView(self.batch, seat) for seat in range(len(self.batch.spec.agents))]
-        self._rows = [ActionLayout(g.action).empty(1, len(g.seats)) for g in self.batch.spec.groups]
+        # Copies that are never seeded must differ, as they do in Gymnasium.
+        self._build(int(np.random.default_rng().integers(2**31)))
+        self.seats = [seat_view(self.batch, seat) for seat in range(len(self.batch.spec.agents))]
 
     def reset(self, seed: int | None) -> None:
         if seed is not None:
             self.batch.close()
-            self.batch = self._make(Request(seed=seed, metrics=self._metrics))
-        if not self.batch.done[0]:  # else the last step has already begun a new episode
+            self._build(seed)
+        if not self._just_started:
             self.batch.reset()
-        self.batch.done[0] = False
+        self._just_started = False
 
     def step(self, actions: Mapping[SeatView, Any]) -> dict[str, float]:
         """Returns the metrics that this step reported."""
+        batch, rows = self.batch, self._random.actions()
         for seat, action in actions.items():
-            self._rows[seat.group][0, seat.member] = seat.actions.pack(action)
-        self.batch.step(self._rows)
+            played = rows[seat.group][0]
+            played[seat.member] = seat.row(action, batch, played[seat.member])
+        batch.step(rows)
+        self._just_started = bool(batch.done[0] and batch.acting[0].any())
         return {
-            key: x
-            for key, x in zip(self._metrics, self.batch.info[0].tolist(), strict=True)
-            if not np.isnan(x)
+            key: x for key, x in zip(self._metrics, batch.info[0].tolist(), strict=True) if not np.isnan(x)
         }
+
+    def _build(self, seed: int) -> None:
+        self.batch = self._make(Request(seed=seed, metrics=self._metrics))
+        self._random = RandomPlayer(self.batch, seed)
+        self._just_started: bool = False
 
 
 class GymnasiumView(gymnasium.Env[Any, Any]):
     """The protocol keeps no observation of a terminal state, so the one before stands in for it."""
 
-    def __init__(self, make: Callable[[Request], BatchedEnv], metrics: tuple[str, ...] = ()) -> None:
-        self._copy = OneCopy(make, metrics)
-        self._seat = self._copy.seats[0]
+    def __init__(self, copy: OneCopy) -> None:
+        self._copy, self._seat = copy, copy.seats[0]
         self.observation_space, self.action_space = self._seat.observation_space, self._seat.action_space
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:

@@ -70,9 +70,7 @@ class CopyBatch(BatchedEnv):
             raise InputError("The env callable returns the same object every time. It must build a new one.")
         self.copies[0].breaches |= scout.breaches
         self.turns: list[Turn] = []
-        # The libraries carry their generator on from one episode to the next, and some are slow to seed.
-        # Other code often builds a new one at each reset, from the operating system if it gets no seed.
-        self._seeds_every_episode = not scout.from_library
+        self._seeds_every_episode = not scout.keeps_its_generator
         self._state = ObservationLayout(spec.state) if request.state and spec.state else None
         self._codecs = [GroupCodec(group) for group in spec.groups]
         self._places = [_Places(copy) for copy in self.copies]

@@ -13,7 +13,7 @@ from sparring.errors import EnvError
 
 Agent = Hashable
 ONLY_AGENT = "agent"
-LIBRARIES = ("gymnasium", "pettingzoo", "mpe2", "ale_py")
+LIBRARIES = ("gymnasium", "pettingzoo", "mpe2", "ale_py", "sparring")
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,8 @@ class Breach:
 
     problem: str
     fix: str
+    fatal: bool = False
+    """Training would stop at it."""
 
 
 class Ending(NamedTuple):
@@ -39,6 +41,12 @@ class Turn:
     rewards: Mapping[Agent, float]
     endings: Mapping[Agent, Ending]
     infos: Mapping[Any, Any]
+
+
+def own_attribute(env: Any, name: str) -> Any:
+    """None also for the placeholders of PettingZoo's base classes, which only warn or raise."""
+    found = getattr(env, name, None)
+    return None if getattr(found, "__module__", None) == "pettingzoo.utils.env" else found
 
 
 class Copy(ABC):
@@ -72,8 +80,13 @@ class Copy(ABC):
         return getattr(self.env, "unwrapped", self.env)
 
     @property
-    def from_library(self) -> bool:
-        return type(self.unwrapped).__module__.partition(".")[0] in LIBRARIES
+    def keeps_its_generator(self) -> bool:
+        """Whether one seed serves all episodes, which matters as some environments are slow to seed.
+
+        Much other code builds a new generator at each reset, from the operating system if it gets no seed.
+        """
+        module = type(self.unwrapped).__module__
+        return module.partition(".")[0] in LIBRARIES and not module.startswith("pettingzoo.classic.hanabi")
 
     def close(self) -> None:
         if hasattr(self.env, "close"):

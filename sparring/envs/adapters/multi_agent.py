@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from typing import Any
 
-from sparring.envs.adapters.copy import Agent, Breach, Copy, Ending, Turn
+from sparring.envs.adapters.copy import Agent, Breach, Copy, Ending, Turn, own_attribute
 from sparring.envs.adapters.rows import describe_space
 from sparring.envs.spaces import ActionLayout
 
@@ -49,8 +49,8 @@ class MultiAgentCopy(Copy):
 
     def _space(self, name: str, agent: Agent) -> Any:
         """People write a method, a dict by agent, or one space for all."""
-        source = getattr(self.env, name, None)
-        if source is None or getattr(source, "__module__", None) == "pettingzoo.utils.env":
+        source = own_attribute(self.env, name)
+        if source is None:
             source = getattr(self.env, f"{name}s", None)
         if callable(source):
             return source(agent)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sparring.envs.adapters.copy import Agent, Breach, Copy, Turn
+from sparring.envs.adapters.copy import Agent, Breach, Copy, Turn, own_attribute
 from sparring.envs.adapters.declarations import apply_declarations, declarations
 from sparring.envs.adapters.rows import MaskSource, describe_space, find_mask
 from sparring.envs.protocol import MASK_KEY, EnvSpec, Group
@@ -137,7 +137,7 @@ def _random_action(
 
 def _state_space(copy: Copy) -> Space | None:
     """Most algorithms need no state, so a faulty one stops nothing."""
-    if not callable(getattr(copy.env, "state", None)):
+    if not callable(own_attribute(copy.unwrapped, "state")):
         return None
     try:
         with warnings.catch_warnings(action="ignore"):

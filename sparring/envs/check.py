@@ -1,0 +1,157 @@
+"""Play an environment at random, and report what Sparring sees and where it breaks its API."""
+
+from __future__ import annotations
+
+import time
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from sparring.envs.adapters.batch import CopyBatch
+from sparring.envs.adapters.copy import Breach
+from sparring.envs.catalog import Env, make_env
+from sparring.envs.factories import Wrapper
+from sparring.envs.protocol import BatchedEnv, EnvSpec, Request
+from sparring.envs.random_play import RandomPlayer
+from sparring.envs.spaces import ActionLayout, ObservationLayout
+from sparring.errors import EnvError
+
+MOST_STEPS, MOST_SECONDS = 3000, 3.0
+STEPS_TO_REPEAT = 50
+
+IGNORES_SEED = Breach(
+    "The same seed and actions gave different observations or rewards, so runs will not repeat.",
+    "Draw all chance from a generator that reset(seed=...) seeds; in Gymnasium, call "
+    "super().reset(seed=seed) and use self.np_random.",
+)
+NOT_ZERO_SUM = Breach(
+    "It declares negamax, but a move's rewards do not sum to zero, or the two agents do not alternate.",
+    'Remove "negamax" from its metadata.',
+)
+
+
+@dataclass
+class Report:
+    spec: EnvSpec | None = None
+    """None if a fatal breach came before it was known."""
+    steps: int = 0
+    episodes: int = 0
+    steps_per_second: float = 0.0
+    """Of one copy, without a policy."""
+    breaches: list[Breach] = field(default_factory=list)
+
+
+def check_env(env: Env, env_args: Mapping[str, Any], wrappers: Sequence[Wrapper] = ()) -> Report:
+    """An InputError, or an exception in the environment's own code, passes through."""
+    report = Report()
+
+    def make() -> BatchedEnv:
+        return make_env(env, env_args, Request(state=True), wrappers)
+
+    try:
+        # What the adapters would warn of goes into the report.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="sparring")
+            with closing(make()) as batch:
+                report.spec = batch.spec
+                _play(batch, report)
+            steps = min(STEPS_TO_REPEAT, report.steps // 4 + 1)
+            if not any(breach.fatal for breach in report.breaches) and _trace(make(), steps) != _trace(
+                make(), steps
+            ):
+                report.breaches.append(IGNORES_SEED)
+    except EnvError as error:
+        fix = "Return what the API and the spaces promise; training would stop here."
+        report.breaches.append(Breach(str(error), fix, fatal=True))
+    return report
+
+
+def _play(batch: BatchedEnv, report: Report) -> None:
+    player, inspector = RandomPlayer(batch), _Inspector(batch)
+    seconds, deadline = 0.0, time.monotonic() + MOST_SECONDS
+    batch.reset()
+    inspector.look(step=0)
+    try:
+        for step in range(1, MOST_STEPS + 1):
+            if time.monotonic() > deadline or any(breach.fatal for breach in inspector.found.values()):
+                break
+            actions = player.actions()
+            report.steps += int(batch.acting.any(1).sum())
+            began = time.perf_counter()
+            batch.step(actions)
+            seconds += time.perf_counter() - began
+            report.episodes += int(batch.done.sum())
+            report.steps_per_second = report.steps / seconds
+            inspector.look(step)
+    finally:
+        report.breaches += inspector.found.values()
+        if isinstance(batch, CopyBatch):
+            report.breaches += sorted(batch.copies[0].breaches, key=lambda breach: breach.problem)
+    if report.steps >= MOST_STEPS and not report.episodes:
+        problem = f"No episode ended in {report.steps:,} random steps, so there may be no return to report."
+        report.breaches.append(
+            Breach(problem, "Unless it is meant never to end, truncate it at a time limit.")
+        )
+
+
+def _trace(batch: BatchedEnv, steps: int) -> list[bytes]:
+    with closing(batch):
+        player, trace = RandomPlayer(batch), list[bytes]()
+        batch.reset()
+        for _ in range(steps):
+            trace += [array.tobytes() for array in (*batch.observation, batch.reward)]
+            batch.step(player.actions())
+        return trace
+
+
+class _Inspector:
+    """Looks at a batch's arrays after each step, and keeps the first breach of each kind."""
+
+    def __init__(self, batch: BatchedEnv) -> None:
+        self._batch = batch
+        self._layouts = [
+            (ObservationLayout(g.observation), ActionLayout(g.action)) for g in batch.spec.groups
+        ]
+        self._acted = np.zeros_like(batch.acting)
+        self.found: dict[str, Breach] = {}
+
+    def look(self, step: int) -> None:
+        batch = self._batch
+        for seat, problem, fix, fatal in self._faults():
+            self.found.setdefault(
+                fix, Breach(f'Agent "{batch.spec.agents[seat]}", step {step}: {problem}', fix, fatal)
+            )
+        moved_twice = (self._acted & batch.acting).any(1) & ~batch.done
+        if batch.spec.negamax and (moved_twice.any() or not np.allclose(batch.reward.sum(1), 0)):
+            self.found[NOT_ZERO_SUM.fix] = NOT_ZERO_SUM
+        self._acted = batch.acting.copy()
+
+    def _faults(self) -> Iterator[tuple[int, str, str, bool]]:
+        batch = self._batch
+        for seat in np.flatnonzero(~np.isfinite(batch.reward).all(0)).tolist():
+            yield seat, "its reward is NaN or infinite.", "Pay finite rewards.", True
+        for g, (group, (observations, actions)) in enumerate(
+            zip(batch.spec.groups, self._layouts, strict=True)
+        ):
+            for c, member in np.argwhere(batch.acting[:, group.seats]):
+                seat, mask = group.seats[member], batch.mask[g][c, member]
+                if mask.size and not all(
+                    part.any() for part in np.split(mask, np.cumsum(actions.choices)[:-1])
+                ):
+                    fix = "Give it a legal action, such as passing, or end it."
+                    yield seat, "it must act, but its action mask is empty.", fix, True
+                halves = observations.split(batch.observation[g][c, member])
+                if not np.isfinite(halves[0]).all():
+                    yield seat, "its observation holds NaN or infinity.", "Return finite observations.", True
+                    continue
+                for slot in observations.slots:
+                    low, high = slot.leaf.bounds
+                    values = halves[slot.is_bytes][slot.span] + (0 if slot.leaf.kind == "Box" else low)
+                    outside = (values < low.astype(np.float32)) | (values > high.astype(np.float32))
+                    if outside.any():
+                        problem = f"its observation holds {values[outside][0]:g}, outside {slot.leaf}."
+                        yield seat, problem, "Widen the observation space, or clip the observation.", False

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+
+from sparring.envs.check import check_env
+from tests.envs.helpers import Counter, Pair, Turns, variant
+
+
+@pytest.mark.parametrize("env", [Pair, Turns, "Taxi-v3", "tic-tac-toe", "classic/tictactoe-v3"])
+def test_a_sound_environment_has_no_breach(env):
+    report = check_env(env, {})
+    assert report.breaches == []
+    assert report.steps > report.episodes > 0
+    assert report.steps_per_second > 0
+
+
+@pytest.mark.parametrize(
+    ("base", "attributes", "problem", "fatal"),
+    [
+        (
+            Counter,
+            {"observe": lambda self: [np.nan if self.t == 2 else 0]},
+            '"agent", step 2: its observation',
+            True,
+        ),
+        (Counter, {"observe": lambda self: [0, 0]}, "shape (2,)", True),
+        (
+            Counter,
+            {"step": lambda self, action: ([0], np.inf, True, False, {})},
+            "reward is NaN or infinite",
+            True,
+        ),
+        (Counter, {"step": lambda self, action: ([0], 0, True, {})}, "step must return", True),
+        (Counter, {"info": lambda self: {"action_mask": [0, 0, 0]}}, "mask is empty", True),
+        (Counter, {"observe": lambda self: [-2]}, "holds -2, outside Box(0, 100, (1,))", False),
+        (Counter, {"observe": lambda self: np.random.default_rng().random(1)}, "same seed", False),
+        (Counter, {"step": lambda self, action: ([0], 0, False, False, {})}, "No episode ended", False),
+        (Pair, {"possible_agents": None}, "possible_agents is not set", False),
+        (Pair, {"state": lambda self: 1 / 0}, "ZeroDivisionError", False),
+        (Turns, {"_accumulate_rewards": lambda self: None}, "last() does not give", False),
+        (Turns, {"metadata": {"negamax": True}}, "do not sum to zero", False),
+    ],
+)
+def test_each_breach_is_found_alone(base, attributes, problem, fatal):
+    (breach,) = check_env(variant(base, **attributes), {}).breaches
+    assert problem in breach.problem
+    assert breach.fatal == fatal
