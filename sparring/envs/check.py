@@ -13,6 +13,7 @@ import numpy as np
 
 from sparring.envs.adapters.batch import CopyBatch
 from sparring.envs.adapters.copy import Breach
+from sparring.envs.adapters.vector import VectorBatch
 from sparring.envs.catalog import Env, make_env
 from sparring.envs.factories import Wrapper
 from sparring.envs.protocol import BatchedEnv, EnvSpec, Request
@@ -38,6 +39,7 @@ NOT_ZERO_SUM = Breach(
 class Report:
     spec: EnvSpec | None = None
     """None if a fatal breach came before it was known."""
+    api: str = "unknown"
     steps: int = 0
     episodes: int = 0
     steps_per_second: float = 0.0
@@ -57,7 +59,7 @@ def check_env(env: Env, env_args: Mapping[str, Any], wrappers: Sequence[Wrapper]
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="sparring")
             with closing(make()) as batch:
-                report.spec = batch.spec
+                report.spec, report.api = batch.spec, _api(batch)
                 _play(batch, report)
             steps = min(STEPS_TO_REPEAT, report.steps // 4 + 1)
             if not any(breach.fatal for breach in report.breaches) and _trace(make(), steps) != _trace(
@@ -68,6 +70,12 @@ def check_env(env: Env, env_args: Mapping[str, Any], wrappers: Sequence[Wrapper]
         fix = "Return what the API and the spaces promise; training would stop here."
         report.breaches.append(Breach(str(error), fix, fatal=True))
     return report
+
+
+def _api(batch: BatchedEnv) -> str:
+    if isinstance(batch, CopyBatch):
+        return batch.copies[0].api
+    return "Gymnasium VectorEnv" if isinstance(batch, VectorBatch) else "batched"
 
 
 def _play(batch: BatchedEnv, report: Report) -> None:

@@ -75,6 +75,7 @@ class OneCopy:
         seat_view: type[SeatView] = SeatView,
     ) -> None:
         self._make, self._metrics = make, metrics
+        self._just_started: bool
         # Copies that are never seeded must differ, as they do in Gymnasium.
         self._build(int(np.random.default_rng().integers(2**31)))
         self.seats = [seat_view(self.batch, seat) for seat in range(len(self.batch.spec.agents))]
@@ -102,7 +103,7 @@ class OneCopy:
     def _build(self, seed: int) -> None:
         self.batch = self._make(Request(seed=seed, metrics=self._metrics))
         self._random = RandomPlayer(self.batch, seed)
-        self._just_started: bool = False
+        self._just_started = False
 
 
 class GymnasiumView(gymnasium.Env[Any, Any]):

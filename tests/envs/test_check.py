@@ -5,10 +5,20 @@ from sparring.envs.check import check_env
 from tests.envs.helpers import Counter, Pair, Turns, variant
 
 
-@pytest.mark.parametrize("env", [Pair, Turns, "Taxi-v3", "tic-tac-toe", "classic/tictactoe-v3"])
-def test_a_sound_environment_has_no_breach(env):
+@pytest.mark.parametrize(
+    ("env", "api"),
+    [
+        (Pair, "parallel"),
+        (Turns, "AEC"),
+        ("Taxi-v3", "Gymnasium"),
+        ("tic-tac-toe", "batched"),
+        ("classic/tictactoe-v3", "AEC"),
+    ],
+)
+def test_a_sound_environment_has_no_breach(env, api):
     report = check_env(env, {})
     assert report.breaches == []
+    assert api in report.api
     assert report.steps > report.episodes > 0
     assert report.steps_per_second > 0
 

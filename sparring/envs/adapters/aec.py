@@ -27,6 +27,8 @@ class AECCopy(MultiAgentCopy):
     know which move earned a reward. With many, that would make the cost of a move grow with their number.
     """
 
+    api = "PettingZoo AEC"
+
     def __init__(self, env: Any) -> None:
         super().__init__(env)
         self._pays_at_once = True

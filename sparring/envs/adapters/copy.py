@@ -50,6 +50,8 @@ def own_attribute(env: Any, name: str) -> Any:
 
 
 class Copy(ABC):
+    api: str
+
     def __init__(self, env: Any) -> None:
         self.env = env
         self.steps = 0
@@ -123,6 +125,8 @@ class Copy(ABC):
 
 
 class GymnasiumCopy(Copy):
+    api = "Gymnasium Env"
+
     def reset(self, seed: int | None) -> Turn:
         observation, info = self._reset_pair(seed)
         return Turn({ONLY_AGENT: observation}, {}, {}, {ONLY_AGENT: info})

@@ -112,6 +112,8 @@ class DictCopy(MultiAgentCopy):
 
 
 class ParallelCopy(DictCopy):
+    api = "PettingZoo parallel"
+
     def step(self, actions: dict[Agent, Any]) -> Turn:
         movers = list(actions)
         if self._ended:
@@ -137,6 +139,8 @@ class ParallelCopy(DictCopy):
 
 class RLlibCopy(DictCopy):
     """Those that get an observation act, so one class serves turn-based and simultaneous play."""
+
+    api = "RLlib MultiAgentEnv"
 
     def reset(self, seed: int | None) -> Turn:
         return self._until_someone_acts(super().reset(seed))
