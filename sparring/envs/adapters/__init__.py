@@ -26,12 +26,17 @@ def adapt(first: Any, make: Callable[[], Any], request: Request) -> BatchedEnv:
     if isinstance(first, gymnasium.vector.VectorEnv):
         return VectorBatch(first, request)
     kind = _copy_class(first)
-    parameters = inspect.signature(first.reset).parameters.values()
-    if not any(p.name == "seed" or p.kind == p.VAR_KEYWORD for p in parameters):
+    if inspect.ismethod(first.reset) and not _takes_a_seed(first.reset):
         raise InputError(
             "The environment's reset takes no seed. Define it as reset(self, seed=None, options=None)."
         )
     return CopyBatch(kind(_without_assertions(first)), lambda: kind(_without_assertions(make())), request)
+
+
+def _takes_a_seed(reset: Callable[..., Any]) -> bool:
+    return any(
+        p.name == "seed" or p.kind == p.VAR_KEYWORD for p in inspect.signature(reset).parameters.values()
+    )
 
 
 def _copy_class(env: Any) -> type[Copy]:

@@ -66,6 +66,7 @@ class GroupCodec:
         self._shape = group.observation.shape if plain else None
         self._dtype = np.dtype(group.observation.dtype)
         self._any_dtype = not self.observations.bytes
+        self._start = group.observation.low[0] if group.observation.kind == "Discrete" else None
 
     def write(self, observation: Any, info: Any, row: np.ndarray, mask: np.ndarray) -> None:
         if (
@@ -74,6 +75,8 @@ class GroupCodec:
             and (self._any_dtype or observation.dtype == self._dtype)
         ):
             row[:] = observation.ravel()
+        elif self._start is not None and isinstance(observation, int | np.integer):
+            row[0] = int(observation) - self._start
         elif observation is None:
             raise ValueError("it must act, but has no observation")
         else:

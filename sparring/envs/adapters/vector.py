@@ -112,18 +112,27 @@ class VectorBatch(BatchedEnv):
     ) -> None:
         """`fresh` marks the copies that `info` speaks of."""
         self.acting.fill(True)
-        source, masks = self.spec.groups[0].mask, self.mask[0][:, 0]
+        source = self.spec.groups[0].mask
         try:
             self._codec.observations.pack(observation, self.observation[0][:, 0])
             if source:
                 holder = observation if source == "observation" else info
-                masks[fresh] = True
-                for c in np.flatnonzero(self._reported(holder, MASK_KEY) & fresh):
-                    masks[c] = self._codec.actions.pack_mask(_of_copy(holder[MASK_KEY], c))
+                self.mask[0][fresh] = True
+                self._write_masks(
+                    holder.get(MASK_KEY), np.flatnonzero(self._reported(holder, MASK_KEY) & fresh)
+                )
             elif MASK_KEY in info and self._codec.actions.mask_width:
                 raise ValueError(UNEXPECTED_MASK)
         except (TypeError, ValueError) as error:
             raise self._error(str(error)) from None
+
+    def _write_masks(self, given: Any, copies: np.ndarray) -> None:
+        masks = self.mask[0][:, 0]
+        if isinstance(given, np.ndarray) and given.shape == masks.shape:
+            masks[copies] = given[copies]
+        else:
+            for c in copies:
+                masks[c] = self._codec.actions.pack_mask(_of_copy(given, c))
 
     def _write_final(self, info: Mapping[str, Any]) -> None:
         rows, masks = self.final_observation[0][:, 0], self.final_mask[0][:, 0]

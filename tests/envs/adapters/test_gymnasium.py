@@ -57,6 +57,12 @@ def test_a_nested_observation_is_matched_by_key_and_survives_the_row():
     np.testing.assert_equal(seen, shown)
 
 
+@pytest.mark.parametrize("shown", [6, np.int8(6), np.array([6])])
+def test_a_discrete_observation_counts_from_its_start(shown):
+    env = played(variant(Counter, observation_space=spaces.Discrete(3, start=4), observe=lambda self: shown))
+    assert env.observation[0].item() == 2
+
+
 def masked(self):
     return {"action_mask": np.int8([0, 1, self.t % 2]), "board": np.float32([self.t])}
 

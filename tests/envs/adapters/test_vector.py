@@ -32,9 +32,10 @@ def test_every_autoreset_mode_gives_the_transitions_of_the_single_environment(mo
 
 
 @modes
-def test_masks_and_metrics_belong_to_the_right_side_of_a_reset(mode):
+@pytest.mark.parametrize("kind", [np.array, list])
+def test_masks_and_metrics_belong_to_the_right_side_of_a_reset(mode, kind):
     def info(self):
-        return {"action_mask": np.eye(3, dtype=np.int8)[self.t % 3], "t": self.t}
+        return {"action_mask": kind(np.eye(3, dtype=np.int8)[self.t % 3]), "t": self.t}
 
     env = played(vector(mode, (2, 3), info=info), steps=2, metrics=("t",))
     assert env.info.ravel().tolist() == [2, 2]
