@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import io
 import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
@@ -39,6 +40,8 @@ for _name, _command in _COMMANDS.items():
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Exit with 0 if done, 2 for wrong input, 1 for a failure, or 128 plus the signal's number."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # an agent's id need not suit the locale
     try:
         sys.exit(app(arguments or ["--help"], prog_name="sparring", standalone_mode=False) or 0)
     except typer.TyperException as error:

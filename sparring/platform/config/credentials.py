@@ -2,9 +2,9 @@
 
 import re
 
-# Up to the last "@" before the path, since people do not escape one inside a password. Azure's
-# schemes put the container there, which is no secret.
-_USER = re.compile(r"(?<=://)(?<!abfs://)(?<!abfss://)(?<!wasbs://)[^/\s]*@")
+# People leave "@" and "/" unescaped in passwords, so only a port tells a host from a user.
+# Azure's schemes put the container in the user's place, and that is no secret.
+_USER = re.compile(r"(?<=://)(?<!abfs://)(?<!abfss://)(?<!wasbs://)(?:[^/\s]*|[^/\s:\[]+:(?!\d*/)[^\s@]*)@")
 _SECRET_PARAMETER = re.compile(
     r"(?<=[?&])[\w.-]*(?:password|passwd|pwd|secret|token|key|sig|signature|credential)=[^&\s]*&?", re.I
 )

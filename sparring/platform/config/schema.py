@@ -31,7 +31,7 @@ def _tag_as_text(value: Any) -> Any:
     return str(value).lower() if isinstance(value, bool) else value
 
 
-Text = Annotated[str, StringConstraints(min_length=1), BeforeValidator(_path_as_text)]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1), BeforeValidator(_path_as_text)]
 Reference = Text | Callable[..., Any]
 AgentId = Annotated[str, BeforeValidator(_id_as_text)]
 Arguments = dict[str, Any]

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import io
+import json
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +66,19 @@ def from_yaml(text: str | bytes, origin: str) -> Any:
         raise InputError(without_credentials(f"{where}: {problem}.")) from None
 
 
+def _from_json(text: bytes, origin: str) -> Any:
+    def table(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        for name, count in Counter(name for name, _ in pairs).most_common(1):
+            if count > 1:
+                raise ValueError(f'found duplicate key "{name}"')
+        return dict(pairs)
+
+    try:
+        return json.loads(text, object_pairs_hook=table)
+    except ValueError as error:
+        raise InputError(f"{origin}: {error}.") from None
+
+
 def read_table(path: Path) -> dict[str, Any]:
     """The keys of a YAML or JSON file."""
     try:
@@ -73,7 +88,7 @@ def read_table(path: Path) -> dict[str, Any]:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     if len(content) > MAX_FILE_BYTES:
         raise InputError(f"{path} is too large for a config: the limit is {MAX_FILE_BYTES >> 20} MiB.")
-    table = from_yaml(content, str(path))
+    table = (_from_json if path.suffix.lower() == ".json" else from_yaml)(content, str(path))
     if not isinstance(table, dict):
         raise InputError(f'{path} must hold keys and values, such as "env: CartPole-v1".')
     return table

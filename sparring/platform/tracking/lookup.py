@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
+from unittest.mock import patch
 
 from sparring.errors import InputError
 from sparring.platform.config.credentials import without_credentials
@@ -41,10 +43,10 @@ def _asking_about(run_id: str) -> Iterator[MlflowClient]:
     advice = "MLFLOW_TRACKING_URI names another store."
     if (file := sqlite_file(uri)) and not file.exists():
         raise InputError(f"{failure} there is no such file. {advice}")
-    client = connect(uri)
-    from mlflow.exceptions import MlflowException
-
-    try:
-        yield client
-    except MlflowException as error:
-        raise InputError(f"{failure} {explain(error)} {advice}") from None
+    with patch.dict(os.environ):  # the caller's own use of MLflow keeps its settings
+        try:
+            yield connect(uri)
+        except InputError:
+            raise
+        except Exception as error:  # stores raise all kinds
+            raise InputError(f"{failure} {explain(error)} {advice}") from None

@@ -84,11 +84,12 @@ def follow(job: Job, trainer: Trainer) -> bool:
 
 def _say(warning: str) -> None:
     with suppress(BrokenPipeError):
-        os.write(sys.stdout.fileno(), f"{without_credentials(warning)}\n".encode())
+        os.write(1, f"{without_credentials(warning)}\n".encode())
 
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # `ray job stop` signals every process of a job
+    sys.stdout = sys.stderr  # only `_say` speaks to the user
     job = Job.model_validate_json(sys.stdin.readline())
     trainer = Trainer(int(sys.argv[1]))
     # The sender of a killed trainer must report that before the resumed run reports itself running.

@@ -23,6 +23,7 @@ _SQLITE = "sqlite:///"
 QUIET = {
     "MLFLOW_UV_AUTO_DETECT": "false",
     "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",  # it would print the credentials
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
 }
 IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "15"}
@@ -56,7 +57,6 @@ def connect(uri: str) -> MlflowClient:
         os.environ.setdefault(name, value)
     from mlflow import MlflowClient
 
-    logging.getLogger("mlflow").setLevel(logging.ERROR)
     if (file := sqlite_file(uri)) and not file.exists():
         _create_database(file)
     return MlflowClient(uri)
@@ -66,6 +66,7 @@ def _create_database(file: Path) -> None:
     """MLflow's own creation fails in two processes at once, and a kill leaves it half done."""
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
+    logging.getLogger("mlflow.store.db").setLevel(logging.WARNING)
     with FileLock(f"{file}.lock"):
         if not file.exists():
             unfinished = file.with_name(f"{file.name}.unfinished")
