@@ -1,5 +1,3 @@
-import dataclasses
-
 import numpy as np
 import pettingzoo
 import pytest
@@ -8,6 +6,7 @@ from sparring.envs.builtin.boards import CONNECT_FOUR, TIC_TAC_TOE, game_for
 from sparring.envs.builtin.connect_four import ConnectFour
 from sparring.envs.builtin.in_a_row import START, is_legal, observe, state_from, step
 from sparring.envs.builtin.tic_tac_toe import TicTacToe
+from sparring.envs.catalog import make_env
 from sparring.envs.protocol import Request
 from sparring.errors import InputError
 
@@ -138,7 +137,9 @@ def test_the_state_is_recovered_from_an_observation(twin_class):
         np.testing.assert_array_equal(again, row)
 
 
-def test_a_game_is_known_by_its_agents_and_spaces():
-    undeclared = dataclasses.replace(CONNECT_FOUR.spec, negamax=False, symmetries=(), vectorised=False)
-    assert game_for(undeclared) is CONNECT_FOUR
-    assert game_for(dataclasses.replace(undeclared, agents=("red", "yellow"))) is None
+@pytest.mark.parametrize(
+    ("env_id", "game"),
+    [("classic/connect_four-v3", CONNECT_FOUR), ("classic/tictactoe-v3", TIC_TAC_TOE), ("CartPole-v1", None)],
+)
+def test_an_original_is_known_by_its_agents_and_spaces(env_id, game):
+    assert game_for(make_env(env_id, {}, Request()).spec) is game

@@ -6,8 +6,8 @@ from mpe2 import simple_spread_v4, simple_tag_v4
 
 from sparring.envs.builtin.spread import Spread
 from sparring.envs.builtin.tag import Tag
+from sparring.envs.catalog import make_env
 from sparring.envs.protocol import Request
-from sparring.envs.spaces import Space
 from sparring.errors import InputError
 
 ORIGINALS = {Spread: simple_spread_v4, Tag: simple_tag_v4}
@@ -61,8 +61,8 @@ def test_twin_moves_as_mpe2_does(twin_class, arguments):
     twin = started(twin_class, Request(copies=2, state=True), **arguments)
     original, rng = ORIGINALS[twin_class].parallel_env(**arguments), np.random.default_rng(0)
     agents, continuous = original.possible_agents, arguments.get("continuous_actions", False)
-    assert twin.spec.agents == tuple(agents)
-    assert twin.spec.groups[0].action == (Space.box(0, 1, (5,)) if continuous else Space.discrete(5))
+    spec = make_env(ORIGINALS[twin_class].parallel_env, arguments, Request(state=True)).spec
+    assert (twin.spec.agents, twin.spec.groups, twin.spec.state) == (spec.agents, spec.groups, spec.state)
     restart_as(original, twin)
     successes = 0
     for _ in range(100):
