@@ -15,7 +15,7 @@ from sparring.platform.config import Config
 from sparring.platform.config.credentials import without_credentials
 from sparring.platform.config.loader import override, read_source
 from sparring.platform.runs import find_run
-from sparring.platform.tracking import Tracker, store_uri
+from sparring.platform.tracking import Tracker, store_of, store_uri
 from sparring.platform.tracking.store import QUIET, artifact_root, connect
 
 _HOST = "127.0.0.1"
@@ -56,7 +56,7 @@ def sync(run: RunName, assignments: Assignments = None, as_json: AsJson = False)
         run_id = tracker.run_id
     if not complete:
         raise typer.Exit(1)
-    store = without_credentials(store_uri(config.tracking))
+    store = without_credentials(store_of(config.tracking, folder))
     output.result(
         {"run": folder.path, "mlflow_run_id": run_id}, table([("mlflow", store), ("mlflow run", str(run_id))])
     )

@@ -26,7 +26,7 @@ from sparring.platform.cli.scoring import score_line
 from sparring.platform.config import Config, load_config
 from sparring.platform.config.credentials import without_credentials
 from sparring.platform.runs import RunFolder, find_run
-from sparring.platform.tracking import store_uri
+from sparring.platform.tracking import store_of
 
 if TYPE_CHECKING:
     from sparring.platform.training import Run
@@ -71,9 +71,13 @@ def _watch(start: Callable[..., Run], config: Config, output: Output) -> None:
     from sparring.platform.training import Interrupted
 
     def announce(folder: RunFolder) -> None:
-        for name, place in _places(folder.path, config):
+        places["run"] = folder.path
+        if config.tracking:
+            places["mlflow"] = without_credentials(store_of(config.tracking, folder))
+        for name, place in places.items():
             progress.say(f"{name}: {place}")
 
+    places: dict[str, str] = {}
     status = 0
     with Progress() as progress:
         try:
@@ -86,14 +90,8 @@ def _watch(start: Callable[..., Run], config: Config, output: Output) -> None:
             progress.say(
                 f"Interrupted, and saved. Go on with: {shlex.join(['sparring', 'resume', run.path])}"
             )
-    output.result(run.summary, table([*_results(run), *_places(run.path, config)]))
+    output.result(run.summary, table([*_results(run), *places.items()]))
     raise typer.Exit(status)
-
-
-def _places(folder: str, config: Config) -> Iterator[tuple[str, str]]:
-    yield "run", folder
-    if config.tracking:
-        yield "mlflow", without_credentials(store_uri(config.tracking))
 
 
 def _results(run: Run) -> Iterator[tuple[str, str]]:

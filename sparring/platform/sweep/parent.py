@@ -14,10 +14,10 @@ from sparring.platform.config.credentials import without_credentials
 from sparring.platform.sweep.results import Row
 from sparring.platform.sweep.trials import Trial
 from sparring.platform.tracking import store_uri
-from sparring.platform.tracking.job import ID_TAG, Link, Status
+from sparring.platform.tracking.job import ID_TAG, Status
 from sparring.platform.tracking.names import safe
 from sparring.platform.tracking.store import connect, explain, open_run
-from sparring.platform.tracking.tracker import LINK, experiment_name
+from sparring.platform.tracking.tracker import experiment_name, link_of
 
 _PARENT_TAG = "mlflow.parentRunId"
 logger = logging.getLogger(__name__)
@@ -46,8 +46,8 @@ class ParentRun:
         with self._warning_on_failure(), tempfile.TemporaryDirectory() as scratch:
             client, run_id = connect(self.uri), self._open()
             for trial in trials:  # those that ran during an outage knew no parent
-                if (folder := trial.folder) and (link := folder.read_text(LINK)):
-                    client.set_tag(Link.model_validate_json(link).run_id, _PARENT_TAG, run_id)
+                if (folder := trial.folder) and (link := link_of(folder)):
+                    client.set_tag(link.run_id, _PARENT_TAG, run_id)
             for row in (row for row in rows if row["seeds"]):
                 name = "/".join(safe(row[part]) for part in ("metric", "task", "variant"))
                 client.log_metric(run_id, name, row["mean"])

@@ -35,7 +35,3 @@ class Link(BaseModel):
 
     uri: str
     run_id: str
-
-    @classmethod
-    def read(cls, file: Path) -> Link | None:
-        return cls.model_validate_json(file.read_bytes()) if file.exists() else None

@@ -56,7 +56,7 @@ class Mirror:
 
     def _find_run(self) -> str:
         job = self._job
-        link = Link.read(job.link_file)
+        link = Link.model_validate_json(job.link_file.read_bytes()) if job.link_file.exists() else None
         if link and self._is_alive(link.run_id):
             return link.run_id
         run_id = open_run(self._client, job.experiment, job.name, self._tags(), job.created)

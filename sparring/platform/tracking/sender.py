@@ -21,7 +21,8 @@ from sparring.platform.tracking.mirror import Mirror
 from sparring.platform.tracking.store import explain
 
 POLL_SECONDS = 2.0
-LAST_TRIES, LAST_SECONDS = 3, 5.0
+LAST_TRIES = 3
+SLOW_SECONDS = 9.0
 
 
 class Trainer:
@@ -67,19 +68,20 @@ class Follower:
 
 
 def follow(job: Job, trainer: Trainer) -> bool:
-    follower = Follower(job)
+    """Once the run has ended, its trainer is waiting: only quick failures are tried again."""
+    follower, tries_left = Follower(job), LAST_TRIES
     ending = trainer.ending(wait=0)
-    while ending is None:
-        follower.send(None)
-        ending = trainer.ending(POLL_SECONDS)
-    for attempt in range(LAST_TRIES):
-        time.sleep(attempt / 4)
+    while True:
         began = time.monotonic()
         if follower.send(ending):
-            return True
-        if time.monotonic() - began > LAST_SECONDS:
-            break
-    return False
+            if ending:
+                return True
+        elif trainer.ending(wait=0):
+            tries_left -= 1
+            if not tries_left or time.monotonic() - began > SLOW_SECONDS:
+                return False
+            time.sleep(0.3)
+        ending = trainer.ending(POLL_SECONDS)
 
 
 def _say(warning: str) -> None:

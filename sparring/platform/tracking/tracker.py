@@ -17,7 +17,7 @@ from sparring.platform.runs import RunFolder
 from sparring.platform.runs.folder import METRICS, POLICY_FILES
 from sparring.platform.runs.places import env_name
 from sparring.platform.tracking.job import FOLDER_TAG, ID_TAG, Ending, Job, Link, Status
-from sparring.platform.tracking.store import store_uri
+from sparring.platform.tracking.store import sqlite_file, store_uri
 
 LINK = "mlflow.json"
 FINISH_SECONDS = 120
@@ -28,15 +28,28 @@ def experiment_name(tracking: Tracking, default: str) -> str:
     return tracking.experiment or os.environ.get("MLFLOW_EXPERIMENT_NAME") or default
 
 
+def link_of(run: RunFolder) -> Link | None:
+    text = run.read_text(LINK)
+    return Link.model_validate_json(text) if text else None
+
+
+def store_of(tracking: Tracking, run: RunFolder) -> str:
+    """Unless another is named, a run stays with its store, from whichever folder it is resumed."""
+    link = link_of(run)
+    if link is None or tracking.uri or os.environ.get("MLFLOW_TRACKING_URI"):
+        return store_uri(tracking)
+    file = sqlite_file(link.uri)
+    return store_uri() if file and not file.exists() else link.uri
+
+
 class Tracker:
     def __init__(self, config: Config, run: RunFolder) -> None:
         self._config, self._run = config, run
         self._sender: Sender | None = None
-        self._link_file = run.storage.working_copy(LINK)
 
     @property
     def run_id(self) -> str | None:
-        link = Link.read(self._link_file) if self._config.tracking else None
+        link = link_of(self._run) if self._config.tracking else None
         return link.run_id if link else None
 
     def start(self) -> None:
@@ -64,7 +77,7 @@ class Tracker:
 def job_for(config: Config, tracking: Tracking, run: RunFolder) -> Job:
     about, data = run.about, config_data(config)
     return Job(
-        uri=store_uri(tracking),
+        uri=store_of(tracking, run),
         experiment=experiment_name(tracking, env_name(config)),
         name=tracking.name or run.path.partition("?")[0].rpartition("/")[2],
         tags={**data["tracking"]["tags"], FOLDER_TAG: run.path, ID_TAG: about["id"]},
