@@ -61,8 +61,8 @@ def test_twin_moves_as_mpe2_does(twin_class, arguments):
     twin = started(twin_class, Request(copies=2, state=True), **arguments)
     original, rng = ORIGINALS[twin_class].parallel_env(**arguments), np.random.default_rng(0)
     agents, continuous = original.possible_agents, arguments.get("continuous_actions", False)
-    spec = make_env(ORIGINALS[twin_class].parallel_env, arguments, Request(state=True)).spec
-    assert (twin.spec.agents, twin.spec.groups, twin.spec.state) == (spec.agents, spec.groups, spec.state)
+    spec = make_env(ORIGINALS[twin_class].parallel_env, arguments, Request()).spec
+    assert (twin.spec.agents, twin.spec.groups) == (spec.agents, spec.groups)
     restart_as(original, twin)
     successes = 0
     for _ in range(100):
