@@ -16,7 +16,7 @@ from types import FrameType
 from sparring.errors import EnvError
 from sparring.platform.config import Config
 
-CALLERS = ("sparring.envs", "sparring.imports", "sparring.platform.sampling")
+CALLERS = ("sparring.envs", "sparring.imports", "sparring.platform.sampling", "sparring.platform.planning")
 """The modules from which environments and scripted opponents are called."""
 COMPILERS = ("numba", "torch")
 LOOK_SECONDS = 0.25

@@ -2,14 +2,13 @@
 
 from sparring.platform.cluster.capacity import Demand, check_capacity
 from sparring.platform.cluster.code import runtime_env_for
-from sparring.platform.cluster.connection import cluster_address, connected, is_private, loopback_only
+from sparring.platform.cluster.connection import connected, kept_private, loopback_only
 
 __all__ = [
     "Demand",
     "check_capacity",
-    "cluster_address",
     "connected",
-    "is_private",
+    "kept_private",
     "loopback_only",
     "runtime_env_for",
 ]

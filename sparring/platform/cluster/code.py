@@ -44,7 +44,8 @@ def runtime_env_for(config: Config) -> dict[str, Any]:
                 runtime_env = upload(runtime_env, include_gitignore=True, scratch_dir=scratch)
     except RuntimeEnvSetupError as error:
         raise InputError(
-            f"{folder} cannot be sent to the cluster; list its large files in .rayignore. {error.error_message}"
+            f"{folder} cannot be sent to the cluster; list its large files in .rayignore. "
+            f"{error.error_message}"
         ) from None
     return runtime_env
 

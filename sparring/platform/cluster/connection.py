@@ -19,28 +19,22 @@ from ray.exceptions import AuthenticationError
 from sparring.errors import InputError
 
 CONNECT_SECONDS = 5
+PRIVATE_MARK = "sparring_private"
 
 
 @dataclass
 class _Connection:
     users: int = 0
     ours: bool = False
-    private: bool = False
 
 
 _connection = _Connection()
 _lock = threading.Lock()
 
 
-def cluster_address(address: str | None) -> str | None:
-    """The cluster to join, if any. A Ray job finds its own in RAY_ADDRESS."""
-    address = address or os.environ.get(ray_constants.RAY_ADDRESS_ENVIRONMENT_VARIABLE)
-    return None if address in (None, "", "local") else address
-
-
 def is_private() -> bool:
-    """Whether the Ray in use is one that `connected` started on this machine."""
-    return _connection.private
+    """Whether the Ray in use is one that `connected` started on this machine. Actors can ask too."""
+    return ray.is_initialized() and PRIVATE_MARK in ray.cluster_resources()
 
 
 @contextmanager
@@ -51,11 +45,11 @@ def connected(address: str | None = None) -> Iterator[None]:
     """
     with _lock:
         if not ray.is_initialized():
-            address = cluster_address(address)
+            address = _cluster_address(address)
             # Ray's own SIGTERM handler would exit at once, without saving.
             with patch("ray._private.utils.set_sigterm_handler"):
                 _join(address) if address else _start_private()
-            _connection.ours, _connection.private = True, not address
+            _connection.ours = True
         _connection.users += 1
     try:
         yield
@@ -63,7 +57,7 @@ def connected(address: str | None = None) -> Iterator[None]:
         with _lock:
             _connection.users -= 1
             if _connection.ours and not _connection.users:
-                _connection.ours = _connection.private = False
+                _connection.ours = False
                 ray.shutdown()
 
 
@@ -77,12 +71,27 @@ def loopback_only() -> Iterator[None]:
         yield
 
 
-def _start_private() -> None:
+@contextmanager
+def kept_private() -> Iterator[None]:
+    """A Ray head started within listens only on 127.0.0.1, and contacts nothing."""
     settings = {"RAY_USAGE_STATS_ENABLED": "0", "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
     # With no dashboard, Ray's API server holds only its usage reporter, which asks the cloud
     # metadata services where it runs even when reports are off. No setting leaves it out.
     with loopback_only(), patch.dict(os.environ, settings), patch.object(Node, "start_api_server"):
-        ray.init(address="local", include_dashboard=False, logging_level=logging.ERROR)
+        yield
+
+
+def _cluster_address(address: str | None) -> str | None:
+    """The cluster to join, if any. A Ray job finds its own in RAY_ADDRESS."""
+    address = address or os.environ.get(ray_constants.RAY_ADDRESS_ENVIRONMENT_VARIABLE)
+    return None if address in (None, "", "local") else address
+
+
+def _start_private() -> None:
+    with kept_private():
+        ray.init(
+            address="local", include_dashboard=False, resources={PRIVATE_MARK: 1}, logging_level=logging.ERROR
+        )
 
 
 def _join(address: str) -> None:

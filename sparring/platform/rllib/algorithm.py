@@ -34,8 +34,8 @@ from sparring.platform.rllib.runner import ColumnarEnvRunner
 from sparring.platform.rllib.runner_group import RunnerGroup
 from sparring.platform.rllib.tally import Tally
 from sparring.platform.watchdog import watching
+from sparring.policies.files import save_policy
 from sparring.policies.module import Weights, check_finite, networks_of
-from sparring.policies.policy import save_policy
 
 ITERATIONS = 50
 LONGEST_ITERATION = 2.0
@@ -100,7 +100,7 @@ class SparringAlgorithm(Algorithm):
     def _stop_actors(self) -> None:
         if self.learner_group is not None:
             self.learner_group.shutdown()
-        if hasattr(self, "env_runner_group"):
+        if self.env_runner_group is not None:
             self.env_runner_group.stop()
 
     def restart(self) -> None:

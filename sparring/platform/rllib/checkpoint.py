@@ -16,8 +16,8 @@ from safetensors.numpy import load_file, save_file
 
 from sparring.errors import InputError
 from sparring.platform.rllib.learner import COMPONENT_REPLAY, COMPONENT_TRAINERS
+from sparring.policies.files import load_policy
 from sparring.policies.module import Weights
-from sparring.policies.policy import load_policy
 
 FORMAT = 1
 STATE_FILE, CONFIG_FILE = "state.json", "config.yaml"

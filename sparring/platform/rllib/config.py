@@ -45,6 +45,7 @@ class SparringConfig(AlgorithmConfig):
         super().__init__(algo_class=algo_class or SparringAlgorithm)
         self.origin: Origin | None = None
         self.changes: dict[str, Any] = {}
+        self.log_sys_usage = False
         # RLlib's checks concern its own connectors and models; `resolve` checks what is used here.
         self._validate_config = False
 

@@ -67,6 +67,9 @@ class SparringLearner(TorchLearner):
         weights = None if self._learner_index else self.module.get_state()
         return Updated(weights, self.compile_seconds + numba_timer.seconds)
 
+    def compute_loss_for_module(self, **kwargs: Any) -> torch.Tensor:
+        raise TypeError("Each trainer computes its own loss, within `update`.")
+
     @property
     def compile_seconds(self) -> float:
         return sum([trainer.compile_seconds for trainer in self.trainers.values()])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import dataclasses
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from sparring.platform.config.text import from_yaml
 from sparring.platform.plan import Plan
 from sparring.platform.runs import RunFolder
 from sparring.policies.blueprint import Blueprint
-from sparring.policies.policy import load_policy
+from sparring.policies.files import load_policy
 
 GIVEN = "given.yaml"
 """The config as the user gave it, before its autos were filled in."""
@@ -24,7 +24,7 @@ FIXED = {
     "init": "the weights come from the checkpoint",
     "metrics": "the checkpoint holds the latest episodes' metrics",
 }
-STRUCTURAL = ("name", "head", "atoms", "support", "dueling", "mixer", "baseline", "central", "replay")
+STRUCTURAL = ("name", "head", "atoms", "support", "dueling", "mixer", "baseline", "central")
 """Algorithm settings that decide what a checkpoint holds."""
 
 
@@ -66,7 +66,8 @@ def check_policies(checkpoint: Path, plan: Plan) -> None:
 
 
 def _structure(blueprint: Blueprint) -> dict[str, Any]:
-    model, settings = dataclasses.asdict(blueprint.model), dataclasses.asdict(blueprint.settings)
+    data = json.loads(json.dumps(blueprint.to_json()))  # as it is saved, with lists for tuples
+    model, settings = data["model"], data["settings"]
     return {
         **{f"algorithm.{key}": settings[key] for key in STRUCTURAL if key in settings},
         "Learning from replay": "head" in settings and settings["lambda_"] is None,
@@ -74,6 +75,8 @@ def _structure(blueprint: Blueprint) -> dict[str, Any]:
         "The list of agents": list(blueprint.agents),
         "The observation space": blueprint.observation,
         "The action space": blueprint.action,
+        "The size of a team": blueprint.members,
+        "The global state": blueprint.state,
         "Masking": blueprint.masked,
     }
 
