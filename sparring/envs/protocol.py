@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -51,6 +52,17 @@ class EnvSpec:
     clip_rewards: bool = False
     """Learn from the sign of each reward, as is usual for Atari."""
 
+    @cached_property
+    def _places(self) -> dict[int, tuple[int, int]]:
+        return {seat: (g, k) for g, group in enumerate(self.groups) for k, seat in enumerate(group.seats)}
+
+    def place_of(self, seat: int) -> tuple[int, int]:
+        """The index of a seat's group, and its own within that group."""
+        return self._places[seat]
+
+    def group_of(self, seat: int) -> Group:
+        return self.groups[self._places[seat][0]]
+
 
 @dataclass(frozen=True)
 class Request:
@@ -69,7 +81,9 @@ class Request:
 
 class BatchedEnv(ABC):
     """`reset` and `step` overwrite the arrays below in place. A copy whose episode ends is reset
-    within the same `step`, so after either call at least one seat of every copy is `acting`.
+    within the same `step`, so that its seats are `acting` again. A vector environment may instead
+    leave it idle for one step, with no seat acting; that step pays nothing and is not counted.
+    `request.copies` is the true number of copies, which a vector environment fixes itself.
     """
 
     def __init__(self, spec: EnvSpec, request: Request) -> None:
@@ -95,8 +109,8 @@ class BatchedEnv(ABC):
         self.acting = np.zeros((copies, seats), bool)
         self.observation, self.mask, self.state = observations(), masks(), state()
 
-        # What the last step did. A seat is paid whether or not it acted, and ends once an
-        # episode; ending both ways counts as terminated. When `done`, every seat that took part
+        # What the last step did. A seat is paid whether or not it acted, and one that acts again
+        # after it ended starts afresh. Ending both ways counts as terminated. When `done`, every seat that took part
         # has ended.
         self.reward = np.zeros((copies, seats), np.float64)
         self.terminated = np.zeros((copies, seats), bool)

@@ -81,6 +81,19 @@ class Space:
         """A leaf's lowest and highest values, one for each entry."""
         return np.broadcast_to(self.low, self.size), np.broadcast_to(self.high, self.size)
 
+    def is_like(self, other: Space) -> bool:
+        """Whether a network for one can take the other: they differ at most in a Box's bounds."""
+
+        def outline(space: Space) -> list[tuple[Any, ...]]:
+            return [
+                (slot.path, slot.leaf.shape, slot.is_bytes)
+                if slot.leaf.kind == "Box"
+                else (slot.path, slot.leaf)
+                for slot in ObservationLayout(space).slots
+            ]
+
+        return self == other or outline(self) == outline(other)
+
     def to_json(self) -> dict[str, Any]:
         if self.nested:
             parts = [part.to_json() for part in self.parts]
@@ -172,10 +185,15 @@ class ObservationLayout:
                 raise ValueError("the observation holds NaN or infinity")
             halves[slot.is_bytes][..., slot.span] = value.reshape(*lead, -1)
 
-    def pack_many(self, observations: Sequence[Any]) -> np.ndarray:
+    def pack_many(self, observations: Any) -> np.ndarray:
+        """Rows of a list of observations, or of observations that are stacked leaf by leaf."""
+        if not isinstance(observations, list):
+            rows = self.empty(len(_at(observations, self.slots[0].path)))
+            self.pack(observations, rows)
+            return rows
         rows = self.empty(len(observations))
-        for observation, row in zip(observations, rows, strict=True):
-            self.pack(observation, row)
+        for index, observation in enumerate(observations):
+            self.pack(observation, rows[index])
         return rows
 
     def unpack(self, row: np.ndarray) -> Any:
@@ -215,6 +233,18 @@ class ActionLayout:
             return int(row[0]) + int(self.space.low[0])
         inside = np.where(self.is_choice, row, np.clip(row, self.low, self.high))
         return _nest(self.space, [inside[span] for span in self._spans])
+
+    def allows(self, row: np.ndarray, mask: np.ndarray) -> bool:
+        """Whether each choice is one of its legal options, and each number finite."""
+        chosen = row[self.is_choice].astype(np.int64)
+        if not (np.isfinite(row).all() and (chosen >= 0).all() and (chosen < self.choices).all()):
+            return False
+        return not mask.size or bool(mask[np.cumsum(self.choices) - self.choices + chosen].all())
+
+    def has_options(self, masks: np.ndarray) -> np.ndarray:
+        """[..., options] -> [...]: whether every choice has a legal option."""
+        starts = np.cumsum(self.choices) - self.choices
+        return np.logical_or.reduceat(masks, starts, -1).all(-1)
 
     def pack_mask(self, mask: Any) -> np.ndarray:
         """One array, or Gymnasium's tuple of one for each choice, as a row of booleans."""

@@ -6,7 +6,7 @@ A number's `metadata` holds its bounds, under pydantic's names.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -56,6 +56,11 @@ class ModelSettings:
     )
 
 
+def central_model(model: ModelSettings) -> ModelSettings:
+    """The model of a critic or mixer that sees the global state."""
+    return replace(model, memory="none", network=None)
+
+
 @dataclass(frozen=True)
 class Settings:
     """What every family has. In configs, `lambda_` is spelt `lambda`."""
@@ -68,8 +73,15 @@ class Settings:
     epochs: int | Auto = setting("auto", "Passes over each fresh batch.", ge=1, le=1000)
     max_grad_norm: float = setting(10.0, "Gradients are shortened to this norm.", gt=0)
     sequence: int = setting(32, "Decisions that memory is trained through.", ge=1, le=4096)
-    symmetries: bool = setting(True, "Also learn from the mirror images that the environment declares.")
     compile: bool | Auto = setting("auto", "Compile the update; auto does if the run repays it.")
+
+    @property
+    def learns_as_team(self) -> bool:
+        return False
+
+    @property
+    def sees_state(self) -> bool:
+        return False
 
 
 @dataclass(frozen=True)
@@ -79,6 +91,14 @@ class PolicyGradientSettings(Settings):
     entropy: Schedule = setting(0.0, "Weight of the entropy bonus.", ge=0)
     baseline: bool = setting(True, "Learn a critic. Without one, whole episodes are waited for.")
     central: bool = setting(False, "One critic for the team, which sees the global state.")
+
+    @property
+    def learns_as_team(self) -> bool:
+        return self.central
+
+    @property
+    def sees_state(self) -> bool:
+        return self.central
 
 
 @dataclass(frozen=True)
@@ -100,7 +120,16 @@ class QSettings(Settings):
     replay: int | Auto = setting("auto", "Decisions that replay holds.", ge=1, le=10**9)
     steps_per_update: float | Auto = setting("auto", "Steps sampled for each update from replay.", gt=0)
     warmup: int | Auto = setting("auto", "Steps before the first update from replay.", ge=0)
+    symmetries: bool = setting(True, "Also learn from the mirror images that the environment declares.")
     target_every: int = setting(100, "Updates between copies to the target network.", ge=1)
+
+    @property
+    def learns_as_team(self) -> bool:
+        return self.mixer != "none"
+
+    @property
+    def sees_state(self) -> bool:
+        return self.mixer == "monotonic"
 
 
 PRESETS: dict[str, Settings] = {

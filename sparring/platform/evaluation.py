@@ -1,0 +1,171 @@
+"""Measuring policies: their returns, and their score against an opponent."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+
+from sparring.envs.protocol import BatchedEnv, EnvSpec, Request
+from sparring.errors import InputError
+from sparring.platform.config import Config
+from sparring.platform.intervals import mean_interval, score_interval
+from sparring.platform.planning import lineup
+from sparring.platform.planning.stages import make_stage
+from sparring.platform.sampling import Episodes, Sampler
+from sparring.platform.sampling.opponents import Opponent, Reference, Trained, find_opponent, seed_for
+from sparring.policies.networks import Network
+
+EVALUATION = 2**31
+"""Joins the seed, so that evaluation never replays the episodes of training."""
+MOST_COMPILED_COPIES, MOST_PYTHON_COPIES = 1024, 8
+
+Side = list[tuple[Opponent, list[int]]]
+"""Who sits where."""
+
+
+def evaluate(
+    config: Config,
+    networks: dict[str, Network],
+    *,
+    against: Reference | None = None,
+    episodes: int,
+    greedy: bool,
+    seed: int = 0,
+    stage: int | None = None,
+) -> dict[str, Any]:
+    """With an opponent, the measured teams take turns, and it plays every other seat."""
+    own, rng = Trained(networks, "greedy" if greedy else "sample"), np.random.default_rng([seed, EVALUATION])
+    with closing(_make_env(config, stage, episodes, seed)) as env:
+        agents, teams = env.spec.agents, lineup.scoring_teams(config, env.spec)
+        sides = _sides(config, env.spec, own, against)
+        played, outcomes = [], []
+        for index, side in enumerate(sides):
+            if count := len(range(index, episodes, len(sides))):
+                part = _join(list(_play(config, env, side, count, rng)))
+                if against is not None:
+                    outcomes.append(_outcomes(part.returns, side[0][1], teams))
+                    # An agent's return is the measured policy's in that seat, unless it never sits there.
+                    part.returns[
+                        :, [seat for other in sides if other is not side for seat in other[0][1]]
+                    ] = np.nan
+                played.append(part)
+    returns, lengths, metrics, _ = _join(played)
+    by_agent = {
+        agent: known for agent, column in zip(agents, returns.T, strict=True) if len(known := _known(column))
+    }
+    result = {
+        "episodes": episodes,
+        "return": {agent: float(values.mean()) for agent, values in by_agent.items()},
+        "interval": {agent: mean_interval(values) for agent, values in by_agent.items()},
+        "episode_length": float(lengths.mean()),
+        "metrics": {
+            name: float(known.mean())
+            for name, column in zip(config.metrics, metrics.T, strict=True)
+            if len(known := _known(column))
+        },
+    }
+    return result | _score(np.concatenate(outcomes)) if outcomes else result
+
+
+def check(config: Config, networks: dict[str, Network], against: Reference | None) -> None:
+    """Raise now what `evaluate` would raise about the config."""
+    with closing(_make_env(config, None, 1, 0)) as env:
+        for side in _sides(config, env.spec, Trained(networks), against):
+            for player, seats in side:
+                player.cast(env.spec, seats)
+
+
+def _make_env(config: Config, stage: int | None, episodes: int, seed: int) -> BatchedEnv:
+    def make(copies: int) -> BatchedEnv:
+        openings = (config.evaluation.openings,) * 2
+        request = Request(
+            copies, seed_for(seed, EVALUATION), metrics=tuple(config.metrics), openings=openings
+        )
+        last = len(config.curriculum)
+        return make_stage(config, last if stage is None else stage, request, config.evaluation.env_args)
+
+    env = make(min(episodes, MOST_PYTHON_COPIES))
+    if env.spec.vectorised and env.request.copies == MOST_PYTHON_COPIES < episodes:
+        env.close()
+        env = make(min(episodes, MOST_COMPILED_COPIES))
+    return env
+
+
+def _sides(config: Config, spec: EnvSpec, own: Trained, against: Reference | None) -> list[Side]:
+    """Each way of seating the players. The measured seats come first."""
+    everyone = range(len(spec.agents))
+    entries = config.policies.values() if isinstance(config.policies, dict) else ()
+    fixed = {}
+    for seat in everyone:
+        entry = next((each for each in entries if lineup.plays(each, spec.agents[seat])), None)
+        if entry and entry.fixed is not None:
+            fixed[seat] = entry.fixed
+
+    def as_trained(seats: list[int]) -> Side:
+        references = dict.fromkeys(fixed[seat] for seat in seats if seat in fixed)
+        others = [(find_opponent(each), [s for s in seats if fixed.get(s) == each]) for each in references]
+        return [(own, [seat for seat in seats if seat not in fixed]), *others]
+
+    if against is None:
+        return [as_trained(list(everyone))]
+    teams = lineup.scoring_teams(config, spec)
+    if len(teams) < 2:
+        raise InputError(
+            "An opponent needs seats outside the measured team, and this environment has one team."
+        )
+    opponent = find_opponent(against)
+    sides = [
+        [*as_trained(team), (opponent, [seat for seat in everyone if seat not in team])]
+        for team in teams
+        if any(seat not in fixed for seat in team)
+    ]
+    if isinstance(opponent, Trained):
+        # Another run may have trained only some of the seats.
+        return [side for side in sides if all(opponent.find(spec.agents[s]) for s in side[-1][1])] or sides
+    return sides
+
+
+def _play(
+    config: Config, env: BatchedEnv, side: Side, episodes: int, rng: np.random.Generator
+) -> Iterator[Episodes]:
+    """Only each copy's first episode after a reset counts: taking the first to end would favour short ones."""
+    seatings = [seating for player, seats in side for seating in player.seatings(env, seats)]
+    sampler = Sampler(env, {}, seatings, list(config.metrics.values()), rng)
+    for start in range(0, episodes, env.request.copies):
+        if start:
+            sampler.reset()
+        wanted = np.arange(env.request.copies) < episodes - start
+        for _ in range(config.evaluation.max_steps):
+            ended = sampler.sample(1).episodes
+            if len(ended.copies):
+                yield Episodes(*(column[wanted[ended.copies]] for column in ended))
+                wanted[ended.copies] = False
+                if not wanted.any():
+                    break
+        yield Episodes(*(column[wanted] for column in sampler.ledger.unfinished()))
+
+
+def _join(parts: list[Episodes]) -> Episodes:
+    return Episodes(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _known(values: np.ndarray) -> np.ndarray:
+    return values[~np.isnan(values)]
+
+
+def _outcomes(returns: np.ndarray, measured: list[int], teams: list[list[int]]) -> np.ndarray:
+    """For each episode 1, 0 or -1: the measured team's mean return against the best other team's."""
+    means = [np.nan_to_num(returns[:, team]).mean(1) for team in teams]
+    own = means.pop(next(index for index, team in enumerate(teams) if measured[0] in team))
+    best = np.max(means, 0)
+    return np.where(np.isclose(own, best, rtol=1e-9, atol=0), 0, np.sign(own - best))
+
+
+def _score(outcomes: np.ndarray) -> dict[str, Any]:
+    wins, draws, losses = (int((outcomes == outcome).sum()) for outcome in (1, 0, -1))
+    score = (wins + draws / 2) / len(outcomes)
+    interval = score_interval(score, len(outcomes))
+    return {"score": score, "score_interval": interval, "wins": wins, "draws": draws, "losses": losses}

@@ -1,0 +1,162 @@
+"""What each `auto` becomes, given the environment, the spaces and a memory budget."""
+
+from __future__ import annotations
+
+import math
+import os
+import shutil
+from dataclasses import dataclass, fields, replace
+from typing import Any, TypeVar
+
+import torch
+
+from sparring.envs.spaces import ObservationLayout, Space
+from sparring.platform.config import Config
+from sparring.policies.networks.encoders import pooled
+from sparring.policies.networks.reader import image_of
+from sparring.policies.settings import Convolution, ModelSettings, PolicyGradientSettings, QSettings, Settings
+
+ROLLOUT_BYTES = 2**29
+REPLAY_BYTES = 2**30
+MINIBATCH_BYTES = 2**24
+UPDATES_THAT_REPAY_COMPILING = 100_000
+
+Block = TypeVar("Block", ModelSettings, Settings)
+
+
+@dataclass(frozen=True)
+class Workload:
+    """One policy's share of the environment."""
+
+    observation: Space
+    decisions: float
+    """For each step of the environment."""
+    reward: float
+    """The size of one decision's reward under random play."""
+    vectorised: bool
+    frames: int
+
+    @property
+    def row_bytes(self) -> int:
+        layout = ObservationLayout(self.observation)
+        return layout.width * layout.dtype.itemsize + 64
+
+    @property
+    def side(self) -> int:
+        """The shortest side of its images, as convolutions meet them; 0 if it has none."""
+        images = [image for _, leaf in self.observation.leaves if (image := image_of(leaf))]
+        return min((min(i.height // pooled(i)[0], i.width // pooled(i)[1]) for i in images), default=0)
+
+    @property
+    def is_visual(self) -> bool:
+        return self.side >= 36
+
+
+def fill(block: Block, **choices: Any) -> Block:
+    """Replace each `auto` that has a choice."""
+    autos = {each.name for each in fields(block) if getattr(block, each.name) == "auto"}
+    return replace(block, **{name: value for name, value in choices.items() if name in autos})
+
+
+def replays(settings: Settings) -> bool:
+    return isinstance(settings, QSettings) and settings.lambda_ is None
+
+
+def choose_model(model: ModelSettings, settings: Settings, work: Workload) -> ModelSettings:
+    if work.is_visual:
+        conv = [Convolution(32, 8, 4), Convolution(64, 4, 2), Convolution(64, 3, 1)]
+    elif work.side >= 12:
+        conv = [Convolution(16, 4, 2), Convolution(32, 3, 2)]
+    else:
+        conv = [Convolution(32, 3, 1)] if work.side else []
+    is_q = isinstance(settings, QSettings)
+    units = 256 if work.observation.size > 128 else 128 if is_q or work.observation.size > 16 else 64
+    return fill(
+        model,
+        conv=conv,
+        hidden=[512] if work.is_visual else [units, units],
+        activation="relu" if is_q or work.side else "tanh",
+        layer_norm=is_q,
+        precision="bfloat16" if torch.cpu._is_avx512_bf16_supported() else "float32",
+    )
+
+
+def choose_copies(config: Config, settings: Settings, work: Workload) -> int:
+    """Copies in each runner."""
+    if replays(settings):
+        total = 16 if work.vectorised else 8
+    else:
+        total = 64 if work.vectorised else 16
+    runners = max(config.resources.runners, 1)
+    affordable = ROLLOUT_BYTES / (32 * work.decisions * work.row_bytes)
+    wanted = max(total // runners, 16 if work.vectorised else 4)
+    if settings.batch != "auto":
+        wanted = min(wanted, settings.batch // runners)
+    return max(int(min(wanted, affordable)), 1)
+
+
+def choose_batch(config: Config, settings: Settings, work: Workload, copies: int) -> int:
+    """Steps of each round, over all runners."""
+    if settings.batch != "auto":
+        return settings.batch
+    runners = config.resources.runners
+    if replays(settings):
+        # A request to an actor costs about a millisecond, which a rollout has to repay.
+        wanted, moves = 64, 32 if runners else 4
+    elif isinstance(settings, PolicyGradientSettings) and settings.epochs == 1:
+        wanted, moves = 512, 8
+    else:
+        wanted, moves = 2048, 16
+    each_move = copies * max(runners, 1)
+    affordable = ROLLOUT_BYTES / (work.decisions * work.row_bytes)
+    steps = min(max(wanted, moves * each_move), affordable, (config.stop.steps or math.inf) / 16)
+    return each_move * max(int(steps // each_move), 1)
+
+
+def choose_settings(
+    config: Config, settings: Settings, model: ModelSettings, work: Workload, batch: int
+) -> Settings:
+    decisions, affordable = max(round(batch * work.decisions), 1), max(MINIBATCH_BYTES // work.row_bytes, 32)
+    settings = fill(settings, batch=batch)
+    if isinstance(settings, QSettings):
+        settings = _choose_for_q(config, settings, model, work, decisions, affordable)
+    else:
+        single_step = settings.epochs == 1
+        settings = fill(
+            settings,
+            lr=[3e-4 if work.is_visual else 2e-3, 0.0],
+            epochs=4,
+            minibatch=min(decisions if single_step else max(decisions // 8, 64), affordable),
+        )
+    if isinstance(settings, QSettings) and replays(settings):
+        updates_per_step = 1 / float(settings.steps_per_update)
+    else:
+        updates_per_step = int(settings.epochs) * work.decisions / int(settings.minibatch)
+    return fill(settings, compile=_repays_compiling(config, model, work, updates_per_step))
+
+
+def _choose_for_q(
+    config: Config, settings: QSettings, model: ModelSettings, work: Workload, decisions: int, affordable: int
+) -> Settings:
+    minibatch = min(max(decisions // 8, 64), affordable)
+    if replays(settings):
+        minibatch = min(32 if work.is_visual else 512 if model.memory == "gru" else 128, affordable)
+    return fill(
+        settings,
+        lr=[1e-4, 1e-4] if work.is_visual else [1e-3 if replays(settings) else 2e-3, 0.0],
+        epochs=1 if replays(settings) else 2,
+        minibatch=minibatch,
+        temperature=float(f"{0.1 * work.reward or 1e-3:.2g}"),
+        replay=min(10**6, REPLAY_BYTES * work.frames // work.row_bytes),
+        steps_per_update=4.0 if work.is_visual else 16.0 if model.memory == "gru" else 8.0,
+        warmup=min(20_000 if work.is_visual else 1000, (config.stop.steps or 10**9) // 10),
+    )
+
+
+def _repays_compiling(config: Config, model: ModelSettings, work: Workload, updates_per_step: float) -> bool:
+    """Compiling saves a few tenths of a millisecond on each update, and only small networks notice."""
+    if work.side or model.network or model.memory != "none" or not shutil.which(os.environ.get("CXX", "g++")):
+        return False
+    stop = config.stop
+    updates = min((stop.steps or math.inf) * updates_per_step, (stop.seconds or math.inf) * 500)
+    return UPDATES_THAT_REPAY_COMPILING <= updates < math.inf and stop.return_ is None

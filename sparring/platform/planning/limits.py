@@ -1,0 +1,49 @@
+"""Settings that cannot work together, or cannot fit in memory, are refused before anything starts."""
+
+import psutil
+
+from sparring.errors import InputError
+from sparring.platform.planning.defaults import Workload, replays
+from sparring.policies.blueprint import Blueprint
+from sparring.policies.networks.reader import width_of
+from sparring.policies.settings import PolicyGradientSettings, QSettings
+
+WIDEST_INPUT = 10**7
+
+
+def check_blueprint(blueprint: Blueprint, work: Workload, copies: int) -> None:
+    settings, model = blueprint.settings, blueprint.model
+    if model.memory != "none" and not model.hidden:
+        raise InputError("model.memory needs at least one layer in model.hidden.")
+    if isinstance(settings, PolicyGradientSettings) and settings.central and not settings.baseline:
+        raise InputError(f"{settings.name} is a central critic, so it needs algorithm.baseline.")
+    if isinstance(settings, QSettings):
+        if settings.mixer != "none" and settings.head != "scalar":
+            raise InputError(f"{settings.name} mixes means, so it needs algorithm.head=scalar.")
+        if settings.support != "auto" and settings.support[0] >= settings.support[1]:
+            raise InputError(
+                "algorithm.support must be [lowest, highest], with the lowest below the highest."
+            )
+        if settings.lambda_ is not None and settings.n_step > 1:
+            raise InputError(
+                "algorithm.lambda learns from fresh rollouts and n_step from replay. Give one of them."
+            )
+    inputs = sum(width_of(leaf) for _, leaf in blueprint.observation.leaves)
+    if inputs > WIDEST_INPUT:
+        raise InputError(
+            f'"{blueprint.agents[0]}" observes {inputs:,} numbers, and the limit is {WIDEST_INPUT:,}.'
+        )
+
+    step_bytes = work.decisions * work.row_bytes
+    needs = {
+        "resources.envs_per_runner": 4 * copies * step_bytes,
+        "algorithm.batch": 2 * int(settings.batch) * step_bytes,
+    }
+    if isinstance(settings, QSettings) and replays(settings):
+        needs["algorithm.replay"] = int(settings.replay) * work.row_bytes / work.frames
+        needs["algorithm.minibatch"] = 8 * int(settings.minibatch) * (1 + settings.n_step) * work.row_bytes
+    memory = psutil.virtual_memory().total
+    for key in (key for key, size in needs.items() if size > memory):
+        raise InputError(
+            f"{key} needs {needs[key] / 2**30:,.0f} GiB, and this machine has {memory / 2**30:.0f} GiB."
+        )

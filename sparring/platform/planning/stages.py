@@ -1,0 +1,17 @@
+"""The environment at each stage of a curriculum. Stage 0 is the start."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sparring.envs.catalog import make_env
+from sparring.envs.protocol import BatchedEnv, Request
+from sparring.platform.config import Config
+
+
+def make_stage(
+    config: Config, stage: int, request: Request, changes: Mapping[str, Any] | None = None
+) -> BatchedEnv:
+    arguments = dict(config.env_args)
+    for passed in config.curriculum[:stage]:
+        arguments |= passed.env_args
+    return make_env(config.env, {**arguments, **(changes or {})}, request, config.wrappers)

@@ -1,0 +1,220 @@
+"""A player in its seats: what they see is gathered into a table of linked rows, and acted on."""
+
+from collections.abc import Callable
+
+import numba
+import numpy as np
+
+from sparring.envs.protocol import BatchedEnv
+from sparring.envs.spaces import ActionLayout, ObservationLayout
+from sparring.errors import EnvError
+from sparring.platform.sampling.central import CentralView
+from sparring.platform.sampling.players import NetworkPlayer, Player
+from sparring.policies.experience.decisions import END, OPEN, Decisions
+from sparring.policies.experience.links import NONE, Chains, link, waiting
+
+Complaint = Callable[[int, int, str], EnvError]
+"""From a copy, a seat and a problem to the error that names them."""
+
+
+class Seating:
+    """`horizon`: a decision is handed over only once its episode has ended, or this many have followed."""
+
+    def __init__(
+        self,
+        env: BatchedEnv,
+        player: Player,
+        chains: Chains,
+        central: CentralView | None = None,
+        horizon: int = 0,
+    ) -> None:
+        self.env, self.player, self.chains, self.central, self.horizon = env, player, chains, central, horizon
+        self.group, _ = env.spec.place_of(chains.seats[0, 0])
+        group, (copies, seats) = env.spec.groups[self.group], env.acting.shape
+        self.observations, self.actions = ObservationLayout(group.observation), ActionLayout(group.action)
+        self.place_in_group = np.full(seats, NONE)
+        self.place_in_group[list(group.seats)] = np.arange(len(group.seats))
+        self.option_ends = np.cumsum(self.actions.choices if group.mask else (), dtype=np.int64)
+        self.memory = np.zeros((copies, seats, player.memory_size), np.float32)
+        self.latest = np.full((copies, len(chains.seats)), NONE)
+        self.alive = np.zeros((copies, seats), bool)
+        self.records = isinstance(player, NetworkPlayer) and player.mode == "train"
+        self.table = self._empty_table(1 if chains.negamax else chains.seats.shape[1])
+        self.origin = np.zeros_like(self.table.seat)
+        self.size = self.first_undecided = 0
+        self._room = 0
+
+    def _empty_table(self, members: int) -> Decisions:
+        def column(dtype: type, *shape: int) -> np.ndarray:
+            return np.zeros((0, *shape), dtype)
+
+        network = self.player.network if self.records and isinstance(self.player, NetworkPlayer) else None
+        drawn = network.drawn_like if network else np.zeros((0, 0))
+        return Decisions(
+            observation=self.observations.empty(0, members),
+            mask=column(bool, members, self.env.mask[self.group].shape[-1]),
+            seat=column(np.int64, members),
+            memory=column(np.float32, members, self.player.memory_size),
+            action=column(drawn.dtype.type, members, drawn.shape[1]),
+            log_prob=column(np.float32, members),
+            notes=column(np.float32, members, network.notes_width if network else 0),
+            state=self.central.layout.empty(0) if self.central else column(np.float32, 0),
+            reward=column(np.float32),
+            sign=column(np.float32),
+            next=column(np.int64),
+            chain=column(np.int64),
+            carried=column(bool),
+            ready=column(bool),
+        )
+
+    def begin(self, complain: Complaint) -> None:
+        """Call it after the environment's reset."""
+        self.latest[:], self.alive[:], self.memory[:] = NONE, False, 0
+        self.table, self.size = self.table.head(0), 0
+        self.advance(complain)
+
+    def decide(self, actions: list[np.ndarray], rng: np.random.Generator) -> None:
+        """Write the moves of the seats that must act into `actions`."""
+        table, rows = self.table, slice(self.first_undecided, self.size)
+        count, members = self.size - self.first_undecided, table.seat.shape[1]
+        if not count:
+            return
+        flat = count * members
+        choice = self.player.choose(
+            table.observation[rows].reshape(flat, -1),
+            table.mask[rows].reshape(flat, table.mask.shape[2]),
+            table.seat[rows].reshape(flat),
+            table.memory[rows].reshape(flat, table.memory.shape[2]),
+            rng,
+        )
+        _scatter(
+            table.chain[rows], self.origin[rows], self.latest.shape[1], self.place_in_group,
+            choice.action, choice.memory, actions[self.group], self.memory,
+        )  # fmt: skip
+        if self.records:
+            table.action[rows] = choice.drawn.reshape(count, members, -1)
+            table.log_prob[rows].reshape(flat)[:] = choice.log_prob
+            table.notes[rows].reshape(flat, table.notes.shape[2])[:] = choice.notes
+
+    def advance(self, complain: Complaint) -> None:
+        """Call it after each step of the environment."""
+        env, start = self.env, self.size
+        if start + 2 * self.latest.size > len(self.table):
+            self._grow()
+        table = self.table
+        reward = np.sign(env.reward) if env.spec.clip_rewards else env.reward
+        self.first_undecided, self.size = link(
+            *self.chains, env.acting, reward, env.terminated, env.truncated, env.done, self.latest, self.alive,
+            table.seat, self.origin, table.reward, table.sign, table.next, table.chain, start,
+        )  # fmt: skip
+        if self.first_undecided > start:
+            self._gather(slice(start, self.first_undecided), True, complain)
+        if self.player.memory_size:
+            self.memory[env.terminated | env.truncated | env.done[:, None]] = 0
+        if self.size > self.first_undecided:
+            self._gather(slice(self.first_undecided, self.size), False, complain)
+
+    def _gather(self, rows: slice, final: bool, complain: Complaint) -> None:
+        env, table, chains = self.env, self.table, self.latest.shape[1]
+        observations, masks = (
+            (env.final_observation, env.final_mask) if final else (env.observation, env.mask)
+        )
+        origin, chain, seen = self.origin[rows], table.chain[rows], table.observation[rows]
+
+        def error(row: int, member: int, problem: str) -> EnvError:
+            return complain(chain[row] // chains, origin[row, member], problem)
+
+        row, member = _gather(
+            chain, origin, chains, self.place_in_group, self.option_ends, final,
+            observations[self.group], masks[self.group], self.memory, seen, table.mask[rows], table.memory[rows],
+        )  # fmt: skip
+        if row != NONE:
+            raise error(row, member, "it must act, but its action mask is empty")
+        if self.observations.floats and not (finite := np.isfinite(self.observations.split(seen)[0])).all():
+            raise error(*np.argwhere(~finite)[0, :2], "its observation holds NaN or infinity")
+        if self.central:
+            table.state[rows] = self.central.rows(*np.divmod(chain, chains), final)
+            if not (finite := np.isfinite(self.central.layout.split(table.state[rows])[0])).all():
+                row = np.argwhere(~finite)[0, 0]
+                raise error(row, origin[row].argmax(), "the global state holds NaN or infinity")
+
+    def _grow(self) -> None:
+        needed = self.size + 2 * self.latest.size
+        self._room = self._room if self._room >= needed else max(needed, self._room * 3 // 2)
+        self.table = self.table.subset(np.arange(self.size), self._room)
+        self.origin = np.resize(self.origin, (self._room, self.origin.shape[1]))
+
+    def take(self) -> Decisions:
+        """The rows so far. Those that still wait for their outcome also start the next table."""
+        full = self.table.head(self.size)
+        waits = waiting(full.next, self.horizon)
+        full.ready[:] = ~waits & (full.next >= END)
+        kept = np.flatnonzero(waits)
+        self.table = full.subset(kept, self._room)
+        self.table.carried[: len(kept)] = True
+        self.origin[: len(kept)] = self.origin[kept]
+        open_rows = np.flatnonzero(self.table.next[: len(kept)] == OPEN)
+        self.latest.ravel()[self.table.chain[open_rows]] = open_rows
+        self.first_undecided, self.size = len(kept) - (self.size - self.first_undecided), len(kept)
+        return full
+
+
+@numba.njit(cache=True)
+def _gather(
+    chain: np.ndarray,
+    origin: np.ndarray,
+    chains: int,
+    place_in_group: np.ndarray,
+    option_ends: np.ndarray,
+    final: bool,
+    env_observation: np.ndarray,
+    env_mask: np.ndarray,
+    seat_memory: np.ndarray,
+    observation: np.ndarray,
+    mask: np.ndarray,
+    memory: np.ndarray,
+) -> tuple[int, int]:
+    """Fill rows from the environment. Returns the row and member of a seat with no legal move, or NONE."""
+    for row in range(len(chain)):
+        copy = chain[row] // chains
+        for member, seat in enumerate(origin[row]):
+            if seat == NONE:
+                mask[row, member] = True
+                continue
+            _copy(env_observation[copy, place_in_group[seat]], observation[row, member])
+            _copy(env_mask[copy, place_in_group[seat]], mask[row, member])
+            _copy(seat_memory[copy, seat], memory[row, member])
+            start = 0
+            for end in option_ends:
+                if not mask[row, member, start:end].any():
+                    if not final:
+                        return row, member
+                    mask[row, member, start:end] = True
+                start = end
+    return NONE, NONE
+
+
+@numba.njit(cache=True)
+def _scatter(
+    chain: np.ndarray,
+    origin: np.ndarray,
+    chains: int,
+    place_in_group: np.ndarray,
+    action: np.ndarray,
+    memory: np.ndarray,
+    env_action: np.ndarray,
+    seat_memory: np.ndarray,
+) -> None:
+    for row in range(len(chain)):
+        for member, seat in enumerate(origin[row]):
+            if seat != NONE:
+                copy, flat = chain[row] // chains, row * origin.shape[1] + member
+                _copy(action[flat], env_action[copy, place_in_group[seat]])
+                _copy(memory[flat], seat_memory[copy, seat])
+
+
+@numba.njit(cache=True, inline="always")
+def _copy(source: np.ndarray, destination: np.ndarray) -> None:
+    # Several times as fast as numba's slice assignment.
+    for index in range(len(source)):
+        destination[index] = source[index]

@@ -1,0 +1,59 @@
+"""Plain data that says what a learning policy is: enough to rebuild its network anywhere."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from sparring.envs.protocol import Symmetry
+from sparring.envs.spaces import Space
+from sparring.policies.settings import PRESETS, Convolution, ModelSettings, Settings
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    agents: tuple[str, ...]
+    observation: Space
+    action: Space
+    masked: bool
+    settings: Settings
+    model: ModelSettings
+    members: int = 1
+    """Seats that learn as one: the size of the largest team for a central critic or a mixer."""
+    state: Space | None = None
+    """What a central critic or a mixer sees."""
+    symmetries: tuple[Symmetry, ...] = ()
+    frames: int = 1
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "agents": self.agents,
+            "observation": self.observation.to_json(),
+            "action": self.action.to_json(),
+            "masked": self.masked,
+            "settings": asdict(self.settings),
+            "model": asdict(self.model),
+            "members": self.members,
+            "state": self.state and self.state.to_json(),
+            "symmetries": [asdict(symmetry) for symmetry in self.symmetries],
+            "frames": self.frames,
+        }
+
+    @staticmethod
+    def from_json(data: dict[str, Any]) -> Blueprint:
+        family = type(PRESETS[data["settings"]["name"]])
+        conv = [Convolution(**layer) for layer in data["model"]["conv"]]
+        return Blueprint(
+            agents=tuple(data["agents"]),
+            observation=Space.from_json(data["observation"]),
+            action=Space.from_json(data["action"]),
+            masked=data["masked"],
+            settings=family(**data["settings"]),
+            model=ModelSettings(**{**data["model"], "conv": conv}),
+            members=data["members"],
+            state=data["state"] and Space.from_json(data["state"]),
+            symmetries=tuple(
+                Symmetry(tuple(s["observation"]), tuple(s["action"])) for s in data["symmetries"]
+            ),
+            frames=data["frames"],
+        )

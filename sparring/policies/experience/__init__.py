@@ -1,0 +1,1 @@
+"""Experience: the table of linked decisions, replay, and views through the links."""

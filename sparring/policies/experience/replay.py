@@ -1,0 +1,152 @@
+"""Replay: a ring of linked decisions, in which every observation (or frame) is stored once."""
+
+import numba
+import numpy as np
+
+from sparring.policies.experience.decisions import END, OPEN, Decisions
+
+STORED = ("observation", "mask", "seat", "memory", "action", "state", "reward", "sign", "next")
+FIRST, LOST = -1, -2
+"""What `previous` holds for an episode's first row, and for one whose past never arrived."""
+
+
+class Replay:
+    """Row number i lives at i % capacity. Links only point forward in time and the oldest row is
+    the first to be overwritten, so `next` can hold places, while `previous` must hold numbers.
+    """
+
+    def __init__(self, capacity: int, frames: int = 1) -> None:
+        self.capacity, self.frames = capacity, frames
+        self.added = 0
+        self.columns: dict[str, np.ndarray] = {}
+        self._open_rows: dict[int, tuple[int, np.ndarray]] = {}
+        """By source: the number of its last table, and the row that each chain left open."""
+
+    def __len__(self) -> int:
+        return min(self.added, self.capacity)
+
+    def add(self, table: Decisions) -> None:
+        """Store a table. Rows carried from the one before replace their open selves."""
+        if not len(table):
+            return
+        columns = {name: getattr(table, name) for name in STORED}
+        if self.frames > 1:
+            columns["observation"] = table.observation[..., -table.observation.shape[-1] // self.frames :]
+        if not self.columns:
+            self._allocate(columns | {"previous": table.next})
+        number, open_rows = self._open_rows.get(table.source, (None, None))
+        if open_rows is None or number != table.number - 1:
+            open_rows = np.empty(0, np.int64)
+        places, columns["next"], open_rows, self.added = _place(
+            table.next, table.chain, table.carried, open_rows, self.columns["previous"], self.added
+        )
+        self._open_rows[table.source] = table.number, open_rows
+        newest = slice(-self.capacity, None)
+        for name, column in columns.items():
+            if column.size:
+                self.columns[name][places[newest]] = column[newest]
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray | None:
+        """Places of rows whose outcome is known, uniformly; None if there are none yet."""
+        if not self.added:
+            return None
+        columns, seeds = self.columns, rng.random(2 * count + 64)
+        places = _draw(columns["next"], columns["previous"], self.added, self.frames, count, seeds)
+        return places if len(places) else None
+
+    def take(self, name: str, places: np.ndarray) -> np.ndarray:
+        if name == "observation" and self.frames > 1:
+            stacks = _history(self.columns["previous"], places, self.frames)
+            return self.columns[name].take(stacks, 0).reshape(len(places), 1, -1)
+        return self.columns[name].take(places, 0)
+
+    def state(self) -> dict[str, np.ndarray]:
+        filled = {name: column[: len(self)] for name, column in self.columns.items()}
+        return filled | {"added": np.array([self.added])} if filled else {}
+
+    def load(self, state: dict[str, np.ndarray]) -> None:
+        """Take up a saved replay. If the capacity has changed, its newest rows are kept."""
+        if not state:
+            return
+        columns = {name: column for name, column in state.items() if name != "added"}
+        self._allocate(columns)
+        added, saved = int(state["added"][0]), len(columns["next"])
+        if saved == min(added, self.capacity):
+            self.added = added
+            for name, column in columns.items():
+                self.columns[name][:saved] = column
+            return
+        self.added = min(saved, self.capacity)
+        oldest = added - self.added
+        for name, column in columns.items():
+            self.columns[name][: self.added] = column[np.arange(oldest, added) % saved]
+        next_row, previous = (self.columns[name][: self.added] for name in ("next", "previous"))
+        next_row[:] = np.where(next_row >= 0, (next_row - oldest) % saved, next_row)
+        previous[:] = np.where(
+            previous >= oldest, previous - oldest, np.where(previous == FIRST, FIRST, LOST)
+        )
+
+    def _allocate(self, like: dict[str, np.ndarray]) -> None:
+        self.columns = {name: np.zeros((self.capacity, *c.shape[1:]), c.dtype) for name, c in like.items()}
+        self._open_rows = {}
+
+
+@numba.njit(cache=True)
+def _place(
+    next_row: np.ndarray,
+    chain: np.ndarray,
+    carried: np.ndarray,
+    open_rows: np.ndarray,
+    previous: np.ndarray,
+    added: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+    """Number a table's rows. Returns their places and links, the rows left open, and the new count."""
+    capacity, numbers = len(previous), np.empty(len(next_row), np.int64)
+    oldest_kept = max(added + len(next_row) - capacity, 0)
+    now_open = np.full(chain.max() + 1, -1)
+    for row in range(len(next_row)):
+        if carried[row] and chain[row] < len(open_rows) and open_rows[chain[row]] >= oldest_kept:
+            numbers[row] = open_rows[chain[row]]
+        else:
+            numbers[row], previous[added % capacity] = added, LOST if carried[row] else FIRST
+            added += 1
+        if next_row[row] == OPEN:
+            now_open[chain[row]] = numbers[row]
+    links = next_row.copy()
+    for row in range(len(next_row)):
+        if next_row[row] >= 0:
+            links[row] = numbers[next_row[row]] % capacity
+            previous[links[row]] = numbers[row]
+    return numbers % capacity, links, now_open, added
+
+
+@numba.njit(cache=True)
+def _draw(
+    next_row: np.ndarray, previous: np.ndarray, added: int, frames: int, count: int, uniform: np.ndarray
+) -> np.ndarray:
+    capacity = len(next_row)
+    places, found = np.empty(count, np.int64), 0
+    for u in uniform:
+        place = earlier = int(u * min(added, capacity))
+        usable = next_row[place] >= END
+        for _ in range(frames - 1):
+            if previous[earlier] != FIRST:
+                usable &= previous[earlier] >= max(added - capacity, 0)
+                earlier = previous[earlier] % capacity
+        if usable:
+            places[found] = place
+            found += 1
+            if found == count:
+                break
+    return places[np.arange(count) % found] if found else places[:0]
+
+
+@numba.njit(cache=True)
+def _history(previous: np.ndarray, places: np.ndarray, frames: int) -> np.ndarray:
+    stacks = np.empty((len(places), frames), np.int64)
+    for i, place in enumerate(places):
+        for frame in range(frames - 1, -1, -1):
+            stacks[i, frame] = place
+            if previous[place] >= 0:
+                place = previous[place] % len(previous)
+    return stacks

@@ -1,0 +1,49 @@
+"""A policy on disk: policy.json says what the networks are, and policy.safetensors has their weights."""
+
+import json
+from pathlib import Path
+
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+
+from sparring.errors import InputError
+from sparring.policies.blueprint import Blueprint
+from sparring.policies.networks import Network, build_network
+from sparring.policies.policy import Policy
+
+FORMAT = 1
+DESCRIPTION, WEIGHTS = "policy.json", "policy.safetensors"
+
+
+def save_policy(folder: Path, networks: dict[str, Network]) -> None:
+    weights = {
+        f"{index}.{name}": tensor.to("cpu", copy=True)
+        for index, network in enumerate(networks.values())
+        for name, tensor in network.state_dict().items()
+    }
+    save_file(weights, folder / WEIGHTS)
+    blueprints = {name: network.blueprint.to_json() for name, network in networks.items()}
+    (folder / DESCRIPTION).write_text(json.dumps({"format": FORMAT, "policies": blueprints}), "utf-8")
+
+
+def load_policy(folder: Path, trust: bool = False) -> Policy:
+    """`trust` lets it import the user's own network, which the folder names."""
+    try:
+        description = json.loads((folder / DESCRIPTION).read_bytes())
+        weights = load_file(folder / WEIGHTS)
+    except (OSError, ValueError, SafetensorError) as error:
+        raise InputError(f"The policy in {folder} cannot be read: {error}") from None
+    if description["format"] > FORMAT:
+        raise InputError(f"The policy in {folder} was written by a newer Sparring. Upgrade to open it.")
+    networks = {}
+    for index, (name, data) in enumerate(description["policies"].items()):
+        blueprint, prefix = Blueprint.from_json(data), f"{index}."
+        if blueprint.model.network and not trust:
+            raise InputError(
+                f"This policy's network is the code {blueprint.model.network}. To import it, load with trust=True."
+            )
+        networks[name] = build_network(blueprint)
+        networks[name].load_state_dict(
+            {k.removeprefix(prefix): w for k, w in weights.items() if k.startswith(prefix)}
+        )
+    return Policy(networks)

@@ -1,0 +1,96 @@
+"""The distribution of a policy-gradient action: a softmax for each choice, a Gaussian for the rest."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sparring.envs.spaces import ActionLayout
+from sparring.policies.networks.base import draw, to_numpy
+from sparring.policies.networks.torso import dense
+from sparring.policies.rules.softmax import log_softmax, only_legal
+
+LOG_SQRT_2_PI = 0.5 * math.log(2 * math.pi)
+UNBOUNDED = 1e30
+"""Bounds past this stand for infinity, as float32's largest number often does."""
+
+
+class ActionHead(nn.Module):
+    """Outputs are the choices' logits, then the means. A drawn action is the chosen indices, then
+    the numbers, with a bounded Box's range as [-1, 1].
+    """
+
+    option_at: Tensor
+    is_option: Tensor
+
+    def __init__(self, features: int, layout: ActionLayout) -> None:
+        super().__init__()
+        self.layout, self.choices = layout, len(layout.choices)
+        low, high = layout.low[~layout.is_choice], layout.high[~layout.is_choice]
+        self.low, self.high, self.numbers = low, high, len(low)
+        bounded = (low > -UNBOUNDED) & (high < UNBOUNDED)
+        start, end = np.where(bounded, low, 0), np.where(bounded, high, 0)
+        self.centre = np.where(bounded, (start + end) / 2, np.clip(0, low + 1, high - 1))
+        self.radius = np.where(bounded, (end - start) / 2, 1)
+
+        self.layer = dense(features, layout.mask_width + self.numbers, 0.01)
+        self.log_deviation = nn.Parameter(torch.full((self.numbers,), -0.5)) if self.numbers else None
+        sizes = np.array(layout.choices, np.int64)[:, None]
+        option = np.arange(sizes.max(initial=0))
+        option_at = sizes.cumsum(0) - sizes + np.minimum(option, sizes - 1)
+        self.register_buffer("option_at", torch.from_numpy(option_at), persistent=False)
+        self.register_buffer("is_option", torch.from_numpy(option < sizes), persistent=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.layer(features).float()
+
+    def log_policy(self, outputs: Tensor, mask: Tensor) -> Tensor:
+        """[decision, choice, option], padded with impossible options."""
+        logits = outputs[:, : self.layout.mask_width] if self.numbers else outputs
+        logits = only_legal(logits, mask if mask.shape[1] else None)
+        if self.choices == 1:
+            return log_softmax(logits)[:, None]
+        return log_softmax(only_legal(logits[:, self.option_at], self.is_option))
+
+    def judge(self, outputs: Tensor, mask: Tensor, drawn: Tensor) -> tuple[Tensor, Tensor]:
+        """The log-probability of each drawn action, and the entropy it was drawn with."""
+        log_prob = entropy = outputs.new_zeros(len(outputs))
+        if self.choices:
+            log_policy = self.log_policy(outputs, mask)
+            log_prob = log_policy.gather(2, drawn[:, : self.choices, None].long()).sum((1, 2))
+            entropy = -(log_policy.exp() * log_policy).sum((1, 2))
+        if self.log_deviation is not None:
+            noise = (drawn[:, self.choices :] - outputs[:, -self.numbers :]) * (-self.log_deviation).exp()
+            width = (self.log_deviation + LOG_SQRT_2_PI).sum()
+            log_prob = log_prob - 0.5 * noise.square().sum(1) - width
+            entropy = entropy + width + 0.5 * self.numbers
+        return log_prob, entropy
+
+    def sample(
+        self, outputs: Tensor, mask: Tensor, rng: np.random.Generator, greedy: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Drawn actions, and their log-probabilities."""
+        count = len(outputs)
+        drawn, log_prob = self.layout.empty(count), np.zeros(count, np.float32)
+        if self.choices:
+            log_policy = to_numpy(self.log_policy(outputs, mask)).reshape(count * self.choices, -1)
+            chosen = log_policy.argmax(1) if greedy else draw(np.exp(log_policy), rng.random(len(log_policy)))
+            drawn[:, : self.choices] = chosen.reshape(count, -1)
+            log_prob += log_policy[np.arange(len(chosen)), chosen].reshape(count, -1).sum(1)
+        if self.log_deviation is not None:
+            log_deviation = to_numpy(self.log_deviation)
+            noise = rng.standard_normal((count, self.numbers), np.float32) * (not greedy)
+            drawn[:, self.choices :] = to_numpy(outputs)[:, -self.numbers :] + noise * np.exp(log_deviation)
+            log_prob -= (0.5 * noise**2 + log_deviation + LOG_SQRT_2_PI).sum(1)
+        return drawn, log_prob
+
+    def for_environment(self, drawn: np.ndarray) -> np.ndarray:
+        if not self.numbers:
+            return drawn
+        action, is_choice = np.empty_like(drawn), self.layout.is_choice
+        action[:, is_choice] = drawn[:, : self.choices]
+        action[:, ~is_choice] = (self.centre + self.radius * drawn[:, self.choices :]).clip(
+            self.low, self.high
+        )
+        return action

@@ -1,0 +1,75 @@
+"""The network of the policy-gradient family: an actor, and a critic of its own or of the team."""
+
+import numpy as np
+from torch import Tensor
+
+from sparring.errors import InputError
+from sparring.policies.blueprint import Blueprint
+from sparring.policies.networks.actions import ActionHead
+from sparring.policies.networks.base import Choice, Inputs, Mode, Network, to_numpy
+from sparring.policies.networks.heads import ScalarHead
+from sparring.policies.networks.torso import Torso
+from sparring.policies.settings import PolicyGradientSettings, central_model
+
+
+class ActorCritic(Network):
+    """The critic shares the actor's torso where that is costly or has memory, and else has its own."""
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__(blueprint)
+        settings = blueprint.settings
+        assert isinstance(settings, PolicyGradientSettings)
+        self.settings = settings
+        self.torso = Torso(blueprint.observation, blueprint.model, len(blueprint.agents))
+        self.actor = ActionHead(self.torso.width, self.layout)
+        self.drawn_like = self.layout.empty(0)
+        self.critic_torso: Torso | None = None
+        if blueprint.state:
+            self.critic_torso = Torso(blueprint.state, central_model(blueprint.model))
+        elif settings.baseline and not (self.memory_size or self.torso.encoder.is_trained):
+            self.critic_torso = Torso(blueprint.observation, blueprint.model, len(blueprint.agents))
+        self.critic = ScalarHead((self.critic_torso or self.torso).width) if settings.baseline else None
+
+    def outputs(self, inputs: Inputs, training: bool) -> tuple[Tensor, Tensor]:
+        """The actor's outputs, and the new memory."""
+        with self.precision(training):
+            features, memory = self.torso(self.reader(inputs.observation), inputs.seat, inputs.memory)
+            return self.actor(features), memory
+
+    def both_outputs(self, inputs: Inputs, state: Tensor) -> tuple[Tensor, Tensor | None]:
+        """The actor's outputs and the critic's, for an update."""
+        with self.precision(True):
+            leaves = self.reader(inputs.observation)
+            features, _ = self.torso(leaves, inputs.seat, inputs.memory)
+            if self.critic is None:
+                return self.actor(features), None
+            if self.critic_torso is None:
+                return self.actor(features), self.critic(features)[:, 0]
+            return self.actor(features), self.critic_outputs(inputs, state, leaves)
+
+    def critic_outputs(self, inputs: Inputs, state: Tensor, leaves: list[Tensor] | None = None) -> Tensor:
+        """[row, 1]"""
+        assert self.critic is not None
+        seen = self.state_reader(state) if self.state_reader else leaves or self.reader(inputs.observation)
+        features, _ = (self.critic_torso or self.torso)(seen, inputs.seat, inputs.memory)
+        return self.critic(features)[:, 0]
+
+    def choose(self, inputs: Inputs, rng: np.random.Generator, mode: Mode) -> Choice:
+        outputs, memory = self.outputs(inputs, mode == "train")
+        drawn, log_prob = self.actor.sample(outputs, inputs.mask, rng, mode == "greedy")
+        return Choice(self.actor.for_environment(drawn), to_numpy(memory), drawn, log_prob)
+
+    def probabilities(self, inputs: Inputs) -> Tensor:
+        if not self.actor.choices:
+            raise InputError(
+                f"Probabilities need discrete actions, and this policy has {self.blueprint.action}."
+            )
+        outputs, _ = self.outputs(inputs, False)
+        return self.actor.log_policy(outputs, inputs.mask).exp()[:, self.actor.is_option]
+
+    def value(self, inputs: Inputs) -> Tensor:
+        if self.critic is None:
+            raise InputError("This policy was trained with no baseline, so it has no values.")
+        if self.state_reader:
+            raise InputError("This policy's critic is central: one agent's observation gives it no value.")
+        return self.critic.mean(self.critic_outputs(inputs, inputs.observation))[:, 0]

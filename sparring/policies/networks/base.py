@@ -1,0 +1,109 @@
+"""What every policy's network offers to runners and to `sparring.load`."""
+
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Literal, NamedTuple
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sparring.envs.spaces import ActionLayout
+from sparring.policies.blueprint import Blueprint
+from sparring.policies.networks.reader import Reader
+
+Mode = Literal["train", "sample", "greedy"]
+
+
+class Inputs(NamedTuple):
+    """Decisions, flat over [time, sequence]; time is 1 unless memory is being trained."""
+
+    observation: Tensor
+    mask: Tensor
+    seat: Tensor
+    memory: Tensor
+    """[sequence, units], as each sequence starts."""
+
+
+class Choice(NamedTuple):
+    action: np.ndarray
+    """Rows for the environment."""
+    memory: np.ndarray
+    drawn: np.ndarray
+    """The action as the network drew it, before it was scaled and clipped."""
+    log_prob: np.ndarray | float = 0.0
+    notes: np.ndarray | float = 0.0
+
+
+class Network(nn.Module, ABC):
+    drawn_like: np.ndarray
+    """An empty [0, width] array of the kind of `Choice.drawn`."""
+    notes_width = 0
+    placed: Tensor
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__()
+        self.blueprint = blueprint
+        self.layout = ActionLayout(blueprint.action)
+        self.reader = Reader(blueprint.observation, blueprint.model)
+        self.state_reader = blueprint.state and Reader(blueprint.state, blueprint.model)
+        self.memory_size = int(blueprint.model.hidden[-1]) if blueprint.model.memory == "gru" else 0
+        self.knows_seat = blueprint.model.seat and len(blueprint.agents) > 1
+        self.register_buffer("placed", torch.empty(0), persistent=False)
+
+    @property
+    def device(self) -> torch.device:
+        return self.placed.device
+
+    def tensors(self, *arrays: np.ndarray) -> list[Tensor]:
+        device = self.device
+        # torch refuses to wrap read-only arrays, such as those from Ray's object store.
+        wrapped = [torch.from_numpy(a if a.flags.writeable else a.copy()) for a in arrays]
+        return wrapped if device.type == "cpu" else [tensor.to(device) for tensor in wrapped]
+
+    def precision(self, training: bool) -> AbstractContextManager[Any]:
+        if training and self.blueprint.model.precision == "bfloat16":
+            return torch.autocast(self.device.type, torch.bfloat16)
+        return nullcontext()
+
+    def act(
+        self,
+        observation: np.ndarray,
+        mask: np.ndarray,
+        seat: np.ndarray,
+        memory: np.ndarray,
+        rng: np.random.Generator,
+        mode: Mode,
+    ) -> Choice:
+        with torch.inference_mode():
+            return self.choose(Inputs(*self.tensors(observation, mask, seat, memory)), rng, mode)
+
+    @abstractmethod
+    def choose(self, inputs: Inputs, rng: np.random.Generator, mode: Mode) -> Choice: ...
+
+    @abstractmethod
+    def probabilities(self, inputs: Inputs) -> Tensor:
+        """[decision, options]: of each choice in turn, as in a mask."""
+
+    @abstractmethod
+    def value(self, inputs: Inputs) -> Tensor:
+        """[decision], in reward units."""
+
+
+def to_numpy(tensor: Tensor) -> np.ndarray:
+    return tensor.numpy(force=True)
+
+
+@numba.njit(cache=True)
+def draw(weights: np.ndarray, uniform: np.ndarray) -> np.ndarray:
+    """An index from each row of `weights`, in proportion to them, and never one of weight 0."""
+    chosen = np.zeros(len(weights), np.int64)
+    for row in range(len(weights)):
+        left = uniform[row] * weights[row].sum()
+        for index, weight in enumerate(weights[row]):
+            if weight > 0:
+                chosen[row], left = index, left - weight
+                if left < 0:
+                    break
+    return chosen

@@ -1,0 +1,112 @@
+"""Encoders: from the leaves of an observation to one vector."""
+
+import inspect
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sparring.envs.spaces import Space
+from sparring.errors import InputError
+from sparring.imports import import_object
+from sparring.policies.networks.reader import Image, image_of, options_of, width_of
+from sparring.policies.settings import Convolution, ModelSettings
+
+LARGEST_SIDE = 128
+"""Larger pictures are averaged down to it."""
+
+
+def pooled(image: Image) -> tuple[int, int]:
+    return math.ceil(image.height / LARGEST_SIDE), math.ceil(image.width / LARGEST_SIDE)
+
+
+class Convolutions(nn.Module):
+    def __init__(self, image: Image, layers: list[Convolution]) -> None:
+        super().__init__()
+        self.image, self.pool = image, pooled(image)
+        self.layers = nn.ModuleList()
+        channels, sides = image.channels, [image.height // self.pool[0], image.width // self.pool[1]]
+        for layer in layers:
+            if min(sides) + 2 * layer.padding < layer.kernel:
+                raise InputError(
+                    f"model.conv: a kernel of {layer.kernel} does not fit on {sides[0]} x {sides[1]}."
+                )
+            self.layers.append(nn.Conv2d(channels, layer.channels, layer.kernel, layer.stride, layer.padding))
+            channels = layer.channels
+            sides = [(side + 2 * layer.padding - layer.kernel) // layer.stride + 1 for side in sides]
+        self.width = channels * math.prod(sides)
+
+    def forward(self, flat: Tensor) -> Tensor:
+        height, width, channels, channels_first = self.image
+        if channels_first:
+            x = flat.reshape(-1, channels, height, width).contiguous(memory_format=torch.channels_last)
+        else:
+            x = flat.reshape(-1, height, width, channels).permute(0, 3, 1, 2)
+        if self.pool != (1, 1):
+            x = functional.avg_pool2d(x, self.pool)
+        for layer in self.layers:
+            x = layer(x).relu_()
+        return x.permute(0, 2, 3, 1).flatten(1)
+
+
+class LeafEncoder(nn.Module):
+    """Convolves the images, and joins them with the other leaves."""
+
+    def __init__(self, space: Space, layers: list[Convolution]) -> None:
+        super().__init__()
+        self.convolutions = nn.ModuleDict()
+        self.width = 0
+        for index, (_, leaf) in enumerate(space.leaves):
+            if layers and (image := image_of(leaf)):
+                self.convolutions[str(index)] = convolutions = Convolutions(image, layers)
+                self.width += convolutions.width
+            else:
+                self.width += width_of(leaf)
+        self.is_trained = bool(self.convolutions)
+
+    def forward(self, leaves: list[Tensor]) -> Tensor:
+        if self.is_trained:
+            found = self.convolutions
+            leaves = [found[str(i)](leaf) if str(i) in found else leaf for i, leaf in enumerate(leaves)]
+        return leaves[0] if len(leaves) == 1 else torch.cat(leaves, 1)
+
+
+class UserEncoder(nn.Module):
+    """The user's own module, given a batch of scaled observations nested as their space is."""
+
+    is_trained = True
+
+    def __init__(self, space: Space, name: str) -> None:
+        from sparring.envs.views import gymnasium_space
+
+        super().__init__()
+        self.space = space
+        make = import_object(name)
+        parameters = inspect.signature(make).parameters.values()
+        takes_space = any(parameter.kind == parameter.POSITIONAL_OR_KEYWORD for parameter in parameters)
+        self.module = make(gymnasium_space(space)) if takes_space else make()
+        if not isinstance(self.module, nn.Module):
+            raise InputError(f"model.network: {name} gave {type(self.module).__name__}, not a torch module.")
+        with torch.no_grad():
+            features = self.eval()([torch.zeros(2, width_of(leaf)) for _, leaf in space.leaves])
+        if not isinstance(features, Tensor) or features.ndim != 2 or len(features) != 2:
+            raise InputError(f"model.network: {name} must return one tensor of shape [batch, features].")
+        self.width = features.shape[1]
+
+    def forward(self, leaves: list[Tensor]) -> Tensor:
+        return self.module(_nested(self.space, list(leaves)))
+
+
+def _nested(space: Space, leaves: list[Tensor]) -> Any:
+    if space.nested:
+        parts = [_nested(part, leaves) for part in space.parts]
+        return dict(zip(space.keys, parts, strict=True)) if space.kind == "Dict" else tuple(parts)
+    leaf = leaves.pop(0)
+    return leaf if options_of(space) is not None else leaf.reshape(len(leaf), *space.shape or (1,))
+
+
+def build_encoder(space: Space, model: ModelSettings) -> LeafEncoder | UserEncoder:
+    assert model.conv != "auto"
+    return UserEncoder(space, model.network) if model.network else LeafEncoder(space, model.conv)

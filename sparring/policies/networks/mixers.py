@@ -1,0 +1,52 @@
+"""Mixers: a team's Q from its members', rising in each so that greedy members make a greedy team."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sparring.policies.blueprint import Blueprint
+from sparring.policies.networks.torso import Torso, dense
+from sparring.policies.settings import central_model
+
+MIXING_UNITS = 32
+
+
+class SumMixer(nn.Module):
+    """VDN (Sunehag et al. 2018). A seat that learns alone is a team of one."""
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__()
+
+    def forward(self, q: Tensor, state: list[Tensor]) -> Tensor:
+        """q: [..., row, member], 0 for the absent -> [..., row]"""
+        return q.sum(-1)
+
+    def set_unit(self, unit: float) -> None:
+        """Say how large rewards are, before the first update."""
+
+
+class MonotonicMixer(SumMixer):
+    """QMIX (Rashid et al. 2018): two layers whose non-negative weights are made from the state."""
+
+    unit: Tensor
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__(blueprint)
+        assert blueprint.state
+        self.torso = Torso(blueprint.state, central_model(blueprint.model))
+        self.sizes = [blueprint.members * MIXING_UNITS, MIXING_UNITS, MIXING_UNITS, 1]
+        self.layer = dense(self.torso.width, sum(self.sizes), 0.3)
+        self.register_buffer("unit", torch.ones(()))
+
+    def forward(self, q: Tensor, state: list[Tensor]) -> Tensor:
+        features, _ = self.torso(state, q, q)
+        inner, inner_bias, outer, outer_bias = self.layer(features).float().split(self.sizes, -1)
+        inner = inner.abs().view(len(inner), -1, MIXING_UNITS)
+        hidden = functional.elu((q[..., None] / self.unit * inner).sum(-2) + inner_bias)
+        return self.unit * ((hidden * outer.abs()).sum(-1) + outer_bias[:, 0])
+
+    def set_unit(self, unit: float) -> None:
+        self.unit.fill_(unit)
+
+
+MIXERS = {"none": SumMixer, "sum": SumMixer, "monotonic": MonotonicMixer}

@@ -1,0 +1,119 @@
+"""The network of the Q family: a torso, a head and, for teams, a mixer."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sparring.policies.blueprint import Blueprint
+from sparring.policies.networks.base import Choice, Inputs, Mode, Network, draw, to_numpy
+from sparring.policies.networks.heads import HEADS
+from sparring.policies.networks.mixers import MIXERS
+from sparring.policies.networks.torso import Torso
+from sparring.policies.rules.softmax import only_legal
+from sparring.policies.rules.values import soft_policy
+from sparring.policies.settings import QSettings, scheduled
+
+
+class Assessment(NamedTuple):
+    q: Tensor  # [decision, action]
+    prediction: Tensor  # [decision, action, atom]
+    legal: Tensor | None
+    memory: Tensor
+
+
+class Outlook(NamedTuple):
+    """What a position is worth under a policy, its entropy bonus included."""
+
+    value: Tensor  # [decision]
+    values: Tensor  # [decision, points]
+    weights: Tensor  # [decision, points]
+
+
+class QNetwork(Network):
+    """Where an action has several choices, each combination of them is one action."""
+
+    epsilon: Tensor
+    options: Tensor
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__(blueprint)
+        settings = blueprint.settings
+        assert isinstance(settings, QSettings)
+        self.settings, self.temperature = settings, float(settings.temperature)
+        choices = self.layout.choices
+        self.actions = np.indices(choices).reshape(len(choices), -1).T.copy()
+        self.torso = Torso(blueprint.observation, blueprint.model, len(blueprint.agents))
+        self.head = HEADS[settings.head](
+            self.torso.width, math.prod(choices), settings.atoms, settings.dueling
+        )
+        self.mixer = MIXERS[settings.mixer](blueprint)
+        self.drawn_like = np.empty((0, 1), np.int64)
+        self.notes_width = 0 if settings.lambda_ is None else 2 + 2 * self.head.atoms
+        self.register_buffer("epsilon", torch.tensor(scheduled(settings.epsilon, 0.0), dtype=torch.float32))
+        options = self.actions + np.cumsum(choices) - choices
+        self.register_buffer("options", torch.from_numpy(options), persistent=False)
+
+    def legal(self, mask: Tensor) -> Tensor | None:
+        if not mask.shape[1]:
+            return None
+        return mask if self.layout.width == 1 else mask[:, self.options].all(-1)
+
+    def outputs(self, inputs: Inputs, training: bool) -> tuple[Tensor, Tensor | None, Tensor]:
+        """The head's outputs, the legal actions and the new memory."""
+        legal = self.legal(inputs.mask)
+        with self.precision(training):
+            features, memory = self.torso(self.reader(inputs.observation), inputs.seat, inputs.memory)
+            return self.head(features, legal), legal, memory
+
+    def assess(self, inputs: Inputs, training: bool = False) -> Assessment:
+        outputs, legal, memory = self.outputs(inputs, training)
+        return Assessment(*self.head.predict(outputs), legal, memory)
+
+    def policy(self, assessment: Assessment) -> tuple[Tensor, Tensor]:
+        return soft_policy(assessment.q, assessment.legal, self.temperature)
+
+    def outlook(self, assessment: Assessment, policy: Tensor, bonus: Tensor) -> Outlook:
+        values, weights = self.head.mixture(assessment.prediction, policy)
+        return Outlook((assessment.q * policy).sum(-1) + bonus, values + bonus[:, None], weights)
+
+    def mix(self, q: Tensor, seat: Tensor, state: Tensor) -> Tensor:
+        """Members' values [..., row * member] as their teams' [..., row]."""
+        members = torch.where(seat >= 0, q, 0.0).unflatten(-1, (len(state), -1))
+        return self.mixer(members, self.state_reader(state) if self.state_reader else [])
+
+    def choose(self, inputs: Inputs, rng: np.random.Generator, mode: Mode) -> Choice:
+        assessment = self.assess(inputs, mode == "train")
+        q, _, legal, memory = assessment
+        takes_notes = mode == "train" and self.notes_width > 0
+        if takes_notes or self.temperature > 0:
+            policy, bonus = self.policy(assessment)
+        if mode == "greedy" or self.temperature == 0:
+            chosen = to_numpy(only_legal(q, legal).argmax(-1))
+        else:
+            chosen = draw(to_numpy(policy), rng.random(len(q)))
+        if mode == "train" and (epsilon := self.epsilon.item()) > 0:
+            explorers = np.flatnonzero(rng.random(len(q)) < epsilon)
+            if len(explorers) and legal is None:
+                chosen[explorers] = rng.integers(len(self.actions), size=len(explorers))
+            elif len(explorers) and legal is not None:
+                chosen[explorers] = draw(to_numpy(legal)[explorers], rng.random(len(explorers)))
+        choice = Choice(self.actions[chosen], to_numpy(memory), chosen[:, None])
+        if not takes_notes:
+            return choice
+        value, values, weights = self.outlook(assessment, policy, bonus)
+        taken = q.gather(1, self.tensors(choice.drawn)[0])
+        return choice._replace(notes=to_numpy(torch.cat([value[:, None], taken, values, weights], 1)))
+
+    def probabilities(self, inputs: Inputs) -> Tensor:
+        policy, _ = self.policy(self.assess(inputs))
+        each = policy.repeat_interleave(self.layout.width, 1)
+        return policy.new_zeros(len(policy), self.layout.mask_width).index_add(
+            1, self.options.flatten(), each
+        )
+
+    def value(self, inputs: Inputs) -> Tensor:
+        assessment = self.assess(inputs)
+        return self.outlook(assessment, *self.policy(assessment)).value

@@ -1,0 +1,54 @@
+"""The trained body of a network: encoder, seat, dense layers and memory."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sparring.envs.spaces import Space
+from sparring.policies.networks.encoders import build_encoder
+from sparring.policies.settings import ModelSettings
+
+
+def dense(inputs: int, outputs: int, gain: float) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs)
+    nn.init.normal_(layer.weight, std=gain / max(inputs, 1) ** 0.5)
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+class Torso(nn.Module):
+    seat_codes: Tensor
+
+    def __init__(self, space: Space, model: ModelSettings, seats: int = 1) -> None:
+        super().__init__()
+        assert model.hidden != "auto"
+        self.encoder = build_encoder(space, model)
+        self.knows_seat = model.seat and seats > 1
+        if self.knows_seat:
+            self.register_buffer("seat_codes", torch.eye(seats), persistent=False)
+        sizes = [self.encoder.width + seats * self.knows_seat, *model.hidden]
+        self.layers = nn.ModuleList(dense(a, b, 1.0) for a, b in zip(sizes, sizes[1:], strict=False))
+        self.norm = nn.LayerNorm(sizes[1]) if model.layer_norm and model.hidden else None
+        self.activation = torch.tanh_ if model.activation == "tanh" else torch.relu_
+        self.width = sizes[-1]
+        self.cell = nn.GRUCell(self.width, self.width) if model.memory == "gru" else None
+
+    def forward(self, leaves: list[Tensor], seat: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        """Features of each decision, and the memory after each sequence."""
+        x = self.encoder(leaves)
+        if self.knows_seat:
+            x = torch.cat([x, self.seat_codes[seat]], 1)
+        norm = self.norm
+        for layer in self.layers:
+            x = functional.linear(x, layer.weight, layer.bias)  # type: ignore[arg-type]
+            if norm is not None:
+                x, norm = norm(x), None
+            x = self.activation(x)
+        if self.cell is None:
+            return x, memory
+        recalled = []
+        for now, present in zip(x.split(len(memory)), (seat >= 0).split(len(memory)), strict=True):
+            memory = torch.where(present[:, None], self.cell(now, memory).float(), memory)
+            recalled.append(memory)
+        # The sum leaves a direct path, so what needs no memory is learned as quickly as without.
+        return x + torch.cat(recalled), memory

@@ -1,0 +1,160 @@
+"""A trained policy, as users call it: observations and actions exactly as the environment has them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from sparring.envs.protocol import MASK_KEY
+from sparring.errors import InputError, did_you_mean
+from sparring.policies.networks import Network
+from sparring.policies.networks.base import Inputs, to_numpy
+from sparring.policies.networks.q import Assessment, QNetwork
+
+
+class Policy:
+    """Plays every agent that the run trained. Only `act` and `act_batch` advance its memory."""
+
+    def __init__(self, networks: dict[str, Network], seed: int | None = None) -> None:
+        self.networks = networks
+        self._seats = {
+            agent: (network, seat)
+            for network in networks.values()
+            for seat, agent in enumerate(network.blueprint.agents)
+        }
+        self._rng = np.random.default_rng(seed)
+        self._memories: dict[str, np.ndarray] = {}
+
+    @property
+    def agents(self) -> list[str]:
+        return list(self._seats)
+
+    def fork(self, seed: int | None = None) -> Policy:
+        """The same weights, with memory and chance of its own: one for each table or thread."""
+        return Policy(self.networks, seed)
+
+    def reset(self, games: Sequence[int] | np.ndarray | None = None) -> None:
+        """Forget at the start of an episode: everything, or these games of `act_batch`."""
+        if games is None:
+            self._memories.clear()
+        for memory in self._memories.values():
+            memory[games] = 0
+
+    def act(self, observation: Any, agent: Any = None, mask: Any = None, greedy: bool = False) -> Any:
+        network, rows = self._act([observation], agent, None if mask is None else [mask], greedy)
+        return network.layout.unpack(rows[0])
+
+    def act_batch(self, observations: Any, agent: Any = None, mask: Any = None, greedy: bool = False) -> Any:
+        """One action for each of many games. `observations` is a list, or stacked as a vector
+        environment stacks them; `mask` has one for each game. Game i keeps memory i.
+        """
+        network, rows = self._act(observations, agent, mask, greedy)
+        if network.blueprint.action.kind == "Discrete":
+            return rows[:, 0] + int(network.layout.low[0])
+        actions = [network.layout.unpack(row) for row in rows]
+        return actions if network.blueprint.action.nested else np.stack(actions)
+
+    @torch.no_grad()
+    def probabilities(self, observation: Any, agent: Any = None, mask: Any = None) -> np.ndarray:
+        """What `act` draws from. With several choices: each one's options in turn, as in a mask."""
+        network, inputs = self._peek(observation, agent, mask)
+        probabilities = to_numpy(network.probabilities(inputs))[0].astype(np.float64)
+        # Callers such as numpy's choice want a sum that is exact in double precision.
+        return probabilities * (len(network.layout.choices) / probabilities.sum())
+
+    @torch.no_grad()
+    def value(self, observation: Any, agent: Any = None, mask: Any = None) -> float:
+        network, inputs = self._peek(observation, agent, mask)
+        return network.value(inputs).item()
+
+    @torch.no_grad()
+    def q_values(self, observation: Any, agent: Any = None, mask: Any = None) -> np.ndarray:
+        """One for each action, -inf where illegal; with an axis for each choice if there are several."""
+        network, (q, _, legal, _) = self._assess(observation, agent, mask)
+        return to_numpy(q if legal is None else q.where(legal, -torch.inf)).reshape(network.layout.choices)
+
+    @torch.no_grad()
+    def return_distribution(
+        self, observation: Any, agent: Any = None, mask: Any = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Values and their probabilities, each [action, atom]. A scalar head has one atom."""
+        network, assessment = self._assess(observation, agent, mask)
+        values, weights = network.head.distribution(assessment.prediction[0])
+        return to_numpy(values).copy(), to_numpy(weights).copy()
+
+    def _act(self, observations: Any, agent: Any, masks: Any, greedy: bool) -> tuple[Network, np.ndarray]:
+        name, network, arrays = self._arrays(observations, agent, masks)
+        choice = network.act(*arrays, self._rng, "greedy" if greedy else "sample")
+        if network.memory_size:
+            self._memories[name] = choice.memory.copy()
+        return network, choice.action
+
+    def _peek(self, observation: Any, agent: Any, mask: Any) -> tuple[Network, Inputs]:
+        _, network, arrays = self._arrays([observation], agent, None if mask is None else [mask])
+        return network, Inputs(*network.tensors(*arrays))
+
+    def _assess(self, observation: Any, agent: Any, mask: Any) -> tuple[QNetwork, Assessment]:
+        network, inputs = self._peek(observation, agent, mask)
+        if not isinstance(network, QNetwork):
+            raise InputError(f"{network.blueprint.settings.name} learns no Q values. Ask for `value`.")
+        return network, network.assess(inputs)
+
+    def _arrays(
+        self, observations: Any, agent: Any, masks: Any
+    ) -> tuple[str, Network, tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
+        name = self._name(agent)
+        network, seat = self._seats[name]
+        try:
+            rows = _rows(network, observations)
+            mask_rows = _mask_rows(network, observations, masks, len(rows))
+        except (TypeError, ValueError) as error:
+            raise InputError(f'For agent "{name}", {error}.') from None
+        memory = self._memories.get(name)
+        if memory is None:
+            memory = np.zeros((len(rows), network.memory_size), np.float32)
+        elif len(memory) != len(rows):
+            raise InputError(
+                f"This policy remembers {len(memory)} games, not {len(rows)}. Call reset() or fork()."
+            )
+        return name, network, (rows, mask_rows, np.full(len(rows), seat), memory)
+
+    def _name(self, agent: Any) -> str:
+        if agent is None:
+            first, *others = self.networks.values()
+            if len(self._seats) > 1 and (others or first.knows_seat or first.memory_size):
+                raise InputError(f"Say which agent acts, as in agent={self.agents[0]!r}.")
+            return first.blueprint.agents[0]
+        if (name := str(agent)) not in self._seats:
+            hint = did_you_mean(name, self._seats) or f" It plays {', '.join(self.agents[:10])}."
+            raise InputError(f'This policy does not play "{name}".{hint}')
+        return name
+
+
+def _rows(network: Network, observations: Any) -> np.ndarray:
+    layout = network.reader.layout
+    rows = layout.pack_many(observations)
+    if layout.floats and not np.isfinite(layout.split(rows)[0]).all():
+        raise ValueError("the observation holds NaN or infinity")
+    return rows
+
+
+def _mask_rows(network: Network, observations: Any, masks: Any, count: int) -> np.ndarray:
+    if masks is None and isinstance(observations, dict):
+        masks = observations.get(MASK_KEY)
+    elif masks is None and isinstance(observations, list) and isinstance(observations[0], dict):
+        masks = [each[MASK_KEY] for each in observations] if MASK_KEY in observations[0] else None
+    if masks is None:
+        if network.blueprint.masked:
+            raise ValueError(
+                "an action mask is needed, as in training: pass mask=, or have it in the observation"
+            )
+        return np.empty((count, 0), bool)
+    rows = np.array([network.layout.pack_mask(mask) for mask in masks])
+    if len(rows) != count:
+        raise ValueError(f"there are {len(rows)} masks for {count} observations")
+    if not network.layout.has_options(rows).all():
+        raise ValueError("the action mask is empty")
+    return rows

@@ -1,0 +1,77 @@
+"""Lambda returns along the links between decisions.
+
+For a row whose next decision is n:
+
+    G = reward + discount * ((1 - trace[n]) * value[n] + trace[n] * (G[n] + gap[n]))
+
+`trace` is lambda, or less off-policy. `gap` is V - Q(a), what the action taken gave up: the
+entropy bonus -T log pi(a) of a soft policy, and the cost of exploring to a greedy one
+(Harutyunyan et al. 2016). A row whose own outcome is unknown passes on its value alone.
+"""
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+from sparring.policies.experience.decisions import END
+from sparring.policies.rules.values import project
+
+
+@numba.njit(cache=True)
+def lambda_returns(
+    next_row: np.ndarray,
+    reward: np.ndarray,
+    discount: np.ndarray,
+    value: np.ndarray,
+    gap: np.ndarray,
+    trace: np.ndarray,
+) -> np.ndarray:
+    returns = value.astype(np.float32)
+    for row in range(len(next_row) - 1, -1, -1):
+        n = next_row[row]
+        if n == END:
+            returns[row] = reward[row]
+        elif n >= 0:
+            later = value[n]
+            if next_row[n] >= END:
+                later += trace[n] * (returns[n] + gap[n] - value[n])
+            returns[row] = reward[row] + discount[row] * later
+    return returns
+
+
+def lambda_distributions(
+    next_row: np.ndarray,
+    reward: Tensor,
+    discount: Tensor,
+    values: Tensor,
+    weights: Tensor,
+    gap: Tensor,
+    trace: float,
+    atoms: Tensor,
+) -> Tensor:
+    """The same as a mixture of distributions. values, weights: [rows, points] -> [rows, atoms]"""
+    returns = weights.new_zeros(len(next_row), len(atoms))
+    known = next_row >= END
+    height = _height(next_row)
+    for level in range(height.max(initial=0) + 1):
+        rows = np.flatnonzero(known & (height == level))
+        here, n = torch.from_numpy(rows), torch.from_numpy(next_row[rows].clip(0))
+        if level == 0:
+            returns[here] = project(reward[here, None], weights.new_ones(len(rows), 1), atoms)
+            continue
+        share = torch.from_numpy(trace * known[next_row[rows], None].astype(np.float32))
+        later = torch.cat([values[n], atoms + gap[n, None]], 1)
+        mass = torch.cat([(1 - share) * weights[n], share * returns[n]], 1)
+        returns[here] = project(reward[here, None] + discount[here, None] * later, mass, atoms)
+    return returns
+
+
+@numba.njit(cache=True)
+def _height(next_row: np.ndarray) -> np.ndarray:
+    """How many links follow each row. Rows of one height can be worked out together."""
+    height = np.zeros(len(next_row), np.int64)
+    for row in range(len(next_row) - 1, -1, -1):
+        if next_row[row] >= 0:
+            height[row] = height[next_row[row]] + 1
+    return height

@@ -1,0 +1,53 @@
+"""Trainers that learn from each round's decisions in a few passes, and then drop them."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from sparring.policies.experience.decisions import Decisions
+from sparring.policies.experience.views import sequences
+from sparring.policies.trainers.base import Batch, Trainer, inputs_at
+
+
+class FreshTrainer(Trainer):
+    _tables: tuple[Decisions, ...] = ()
+    stale = False
+
+    def receive(self, decisions: Decisions, steps: int, stale: bool) -> None:
+        self._tables += (decisions,)
+        self.stale |= stale
+
+    def learn(self, progress: float) -> None:
+        table = Decisions.join(list(self._tables)) if self._tables else None
+        self.learn_from(table if table is not None and table.ready.any() else None, progress)
+        self._tables, self.stale = (), False
+
+    @abstractmethod
+    def learn_from(self, table: Decisions | None, progress: float) -> None:
+        """With no table, it must still make its calls to the peers."""
+
+    def passes(self, table: Decisions | None, batch_of: Callable[[np.ndarray, np.ndarray], Batch]) -> None:
+        """Descend on shuffled minibatches. `batch_of` takes rows [time, sequence] and which are real."""
+        if table is None:
+            self.descend((), 0)
+            return
+        rows, valid = sequences(table.next, table.ready, self.length)
+        available, epochs = rows.shape[1], int(self.network.blueprint.settings.epochs)
+        # Minibatches are all one size, which compiled code needs: an epoch may skip or repeat a few rows.
+        size = min(self.sequences, available)
+        count = round(available / size)
+
+        def batches() -> Iterator[Batch]:
+            for _ in range(epochs):
+                for chosen in np.resize(self.rng.permutation(available), (count, size)):
+                    yield batch_of(rows.take(chosen, 1), valid.take(chosen, 1))
+
+        self.descend(batches(), epochs * count)
+
+    def in_chunks(self, table: Decisions, rows: np.ndarray) -> Iterator[tuple[np.ndarray, Batch]]:
+        """These rows and their inputs, a few minibatches' worth at a time, each with its stored memory."""
+        step = max(self.sequences * self.length, 2**21 // max(table.observation[0].size, 1))
+        for start in range(0, len(rows), step):
+            chunk = rows[start : start + step]
+            yield chunk, inputs_at(table.take, chunk[None])

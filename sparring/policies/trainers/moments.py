@@ -1,0 +1,38 @@
+"""Running moments of observations, by which a reader standardises them."""
+
+import numba
+import numpy as np
+
+from sparring.policies.networks.reader import Reader
+from sparring.policies.trainers.peers import Peers, total
+
+
+class Moments:
+    def __init__(self, reader: Reader, peers: Peers) -> None:
+        self.reader, self.peers = reader, peers
+        self.sums, self._new = np.zeros((2, 3, reader.layout.floats))
+        """Count, sum and sum of squares."""
+
+    def observe(self, rows: np.ndarray, counts: np.ndarray) -> None:
+        floats, _ = self.reader.layout.split(rows)
+        _accumulate(floats.reshape(counts.size, self.sums.shape[1]), counts.ravel(), self._new)
+
+    def apply(self) -> None:
+        """Pass on what was observed, once it is enough to matter. All learners call it together."""
+        seen = total(self.peers, self._new[0, :1])[0]
+        if seen > 0.01 * self.sums[0, 0]:
+            self.sums += total(self.peers, self._new)
+            self._new.fill(0)
+            mean, square = self.sums[1:] / self.sums[0]
+            self.reader.standardise_to(mean, np.maximum(square - mean**2, 0))
+
+
+@numba.njit(cache=True)
+def _accumulate(values: np.ndarray, counts: np.ndarray, sums: np.ndarray) -> None:
+    sums[0] += counts.sum()
+    for row in range(len(values)):
+        if counts[row]:
+            for column in range(values.shape[1]):
+                value = float(values[row, column])
+                sums[1, column] += value
+                sums[2, column] += value * value

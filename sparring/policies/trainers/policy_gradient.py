@@ -1,0 +1,125 @@
+"""The policy-gradient family: REINFORCE, A2C, PPO and MAPPO are settings of this one trainer."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sparring.policies.experience.decisions import ABSENT, Decisions
+from sparring.policies.networks.actor_critic import ActorCritic
+from sparring.policies.networks.base import Inputs, to_numpy
+from sparring.policies.rules.gradients import surrogate
+from sparring.policies.rules.returns import lambda_returns
+from sparring.policies.settings import scheduled
+from sparring.policies.trainers.base import Batch, by_member, inputs_at, shares
+from sparring.policies.trainers.fresh import FreshTrainer
+from sparring.policies.trainers.gradient import Objective
+from sparring.policies.trainers.peers import Peers, total
+
+VALUE_WEIGHT = 0.5
+RANGE_MEMORY = 0.9
+"""The share of the critic's range that each round keeps."""
+
+
+class PolicyGradientObjective(Objective):
+    reports = ("policy_loss", "value_loss", "entropy", "kl")
+
+    def __init__(self, network: ActorCritic) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, *batch: Tensor) -> tuple[Tensor, Tensor]:
+        inputs, network = Inputs(*batch[:4]), self.network
+        state, action, old_log_prob, advantage, share, target, row_share, entropy_weight = batch[4:]
+        outputs, critic_outputs = network.both_outputs(inputs, state)
+        log_prob, entropy = network.actor.judge(outputs, inputs.mask, action)
+        log_ratio = log_prob - old_log_prob
+        policy_loss = -surrogate(log_ratio, advantage, network.settings.clip) @ share
+        mean_entropy = entropy @ share
+        value_loss = torch.zeros_like(policy_loss)
+        if network.critic is not None and critic_outputs is not None:
+            value_loss = network.critic.loss(critic_outputs, target) @ row_share
+        with torch.no_grad():
+            report = torch.stack([policy_loss, value_loss, mean_entropy, 0.5 * log_ratio.square() @ share])
+        loss = policy_loss + VALUE_WEIGHT * value_loss
+        if network.settings.entropy != 0:
+            loss = loss - entropy_weight[0] * mean_entropy
+        return loss, report
+
+
+class PolicyGradientTrainer(FreshTrainer):
+    network: ActorCritic
+    counters = (*FreshTrainer.counters, "return_moments")
+
+    def __init__(self, network: ActorCritic, seed: int, peers: Peers) -> None:
+        super().__init__(network, PolicyGradientObjective(network), seed, peers)
+        self.settings = network.settings
+        self.return_moments = [0.0, 0.0, 0.0]
+        """Decayed weight, mean and mean square of the critic's targets."""
+
+    def learn_from(self, table: Decisions | None, progress: float) -> None:
+        advantage = target = np.zeros(0, np.float32)
+        ready = np.zeros(0, bool)
+        if table is not None:
+            ready = table.ready
+            advantage, target = self._estimate(table)
+        advantage = self._standardise(advantage, ready)
+        self._fit_critic_range(target[ready])
+        entropy_weight = np.array([scheduled(self.settings.entropy, progress)], np.float32)
+        members = self.network.blueprint.members
+
+        def batch_of(rows: np.ndarray, valid: np.ndarray) -> Batch:
+            assert table is not None
+            inputs, flat = inputs_at(table.take, rows), rows.ravel()
+            present = valid.ravel().repeat(members) & (inputs[2] != ABSENT)
+            drawn = [by_member(table.take(name, flat)) for name in ("action", "log_prob")]
+            estimates = [advantage[flat].repeat(members), shares(present), target[flat, None], shares(valid)]
+            return [*inputs, *drawn, *estimates, entropy_weight]
+
+        self.passes(table, batch_of)
+
+    def _estimate(self, table: Decisions) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's advantage and value target, corrected as in V-trace (Espeholt et al. 2018) if stale."""
+        network, critic = self.network, self.network.critic
+        value, weight = np.zeros(len(table), np.float32), np.ones(len(table), np.float32)
+        if critic is not None:
+            for rows, arrays in self.in_chunks(table, np.arange(len(table))):
+                *tensors, state = network.tensors(*arrays)
+                with torch.no_grad(), network.precision(True):
+                    value[rows] = to_numpy(critic.mean(network.critic_outputs(Inputs(*tensors), state)))[:, 0]
+                if self.stale:
+                    weight[rows] = self._importance(table, rows, Inputs(*tensors))
+        trace = weight * np.float32(1 if critic is None else self.settings.lambda_)
+        discount = table.sign * np.float32(self.settings.gamma)
+        advantage = (
+            lambda_returns(table.next, table.reward, discount, value, np.zeros_like(value), trace) - value
+        )
+        return advantage, value + weight * advantage
+
+    @torch.no_grad()
+    def _importance(self, table: Decisions, rows: np.ndarray, inputs: Inputs) -> np.ndarray:
+        outputs, _ = self.network.outputs(inputs, True)
+        (action,) = self.network.tensors(by_member(table.action[rows]))
+        log_prob = to_numpy(self.network.actor.judge(outputs, inputs.mask, action)[0]).reshape(len(rows), -1)
+        log_ratio = np.where(table.seat[rows] == ABSENT, 0, log_prob - table.log_prob[rows]).sum(1)
+        return np.exp(np.minimum(log_ratio, 0))
+
+    def _moments(self, values: np.ndarray) -> np.ndarray:
+        """Over all learners: 1 (or 0 if there are no values), their mean and their mean square."""
+        values = values.astype(np.float64)
+        sums = total(self.peers, np.array([len(values), values.sum(), np.square(values).sum()]))
+        return sums / max(sums[0], 1)
+
+    def _standardise(self, advantage: np.ndarray, ready: np.ndarray) -> np.ndarray:
+        _, mean, square = self._moments(advantage[ready])
+        centre = mean if self.settings.baseline else 0.0
+        deviation = np.sqrt(max(square - centre**2, 1e-6 * square, 1e-30))
+        return ((advantage - centre) / deviation).astype(np.float32)
+
+    def _fit_critic_range(self, targets: np.ndarray) -> None:
+        fresh = self._moments(targets)
+        was_fitted = self.return_moments[2] > 0
+        self.return_moments = (RANGE_MEMORY * np.array(self.return_moments) + fresh).tolist()
+        if self.network.critic is not None and fresh[2] > 0:
+            mean, square = np.array(self.return_moments[1:]) / self.return_moments[0]
+            deviation = np.sqrt(max(square - mean**2, 0.01 * square))
+            self.network.critic.move_range(mean, deviation, keep_predictions=was_fitted)

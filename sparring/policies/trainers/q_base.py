@@ -1,0 +1,122 @@
+"""What the Q family shares, whether it learns from replay or from fresh rollouts."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sparring.policies.experience.decisions import Decisions
+from sparring.policies.networks.base import Inputs
+from sparring.policies.networks.q import QNetwork
+from sparring.policies.settings import scheduled
+from sparring.policies.trainers.base import Batch, Trainer
+from sparring.policies.trainers.gradient import Objective
+from sparring.policies.trainers.peers import Peers, largest
+
+MARGIN = 0.2
+"""When a return falls outside the head's range, the range grows this share of its width past it."""
+
+
+def q_loss(
+    network: QNetwork, inputs: Inputs, state: Tensor, action: Tensor, share: Tensor, target: Tensor
+) -> Tensor:
+    head, members = network.head, network.blueprint.members
+    outputs, _, _ = network.outputs(inputs, training=True)
+    taken = outputs.gather(1, action[:, :, None].expand(-1, 1, head.atoms))[:, 0]
+    if network.settings.mixer != "none":
+        # The head's range is that of one member's share of the team's return.
+        team = network.mix(head.predict(taken)[0], inputs.seat, state)[:, None]
+        taken, target = (team / members - head.centre) / head.radius, target / members
+    return head.loss(taken, target) @ share
+
+
+class QTrainer(Trainer):
+    network: QNetwork
+    counters = (*Trainer.counters, "range_is_set")
+
+    def __init__(self, network: QNetwork, objective: Objective, seed: int, peers: Peers) -> None:
+        super().__init__(network, objective, seed, peers)
+        self.settings = settings = network.settings
+        self.members = network.blueprint.members
+        self.range_is_set = False
+        self._lowest, self._highest = math.inf, -math.inf
+        if settings.support != "auto":
+            self._set_range(*(end / self.members for end in settings.support))
+        usable = settings.symmetries and not network.memory_size and settings.mixer == "none"
+        self._symmetries = [
+            (np.array(each.observation), np.array(each.action), np.argsort(each.action))
+            for each in (network.blueprint.symmetries if usable else ())
+        ]
+
+    def observe(self, decisions: Decisions, steps: int, stale: bool = False) -> None:
+        if not self.range_is_set and decisions.ready.any():
+            rewards = decisions.reward[decisions.ready]
+            if (decisions.sign < 0).any():
+                rewards = np.concatenate([rewards, -rewards])
+            bonus = self.network.temperature * math.log(len(self.network.actions))
+            if rewards.any() or bonus:
+                self.expect(rewards.min(), rewards.max() + bonus)
+        super().observe(decisions, steps, stale)
+
+    def update(self, progress: float) -> None:
+        self.gauges["epsilon"] = epsilon = scheduled(self.settings.epsilon, progress)
+        self.network.epsilon.fill_(epsilon)
+        if not self.range_is_set:
+            self.fit_range()
+        super().update(progress)
+
+    def expect(self, low: float, high: float) -> None:
+        """Note that returns reach this far, for the next `fit_range`."""
+        self._lowest, self._highest = min(self._lowest, float(low)), max(self._highest, float(high))
+
+    def fit_range(self) -> None:
+        """Widen the head's range to hold all that is expected. All learners call it together."""
+        if self.settings.support != "auto":
+            return
+        below, above = largest(self.peers, -self._lowest, self._highest)
+        low, high = -below / self.members, above / self.members
+        if low > high:
+            return
+        if not self.range_is_set:
+            margin = MARGIN * max(high - low, 0.25 * max(-low, high))
+            self._set_range(low - margin, high + margin)
+            return
+        centre, radius = self.network.head.centre.item(), self.network.head.radius.item()
+        start, end = centre - radius, centre + radius
+        if low < start or high > end:
+            margin = MARGIN * (max(high, end) - min(low, start))
+            self._set_range(low - margin if low < start else start, high + margin if high > end else end)
+
+    def _set_range(self, low: float, high: float) -> None:
+        self.network.head.move_range((low + high) / 2, (high - low) / 2, keep_predictions=self.range_is_set)
+        if not self.range_is_set:
+            self.network.mixer.set_unit(max(-low, high))
+            self.range_is_set = True
+            self.after_first_range()
+
+    def after_first_range(self) -> None:
+        """Called when the head's range is first set, which changes every prediction."""
+
+    def mirror(self, sequences: int, action: np.ndarray, inputs: Batch) -> None:
+        """Turn equal shares of a minibatch's sequences by each symmetry, in place."""
+        parts = len(self._symmetries) + 1
+        for index, (cells, options, renamed) in enumerate(self._symmetries):
+            part = slice(index * sequences // parts, (index + 1) * sequences // parts)
+            observations, masks, actions = (
+                array.reshape(len(array) // sequences, sequences, -1 if array.size else 0)[:, part]
+                for array in (inputs[0], inputs[1], action)
+            )
+            observations[:], actions[:] = observations.take(cells, 2), renamed[actions]
+            if masks.size:
+                masks[:] = masks.take(options, 2)
+
+
+@torch.no_grad()
+def reach(values: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    """For each distribution [row, points], two deviations to either side of its mean, or its ends."""
+    mean = (values * weights).sum(1)
+    if values.shape[1] == 1:
+        return mean, mean
+    spread = 2 * ((values - mean[:, None]).square() * weights).sum(1).sqrt()
+    return (mean - spread).maximum(values.amin(1)), (mean + spread).minimum(values.amax(1))

@@ -1,0 +1,88 @@
+"""Q(lambda) on fresh rollouts, with no replay and no target network (Gallici et al. 2024)."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sparring.policies.experience.decisions import END, Decisions
+from sparring.policies.networks.base import Inputs, to_numpy
+from sparring.policies.networks.heads import CategoricalHead
+from sparring.policies.networks.q import QNetwork
+from sparring.policies.rules.returns import lambda_distributions, lambda_returns
+from sparring.policies.trainers.base import Batch, by_member, inputs_at, shares
+from sparring.policies.trainers.fresh import FreshTrainer
+from sparring.policies.trainers.gradient import Objective
+from sparring.policies.trainers.peers import Peers
+from sparring.policies.trainers.q_base import QTrainer, q_loss
+
+
+class FreshQObjective(Objective):
+    reports = ("loss",)
+
+    def __init__(self, network: QNetwork) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, *batch: Tensor) -> tuple[Tensor, Tensor]:
+        loss = q_loss(self.network, Inputs(*batch[:4]), *batch[4:])
+        return loss, loss[None]
+
+
+class FreshQTrainer(QTrainer, FreshTrainer):
+    def __init__(self, network: QNetwork, seed: int, peers: Peers) -> None:
+        super().__init__(network, FreshQObjective(network), seed, peers)
+
+    def learn_from(self, table: Decisions | None, progress: float) -> None:
+        if table is None:
+            self.fit_range()
+        else:
+            target = self._targets(table)
+
+        def batch_of(rows: np.ndarray, valid: np.ndarray) -> Batch:
+            assert table is not None
+            inputs, flat = inputs_at(table.take, rows), rows.ravel()
+            action = by_member(table.take("action", flat))
+            self.mirror(rows.shape[1], action, inputs)
+            return [*inputs, action, shares(valid), target.take(flat, 0)]
+
+        self.passes(table, batch_of)
+
+    def _targets(self, table: Decisions) -> np.ndarray:
+        notes, head, trace = self._notes(table), self.network.head, self.settings.lambda_ or 0.0
+        value, taken = (
+            self._of_teams(table, notes) if self.settings.mixer != "none" else notes[:, 0, :2].T.copy()
+        )
+        discount, gap = table.sign * np.float32(self.settings.gamma), value - taken
+        returns = lambda_returns(table.next, table.reward, discount, value, gap, np.full_like(value, trace))
+        learned = returns[table.ready]
+        self.gauges["value"] = float(learned.mean())
+        if self.range_is_set:
+            self.expect(learned.min(), learned.max())
+        self.fit_range()
+        if not isinstance(head, CategoricalHead):
+            return returns[:, None]
+        values, weights = torch.from_numpy(notes[:, 0, 2:]).chunk(2, 1)
+        reward, discounts, gaps = (torch.tensor(array) for array in (table.reward, discount, gap))
+        atoms = head.support.cpu()
+        return lambda_distributions(
+            table.next, reward, discounts, values, weights, gaps, trace, atoms
+        ).numpy()
+
+    def _notes(self, table: Decisions) -> np.ndarray:
+        """What the network noted as it acted, completed for the rows that it did not act on."""
+        notes = table.notes.copy()
+        for rows, (observation, mask, seat, memory, _) in self.in_chunks(
+            table, np.flatnonzero(table.next < END)
+        ):
+            noted = self.network.act(observation, mask, seat, memory, self.rng, "train").notes
+            notes[rows] = np.reshape(noted, (len(rows), *notes.shape[1:]))
+        return notes
+
+    @torch.no_grad()
+    def _of_teams(self, table: Decisions, notes: np.ndarray) -> np.ndarray:
+        """[2, row]: each team's value, and its Q of the actions taken."""
+        mixed = np.empty((2, len(table)), np.float32)
+        for rows, (_, _, seat, _, state) in self.in_chunks(table, np.arange(len(table))):
+            members = by_member(notes[rows, :, :2]).T.copy()
+            mixed[:, rows] = to_numpy(self.network.mix(*self.network.tensors(members, seat, state)))
+        return mixed

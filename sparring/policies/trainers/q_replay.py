@@ -1,0 +1,138 @@
+"""Q-learning from replay, with a target network and n-step returns."""
+
+import copy
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sparring.policies.experience.decisions import Decisions
+from sparring.policies.experience.replay import Replay
+from sparring.policies.experience.views import window
+from sparring.policies.networks.base import Inputs, to_numpy
+from sparring.policies.networks.q import QNetwork
+from sparring.policies.trainers.base import Batch, by_member, inputs_at, shares
+from sparring.policies.trainers.gradient import Objective
+from sparring.policies.trainers.peers import Peers
+from sparring.policies.trainers.q_base import QTrainer, q_loss, reach
+
+
+class ReplayQObjective(Objective):
+    reports = ("loss", "value")
+    """The report also ends with the lowest and the highest return that the targets reach."""
+
+    def __init__(self, network: QNetwork) -> None:
+        super().__init__()
+        self.network = network
+        self.frozen = copy.deepcopy(network).requires_grad_(False)
+
+    def forward(self, *batch: Tensor) -> tuple[Tensor, Tensor]:
+        inputs, (state, action, share) = Inputs(*batch[:4]), batch[4:7]
+        with torch.no_grad():
+            values, weights = self.returns(Inputs(*batch[7:11]), *batch[11:])
+            target = self.network.head.target(values, weights)
+            low, high = reach(values, weights)
+            if self.network.memory_size:
+                low, high = low.where(share > 0, torch.inf), high.where(share > 0, -torch.inf)
+        loss = q_loss(self.network, inputs, state, action, share, target)
+        return loss, torch.stack(
+            [loss.detach(), (low + high).nan_to_num() / 2 @ share, low.min(), high.max()]
+        )
+
+    def returns(
+        self, later: Inputs, state: Tensor, action: Tensor, paid: Tensor, reached: Tensor, weight: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The distribution of each n-step return; see `Window`.
+
+        Each action on the way adds its gap V - Q(a). That is its entropy bonus, and it makes up
+        for exploration and for older policies, so that n does not change what is learned.
+        """
+        frozen, settings = self.frozen, self.network.settings
+        assessment = frozen.assess(later, training=True)
+        chooser = self.network.assess(later, training=True) if settings.double else assessment
+        value, values, weights = frozen.outlook(assessment, *frozen.policy(chooser))
+        if settings.mixer != "none" or settings.n_step > 1:
+            taken = assessment.q.gather(1, action)[:, 0]
+        if settings.mixer != "none":
+            value, taken = frozen.mix(torch.stack([value, taken]), later.seat, state)
+            values, weights = value[:, None], torch.ones_like(value)[:, None]
+        if settings.n_step > 1:
+            paid = paid + (weight[:-1] * (value - taken)[reached[:-1]]).sum(0)
+        if len(values) > len(paid):
+            values, weights = values[reached[-1]], weights[reached[-1]]
+        return torch.addcmul(paid[:, None], weight[-1, :, None], values), weights
+
+
+class ReplayQTrainer(QTrainer):
+    objective: ReplayQObjective
+    counters = (*QTrainer.counters, "steps", "owed")
+
+    def __init__(self, network: QNetwork, seed: int, peers: Peers) -> None:
+        super().__init__(network, ReplayQObjective(network), seed, peers)
+        self.replay = Replay(
+            -(-int(self.settings.replay) // (self.members * peers.size)), network.blueprint.frames
+        )
+        self.steps, self.owed = 0, 0.0
+
+    def receive(self, decisions: Decisions, steps: int, stale: bool) -> None:
+        self.replay.add(decisions)
+        self.steps += steps
+        past_warmup = min(steps, max(self.steps - int(self.settings.warmup), 0))
+        self.owed += past_warmup / float(self.settings.steps_per_update)
+
+    def learn(self, progress: float) -> None:
+        due, self.owed = divmod(self.owed, 1)
+        starts = self.replay.draw(int(due) * self.sequences, self.rng) if due else None
+        each = (
+            np.empty((0, self.sequences), np.int64) if starts is None else starts.reshape(-1, self.sequences)
+        )
+        reports = self.descend(self._batches(each), len(each))
+        if self.range_is_set:
+            if len(reports):
+                self.expect(reports[:, -2].min(), reports[:, -1].max())
+            self.fit_range()
+
+    def _batches(self, all_starts: np.ndarray) -> Iterator[Batch]:
+        take, settings = self.replay.take, self.settings
+        # Memory has to be run from the window's first row; without it, that row is not needed again.
+        skipped = 0 if self.network.memory_size else 1
+        for starts in all_starts:
+            links = (self.replay.columns[name] for name in ("next", "reward", "sign"))
+            rows, valid, paid, reached, weight = window(
+                *links, starts, self.length, settings.n_step, settings.gamma
+            )
+            now, later = rows[: self.length], rows[skipped:]
+            actions = [by_member(take("action", part.ravel())) for part in (now, later)]
+            inputs = [inputs_at(take, part) for part in (now, later)]
+            for action, arrays in zip(actions, inputs, strict=True):
+                self.mirror(len(starts), action, arrays)
+            reached -= skipped * len(starts)
+            yield [*inputs[0], actions[0], shares(valid), *inputs[1], actions[1], paid, reached, weight]
+
+    def after_step(self) -> None:
+        if self.updates % self.settings.target_every == 0:
+            self._freeze()
+
+    def after_first_range(self) -> None:
+        self._freeze()
+
+    def _freeze(self) -> None:
+        self.objective.frozen.load_state_dict(self.network.state_dict())
+
+    def state(self) -> dict[str, np.ndarray]:
+        frozen = self.objective.frozen.state_dict()
+        return super().state() | {
+            f"frozen.{name}": to_numpy(tensor).copy() for name, tensor in frozen.items()
+        }
+
+    def load_state(self, state: dict[str, np.ndarray]) -> None:
+        super().load_state(state)
+        for name, tensor in self.objective.frozen.state_dict().items():
+            tensor.copy_(torch.tensor(state[f"frozen.{name}"]).view_as(tensor))
+
+    def replay_state(self) -> dict[str, np.ndarray]:
+        return self.replay.state()
+
+    def load_replay(self, state: dict[str, np.ndarray]) -> None:
+        self.replay.load(state)
