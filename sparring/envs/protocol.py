@@ -110,8 +110,8 @@ class BatchedEnv(ABC):
         self.observation, self.mask, self.state = observations(), masks(), state()
 
         # What the last step did. A seat is paid whether or not it acted, and one that acts again
-        # after it ended starts afresh. Ending both ways counts as terminated. When `done`, every seat that took part
-        # has ended.
+        # after it ended starts afresh. Ending both ways counts as terminated. When `done`, every
+        # seat that took part has ended.
         self.reward = np.zeros((copies, seats), np.float64)
         self.terminated = np.zeros((copies, seats), bool)
         self.truncated = np.zeros((copies, seats), bool)

@@ -131,7 +131,7 @@ def _sides(config: Config, spec: EnvSpec, own: Trained, against: Reference | Non
 def _play(
     config: Config, env: BatchedEnv, side: Side, episodes: int, rng: np.random.Generator
 ) -> Iterator[Episodes]:
-    """Only each copy's first episode after a reset counts: taking the first to end would favour short ones."""
+    """Each copy plays one episode per reset: counting the first to end would favour short ones."""
     seatings = [seating for player, seats in side for seating in player.seatings(env, seats)]
     sampler = Sampler(env, {}, seatings, list(config.metrics.values()), rng)
     for start in range(0, episodes, env.request.copies):

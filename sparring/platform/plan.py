@@ -187,7 +187,7 @@ def _check_evaluation(config: Config, networks: dict[str, Network]) -> None:
     from sparring.platform.evaluation import check
 
     if config.evaluation.episodes and (config.evaluation.against or config.evaluation.env_args):
-        for against in config.evaluation.against or [None]:
+        for against in [None, *config.evaluation.against]:
             check(config, networks, against)
 
 

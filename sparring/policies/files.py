@@ -40,7 +40,7 @@ def load_policy(folder: Path, trust: bool = False) -> Policy:
         blueprint, prefix = Blueprint.from_json(data), f"{index}."
         if blueprint.model.network and not trust:
             raise InputError(
-                f"This policy's network is the code {blueprint.model.network}. To import it, load with trust=True."
+                f"This policy's network is {blueprint.model.network}. To import it, load with trust=True."
             )
         networks[name] = build_network(blueprint)
         networks[name].load_state_dict(

@@ -83,10 +83,9 @@ def choose_model(model: ModelSettings, settings: Settings, work: Workload) -> Mo
 
 def choose_copies(config: Config, settings: Settings, work: Workload) -> int:
     """Copies in each runner."""
-    if replays(settings):
-        total = 16 if work.vectorised else 8
-    else:
-        total = 64 if work.vectorised else 16
+    total = 8 if replays(settings) else 16
+    if work.vectorised:
+        total *= 2
     runners = max(config.resources.runners, 1)
     affordable = ROLLOUT_BYTES / (32 * work.decisions * work.row_bytes)
     wanted = max(total // runners, 16 if work.vectorised else 4)

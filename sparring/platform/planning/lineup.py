@@ -30,7 +30,7 @@ def spaces_by_agent(stages: Sequence[EnvSpec]) -> Spaces:
             first = spaces.setdefault(agent, Group((), group.observation, group.action, group.mask))
             if not _alike(first, group):
                 raise InputError(
-                    f'Stage {stage} of the curriculum changes the spaces of "{agent}", from {_describe(first)} '
+                    f'Curriculum stage {stage} changes the spaces of "{agent}", from {_describe(first)} '
                     f"to {_describe(group)}. They must stay the same: pad them to their largest size."
                 )
     return spaces

@@ -34,7 +34,7 @@ def initial_weights(start: dict[str, Network], networks: dict[str, Network]) -> 
         for key, tensor in network.state_dict().items():
             if key != "epsilon" and (key not in weights[name] or weights[name][key].shape != tensor.shape):
                 raise InputError(
-                    f'init: that run\'s {earlier.blueprint.settings.name} network does not fit policy "{name}" '
+                    f'init: its {earlier.blueprint.settings.name} network does not fit policy "{name}" '
                     f"(at {key}). Use the same kind of algorithm, the same model and the same spaces."
                 )
     if start and not weights:

@@ -51,8 +51,8 @@ class CentralView:
             halves = [self._state.split((env.final_state if final else env.state)[copies])]
         else:
             halves = [
-                layout.split(self._seen(layout, *rest, copies, teams, final))
-                for layout, *rest in self._sources
+                layout.split(self._seen(layout, places, count, copies, teams, final))
+                for layout, places, count in self._sources
             ]
         floats, octets = (
             [half.reshape(len(copies), half[0].size) for half in side] for side in zip(*halves, strict=True)

@@ -104,8 +104,8 @@ class Seating:
         table = self.table
         reward = np.sign(env.reward) if env.spec.clip_rewards else env.reward
         self.first_undecided, self.size = link(
-            *self.chains, env.acting, reward, env.terminated, env.truncated, env.done, self.latest, self.alive,
-            table.seat, self.origin, table.reward, table.sign, table.next, table.chain, start,
+            *self.chains, env.acting, reward, env.terminated, env.truncated, env.done, self.latest,
+            self.alive, table.seat, self.origin, table.reward, table.sign, table.next, table.chain, start,
         )  # fmt: skip
         if self.first_undecided > start:
             self._gather(slice(start, self.first_undecided), True, complain)
@@ -126,12 +126,14 @@ class Seating:
 
         row, member = _gather(
             chain, origin, chains, self.place_in_group, self.option_ends, final,
-            observations[self.group], masks[self.group], self.memory, seen, table.mask[rows], table.memory[rows],
+            observations[self.group], masks[self.group], self.memory,
+            seen, table.mask[rows], table.memory[rows],
         )  # fmt: skip
         if row != NONE:
             raise error(row, member, "it must act, but its action mask is empty")
         if self.observations.floats and not (finite := np.isfinite(self.observations.split(seen)[0])).all():
-            raise error(*np.argwhere(~finite)[0, :2], "its observation holds NaN or infinity")
+            row, member, _ = np.argwhere(~finite)[0]
+            raise error(row, member, "its observation holds NaN or infinity")
         if self.central:
             table.state[rows] = self.central.rows(*np.divmod(chain, chains), final)
             if not (finite := np.isfinite(self.central.layout.split(table.state[rows])[0])).all():

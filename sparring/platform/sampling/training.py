@@ -92,7 +92,7 @@ class TrainingSampler:
             teams = teams_around(config, spec, seats)
             members = [[seat for seat in team if seat in known_as] for team in teams]
             chains = Chains.of(members, known_as, teams, members=blueprint.members)
-            central = blueprint.state and CentralView(env, blueprint.state, teams)
+            central = CentralView(env, blueprint.state, teams) if blueprint.state else None
         else:
             chains = Chains.of([[seat] for seat in seats], known_as)
         return Seating(env, NetworkPlayer(network, "train"), chains, central, _horizon(blueprint.settings))

@@ -1,5 +1,7 @@
 """The trained body of a network: encoder, seat, dense layers and memory."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -27,7 +29,7 @@ class Torso(nn.Module):
         if self.knows_seat:
             self.register_buffer("seat_codes", torch.eye(seats), persistent=False)
         sizes = [self.encoder.width + seats * self.knows_seat, *model.hidden]
-        self.layers = nn.ModuleList(dense(a, b, 1.0) for a, b in zip(sizes, sizes[1:], strict=False))
+        self.layers = nn.ModuleList(dense(a, b, 1.0) for a, b in pairwise(sizes))
         self.norm = nn.LayerNorm(sizes[1]) if model.layer_norm and model.hidden else None
         self.activation = torch.tanh_ if model.activation == "tanh" else torch.relu_
         self.width = sizes[-1]

@@ -141,4 +141,4 @@ def inputs_at(take: Take, rows: np.ndarray) -> Batch:
 
 def shares(valid: np.ndarray) -> np.ndarray:
     """Weights that average over the valid entries."""
-    return valid.ravel() * np.float32(1 / max(np.count_nonzero(valid), 1))
+    return valid.ravel().astype(np.float32) / (int(np.count_nonzero(valid)) or 1)

@@ -98,9 +98,9 @@ class ReplayQTrainer(QTrainer):
         # Memory has to be run from the window's first row; without it, that row is not needed again.
         skipped = 0 if self.network.memory_size else 1
         for starts in all_starts:
-            links = (self.replay.columns[name] for name in ("next", "reward", "sign"))
+            next_row, reward, sign = (self.replay.columns[name] for name in ("next", "reward", "sign"))
             rows, valid, paid, reached, weight = window(
-                *links, starts, self.length, settings.n_step, settings.gamma
+                next_row, reward, sign, starts, self.length, settings.n_step, settings.gamma
             )
             now, later = rows[: self.length], rows[skipped:]
             actions = [by_member(take("action", part.ravel())) for part in (now, later)]
