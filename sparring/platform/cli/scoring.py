@@ -35,7 +35,7 @@ def evaluate(
 
     from sparring.platform import evaluation
     from sparring.platform.watchdog import watching
-    from sparring.policies.policy import load_policy
+    from sparring.policies.files import load_policy
 
     with watching(config):
         result = evaluation.evaluate(

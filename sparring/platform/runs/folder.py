@@ -22,6 +22,7 @@ from sparring.platform.runs.storage import Storage, open_storage, write_atomical
 
 FORMAT = 1
 CONFIG, METRICS, _ABOUT = "config.yaml", "metrics.jsonl", "run.json"
+PICTURES_FOLDER = "pictures"
 POLICY_FILES = "policy."
 """How the names of the files that acting needs begin, in a checkpoint."""
 Location = str | os.PathLike[str]
@@ -111,6 +112,11 @@ class RunFolder:
     def newest_checkpoint(self) -> Path | None:
         newest = next(self.checkpoints.whole(), None)
         return self.checkpoints.fetch(newest) if newest else None
+
+    def pictures(self) -> Path | None:
+        """A local folder of the run's pictures, if it has any."""
+        names = self.storage.names(PICTURES_FOLDER)
+        return self.storage.fetch(PICTURES_FOLDER, names) if names else None
 
     def _exists(self) -> bool:
         try:

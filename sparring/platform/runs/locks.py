@@ -30,6 +30,8 @@ def file_lock(file: Path) -> Iterator[None]:
         held = FileLock(file).acquire(timeout=1)
     except Timeout:
         raise _taken(file.parent) from None
+    except OSError as error:
+        raise InputError(f"Cannot write to {file.parent}: {error.strerror}.") from None
     with held:
         yield
 

@@ -9,6 +9,7 @@ from typing import Any
 from sparring.errors import InputError
 from sparring.platform.cluster import check_capacity, connected
 from sparring.platform.config import Config
+from sparring.platform.config.credentials import without_credentials
 from sparring.platform.plan import make_plan
 from sparring.platform.runs.storage import Storage, open_storage
 from sparring.platform.sweep import results
@@ -47,6 +48,8 @@ def run_sweep(sweep: Sweep, say: Say) -> Report:
             about, tracking = register(sweep, storage), sweep.shared.tracking
             parent = ParentRun(tracking, sweep.name, about) if tracking else None
             say(f"sweep: {storage.path}")
+            if parent:
+                say(f"mlflow: {without_credentials(parent.uri)}")
             signal_number = _train(sweep, trials, parent, say)
             return _report(sweep, trials, storage, parent, signal_number)
 

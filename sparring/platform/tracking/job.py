@@ -28,6 +28,7 @@ class Job(BaseModel):
 class Ending(BaseModel):
     status: Status
     policy: Path | None = None
+    pictures: Path | None = None
 
 
 class Link(BaseModel):

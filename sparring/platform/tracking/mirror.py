@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sparring.platform.config.credentials import without_credentials
-from sparring.platform.runs.folder import CONFIG
+from sparring.platform.runs.folder import CONFIG, PICTURES_FOLDER
 from sparring.platform.runs.metrics import Record, Tail
 from sparring.platform.runs.storage import write_atomically
 from sparring.platform.tracking.job import Ending, Job, Link
@@ -48,6 +48,8 @@ class Mirror:
                 model = Path(scratch, ARTIFACT)
                 save_model(model, ending.policy, self._job.config_text)
                 self._client.log_artifacts(self._run_id, str(model), ARTIFACT)
+        if ending.pictures:
+            self._client.log_artifacts(self._run_id, str(ending.pictures), PICTURES_FOLDER)
         if ending.status == "FINISHED":
             self._client.set_terminated(self._run_id, ending.status)
 

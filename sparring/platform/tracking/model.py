@@ -10,8 +10,6 @@ from importlib.metadata import distribution
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from sparring.platform.config.credentials import without_credentials
 from sparring.platform.runs.folder import CONFIG, POLICY_FILES
 
@@ -58,20 +56,14 @@ class PolicyModel:
         """
         if hasattr(model_input, "to_numpy"):
             model_input = model_input.to_numpy()
-        elif isinstance(model_input, Mapping):
-            rows = zip(*model_input.values(), strict=True)
-            model_input = [dict(zip(model_input, row, strict=True)) for row in rows]
         params = params or {}
-        self._policy.reset()
-        actions = self._policy.act_batch(
-            model_input, agent=params.get("agent") or None, greedy=params.get("greedy", False)
-        )
-        return actions if isinstance(actions[0], dict | tuple) else np.asarray(actions)
+        fresh = self._policy.fork()
+        return fresh.act_batch(model_input, params.get("agent") or None, greedy=params.get("greedy", False))
 
 
 def _load_pyfunc(path: str) -> PolicyModel:
     """MLflow's hook."""
-    from sparring.policies.policy import load_policy
+    from sparring.policies.files import load_policy
 
     return PolicyModel(load_policy(Path(path)))
 

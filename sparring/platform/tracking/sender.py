@@ -6,6 +6,7 @@ outage keeps from MLflow can be sent later.
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import sys
@@ -93,6 +94,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # `ray job stop` signals every process of a job
     sys.stdout = sys.stderr  # only `_say` speaks to the user
     job = Job.model_validate_json(sys.stdin.readline())
+    gc.set_threshold(100_000)  # collecting takes a third of the time that MLflow needs to load
     trainer = Trainer(int(sys.argv[1]))
     # The sender of a killed trainer must report that before the resumed run reports itself running.
     with FileLock(job.link_file.with_name(".mlflow.lock")):

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import logging
 import os
+import sqlite3
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,6 +16,7 @@ from filelock import FileLock
 from sparring.platform.config import Tracking
 from sparring.platform.config.credentials import without_credentials
 from sparring.platform.runs.places import home
+from sparring.platform.runs.storage import write_atomically
 from sparring.platform.tracking.job import ID_TAG
 
 if TYPE_CHECKING:
@@ -65,15 +68,21 @@ def connect(uri: str) -> MlflowClient:
 def _create_database(file: Path) -> None:
     """MLflow's own creation fails in two processes at once, and a kill leaves it half done."""
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+    from sqlalchemy import Engine, event
+
+    def skip_syncs(connection: sqlite3.Connection, _: object) -> None:
+        connection.execute("PRAGMA synchronous = OFF")  # the migrations would wait seconds for the disk
 
     logging.getLogger("mlflow.store.db").setLevel(logging.WARNING)
-    with FileLock(f"{file}.lock"):
+    with FileLock(f"{file}.lock"), tempfile.TemporaryDirectory() as scratch:
         if not file.exists():
-            unfinished = file.with_name(f"{file.name}.unfinished")
-            unfinished.unlink(missing_ok=True)
-            store = SqlAlchemyStore(_sqlite_uri(unfinished), artifact_root(_sqlite_uri(file)))
-            store.engine.dispose()
-            unfinished.rename(file)
+            new = Path(scratch, "mlflow.db")
+            event.listen(Engine, "connect", skip_syncs)
+            try:
+                SqlAlchemyStore(_sqlite_uri(new), artifact_root(_sqlite_uri(file))).engine.dispose()
+            finally:
+                event.remove(Engine, "connect", skip_syncs)
+            write_atomically(file, new.read_bytes())
 
 
 def _sqlite_uri(file: Path) -> str:

@@ -60,7 +60,7 @@ class Tracker:
     def finish(self, status: Status, policy_folder: Path | None) -> None:
         with suppress(OSError):  # a full disk may be what ended the run
             self._run.set_status(status)
-        if self._sender and not self._sender.finish(Ending(status=status, policy=policy_folder)):
+        if self._sender and not self._sender.finish(self._ending(status, policy_folder)):
             command = shlex.join(["sparring", "sync", self._run.path])
             logger.warning("MLflow does not have all of this run yet. Send the rest with: %s", command)
 
@@ -71,7 +71,10 @@ class Tracker:
         newest = next(self._run.checkpoints.whole(), None)
         policy = self._run.checkpoints.fetch(newest, POLICY_FILES) if newest else None
         sender = Sender(job_for(self._config, self._config.tracking, self._run))
-        return sender.finish(Ending(status="KILLED" if status == "RUNNING" else status, policy=policy), None)
+        return sender.finish(self._ending("KILLED" if status == "RUNNING" else status, policy), None)
+
+    def _ending(self, status: Status, policy: Path | None) -> Ending:
+        return Ending(status=status, policy=policy, pictures=self._run.pictures())
 
 
 def job_for(config: Config, tracking: Tracking, run: RunFolder) -> Job:

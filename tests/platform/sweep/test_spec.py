@@ -22,7 +22,10 @@ env: bandit
 sweep:
   search:
     samples: 20
-    space: {algorithm.lr: {loguniform: [1e-5, 1e-1]}, model.hidden: [[8], [4, 4]], algorithm.epochs: {grid: [1, 2]}}
+    space:
+      algorithm.lr: {loguniform: [1e-5, 1e-1]}
+      model.hidden: [[8], [4, 4]]
+      algorithm.epochs: {grid: [1, 2]}
 """
 
 
