@@ -9,12 +9,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from sparring.platform.pictures import Subject, draw_pictures
 from sparring.platform.rllib import SparringAlgorithm
 from sparring.platform.rllib.peers import LearnerLost
 from sparring.platform.runs import RunFolder
 from sparring.platform.tracking import Tracker
 from sparring.platform.tracking.job import Status
 from sparring.platform.training.signals import Signals
+from sparring.policies.module import networks_of
 
 logger = logging.getLogger(__name__)
 
@@ -70,6 +72,9 @@ class Session:
                 on_start(self.folder)
             self._train_through_losses()
             status = "KILLED" if self.signals.number else "FINISHED"
+            if status == "FINISHED":
+                networks = networks_of(self.algorithm.env_runner.module)
+                draw_pictures(Subject(self.algorithm.plan, networks, self.folder))
         except KeyboardInterrupt:
             status = "KILLED"
             raise
