@@ -13,8 +13,9 @@ from torch import Tensor
 from sparring.envs.protocol import EnvSpec, Group
 from sparring.errors import InputError
 from sparring.platform.config import Config, PolicyEntry
-from sparring.platform.planning import defaults, lineup
+from sparring.platform.planning import lineup
 from sparring.platform.planning.defaults import Workload
+from sparring.platform.planning.families import defaults_for
 from sparring.platform.planning.limits import check_blueprint
 from sparring.platform.planning.survey import Survey, survey
 from sparring.platform.planning.warm_start import initial_weights, with_model_of
@@ -23,7 +24,7 @@ from sparring.platform.sampling.opponents import Opponent, find_opponent, load_n
 from sparring.policies.blueprint import Blueprint
 from sparring.policies.fit import require_fit
 from sparring.policies.networks import Network, build_network
-from sparring.policies.settings import ModelSettings, Settings
+from sparring.policies.settings import DeepSettings, ModelSettings, Settings
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,7 @@ def make_plan(config: Config) -> Plan:
     blueprints = {}
     for name, agents in assigned.items():
         settings, work = config.settings_for(name), loads[name]
+        defaults = defaults_for(settings)
         model = defaults.choose_model(with_model_of(start, agents, config.model_for(name)), settings, work)
         settings = defaults.choose_settings(config, settings, model, work, batch)
         blueprints[name] = _blueprint(config, specs, spaces, agents, settings, model)
@@ -106,7 +108,12 @@ def _workload(surveys: list[Survey], group: Group, agents: tuple[str, ...]) -> W
     )
     reward = first.reward[seats].sum() / decisions
     return Workload(
-        group.observation, float(decisions), float(reward), first.spec.vectorised, first.spec.frames
+        group.observation,
+        group.action,
+        float(decisions),
+        float(reward),
+        first.spec.vectorised,
+        first.spec.frames,
     )
 
 
@@ -115,9 +122,9 @@ def _rounds(config: Config, first: Survey, loads: dict[str, Workload]) -> tuple[
     blocks = [(config.settings_for(name), work) for name, work in loads.items()]
     copies = first.fixed_copies or config.resources.envs_per_runner
     if copies == "auto":
-        copies = min(defaults.choose_copies(config, *block) for block in blocks)
+        copies = min(defaults_for(each).choose_copies(config, each, work) for each, work in blocks)
     deciding = [block for block in blocks if block[0].batch != "auto"] or blocks
-    batch = max(defaults.choose_batch(config, *block, copies) for block in deciding)
+    batch = max(defaults_for(each).choose_batch(config, each, work, copies) for each, work in deciding)
     return copies, math.ceil(batch / (copies * max(config.resources.runners, 1)))
 
 
@@ -194,8 +201,8 @@ def _check_evaluation(config: Config, networks: dict[str, Network]) -> None:
 def _threads(config: Config, networks: dict[str, Network], loads: dict[str, Workload]) -> int:
     """One thread beats more on small networks."""
     heavy = any(
-        loads[name].is_visual
-        or sum(p.numel() for p in network.parameters()) * int(network.blueprint.settings.minibatch) > 1e9
+        loads[name].is_visual or sum(p.numel() for p in network.parameters()) * int(settings.minibatch) > 1e9
         for name, network in networks.items()
+        if isinstance(settings := network.blueprint.settings, DeepSettings)
     )
     return min(max((os.cpu_count() or 1) - config.resources.runners, 1), 8) if heavy else 1

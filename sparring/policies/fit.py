@@ -1,22 +1,33 @@
 """Which algorithms can learn which actions."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 from sparring.envs.spaces import ActionLayout, Space
 from sparring.errors import InputError
-from sparring.policies.settings import PRESETS, QSettings, Settings
+from sparring.policies.settings import PRESETS, QSettings, Settings, by_family
 
 MOST_JOINT_ACTIONS = 2**16
 
 
-def _unmet_need(settings: Settings, action: Space) -> str | None:
-    if isinstance(settings, QSettings):
-        layout = ActionLayout(action)
-        if not layout.discrete:
-            return "discrete actions"
-        if math.prod(layout.choices) > MOST_JOINT_ACTIONS:
-            return f"at most {MOST_JOINT_ACTIONS:,} distinct actions"
+def _few_discrete_actions(settings: Settings, layout: ActionLayout) -> str | None:
+    if not layout.discrete:
+        return "discrete actions"
+    if math.prod(layout.choices) > MOST_JOINT_ACTIONS:
+        return f"at most {MOST_JOINT_ACTIONS:,} distinct actions"
     return None
+
+
+NEEDS: dict[type[Settings], Callable[[Any, ActionLayout], str | None]] = {
+    Settings: lambda settings, layout: None,
+    QSettings: _few_discrete_actions,
+}
+"""By family: what it needs and these actions lack, if anything."""
+
+
+def _unmet_need(settings: Settings, action: Space) -> str | None:
+    return by_family(NEEDS, settings)(settings, ActionLayout(action))
 
 
 def fitting(action: Space) -> list[str]:

@@ -73,8 +73,8 @@ class Policy:
     @torch.no_grad()
     def q_values(self, observation: Any, agent: Any = None, mask: Any = None) -> np.ndarray:
         """One for each action, -inf where illegal; with an axis for each choice if there are several."""
-        network, (q, _, legal, _) = self._assess(observation, agent, mask)
-        return to_numpy(q if legal is None else q.where(legal, -torch.inf)).reshape(network.layout.choices)
+        network, inputs = self._peek(observation, agent, mask)
+        return to_numpy(network.q_values(inputs)).reshape(network.layout.choices)
 
     @torch.no_grad()
     def return_distribution(
@@ -99,7 +99,7 @@ class Policy:
     def _assess(self, observation: Any, agent: Any, mask: Any) -> tuple[QNetwork, Assessment]:
         network, inputs = self._peek(observation, agent, mask)
         if not isinstance(network, QNetwork):
-            raise InputError(f"{network.blueprint.settings.name} learns no Q values. Ask for `value`.")
+            raise InputError(f"{network.blueprint.settings.name} learns no distribution of returns.")
         return network, network.assess(inputs)
 
     def _arrays(

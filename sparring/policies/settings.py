@@ -6,11 +6,13 @@ A number's `metadata` holds its bounds, under pydantic's names.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
+Entry = TypeVar("Entry")
 Auto = Literal["auto"]
 Schedule = float | list[float] | list[tuple[float, float]]
 """A number; values spread evenly over the run; or (share of the run, value) points."""
@@ -67,13 +69,7 @@ class Settings:
 
     name: str = ""
     gamma: float = setting(0.99, "Discount for each decision.", ge=0, le=1)
-    lr: Schedule | Auto = setting("auto", "Adam's learning rate.", ge=0)
-    minibatch: int | Auto = setting("auto", "Decisions per update.", ge=1, le=2**20)
     batch: int | Auto = setting("auto", "Steps sampled per round.", ge=1, le=2**24)
-    epochs: int | Auto = setting("auto", "Passes over each fresh batch.", ge=1, le=1000)
-    max_grad_norm: float = setting(10.0, "Gradients are shortened to this norm.", gt=0)
-    sequence: int = setting(32, "Decisions that memory is trained through.", ge=1, le=4096)
-    compile: bool | Auto = setting("auto", "Compile the update; auto does if the run repays it.")
 
     @property
     def learns_as_team(self) -> bool:
@@ -84,8 +80,25 @@ class Settings:
         return False
 
 
+def by_family(table: Mapping[type[Settings], Entry], settings: Settings) -> Entry:
+    """The entry of the settings' own class, or else of its nearest base."""
+    return next(table[kind] for kind in type(settings).__mro__ if kind in table)
+
+
 @dataclass(frozen=True)
-class PolicyGradientSettings(Settings):
+class DeepSettings(Settings):
+    """What the families that descend a gradient have."""
+
+    lr: Schedule | Auto = setting("auto", "Adam's learning rate.", ge=0)
+    minibatch: int | Auto = setting("auto", "Decisions per update.", ge=1, le=2**20)
+    epochs: int | Auto = setting("auto", "Passes over each fresh batch.", ge=1, le=1000)
+    max_grad_norm: float = setting(10.0, "Gradients are shortened to this norm.", gt=0)
+    sequence: int = setting(32, "Decisions that memory is trained through.", ge=1, le=4096)
+    compile: bool | Auto = setting("auto", "Compile the update; auto does if the run repays it.")
+
+
+@dataclass(frozen=True)
+class PolicyGradientSettings(DeepSettings):
     lambda_: float = setting(0.95, "Of the advantage estimate.", ge=0, le=1)
     clip: float | None = setting(0.2, "How far a probability ratio may move; null is no limit.", gt=0)
     entropy: Schedule = setting(0.0, "Weight of the entropy bonus.", ge=0)
@@ -102,7 +115,7 @@ class PolicyGradientSettings(Settings):
 
 
 @dataclass(frozen=True)
-class QSettings(Settings):
+class QSettings(DeepSettings):
     head: Literal["scalar", "categorical"] = setting("scalar", "What is learned of the return.")
     atoms: int = setting(51, "Points of a distributional head.", ge=2, le=1024)
     support: tuple[float, float] | Auto = setting("auto", "Lowest and highest return; auto widens as needed.")

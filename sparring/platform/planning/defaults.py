@@ -14,14 +14,21 @@ from sparring.envs.spaces import ObservationLayout, Space
 from sparring.platform.config import Config
 from sparring.policies.networks.encoders import pooled
 from sparring.policies.networks.reader import image_of
-from sparring.policies.settings import Convolution, ModelSettings, PolicyGradientSettings, QSettings, Settings
+from sparring.policies.settings import (
+    Convolution,
+    DeepSettings,
+    ModelSettings,
+    PolicyGradientSettings,
+    QSettings,
+    Settings,
+)
 
 ROLLOUT_BYTES = 2**29
 REPLAY_BYTES = 2**30
 MINIBATCH_BYTES = 2**24
 UPDATES_THAT_REPAY_COMPILING = 100_000
 
-Block = TypeVar("Block", ModelSettings, Settings)
+Block = TypeVar("Block", bound=ModelSettings | Settings)
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,7 @@ class Workload:
     """One policy's share of the environment."""
 
     observation: Space
+    action: Space
     decisions: float
     """For each step of the environment."""
     reward: float
@@ -113,7 +121,7 @@ def choose_batch(config: Config, settings: Settings, work: Workload, copies: int
 
 
 def choose_settings(
-    config: Config, settings: Settings, model: ModelSettings, work: Workload, batch: int
+    config: Config, settings: DeepSettings, model: ModelSettings, work: Workload, batch: int
 ) -> Settings:
     decisions, affordable = max(round(batch * work.decisions), 1), max(MINIBATCH_BYTES // work.row_bytes, 32)
     settings = fill(settings, batch=batch)
@@ -136,7 +144,7 @@ def choose_settings(
 
 def _choose_for_q(
     config: Config, settings: QSettings, model: ModelSettings, work: Workload, decisions: int, affordable: int
-) -> Settings:
+) -> QSettings:
     minibatch = min(max(decisions // 8, 64), affordable)
     if replays(settings):
         minibatch = min(32 if work.is_visual else 512 if model.memory == "gru" else 128, affordable)

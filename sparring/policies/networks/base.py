@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from sparring.envs.spaces import ActionLayout
+from sparring.errors import InputError
 from sparring.policies.blueprint import Blueprint
 from sparring.policies.networks.reader import Reader
 
@@ -89,6 +90,10 @@ class Network(nn.Module, ABC):
     @abstractmethod
     def value(self, inputs: Inputs) -> Tensor:
         """[decision], in reward units."""
+
+    def q_values(self, inputs: Inputs) -> Tensor:
+        """[decision, action], -inf where illegal."""
+        raise InputError(f"{self.blueprint.settings.name} learns no Q values. Ask for `value`.")
 
 
 def to_numpy(tensor: Tensor) -> np.ndarray:

@@ -114,6 +114,10 @@ class QNetwork(Network):
             1, self.options.flatten(), each
         )
 
+    def q_values(self, inputs: Inputs) -> Tensor:
+        q, _, legal, _ = self.assess(inputs)
+        return q if legal is None else q.where(legal, -torch.inf)
+
     def value(self, inputs: Inputs) -> Tensor:
         assessment = self.assess(inputs)
         return self.outlook(assessment, *self.policy(assessment)).value

@@ -1,8 +1,11 @@
 """Trainers: one for each policy, which observes decisions and updates its network in place."""
 
+from collections.abc import Callable
+from typing import Any
+
 from sparring.policies.networks import Network
-from sparring.policies.networks.actor_critic import ActorCritic
 from sparring.policies.networks.q import QNetwork
+from sparring.policies.settings import PolicyGradientSettings, QSettings, Settings, by_family
 from sparring.policies.trainers.base import Trainer
 from sparring.policies.trainers.peers import ALONE, Peers
 from sparring.policies.trainers.policy_gradient import PolicyGradientTrainer
@@ -12,9 +15,15 @@ from sparring.policies.trainers.q_replay import ReplayQTrainer
 __all__ = ["Trainer", "build_trainer"]
 
 
+def _q_trainer(network: QNetwork, seed: int, peers: Peers) -> Trainer:
+    return (ReplayQTrainer if network.settings.lambda_ is None else FreshQTrainer)(network, seed, peers)
+
+
+TRAINERS: dict[type[Settings], Callable[[Any, int, Peers], Trainer]] = {
+    PolicyGradientSettings: PolicyGradientTrainer,
+    QSettings: _q_trainer,
+}
+
+
 def build_trainer(network: Network, seed: int, peers: Peers = ALONE) -> Trainer:
-    if isinstance(network, QNetwork):
-        family = ReplayQTrainer if network.settings.lambda_ is None else FreshQTrainer
-        return family(network, seed, peers)
-    assert isinstance(network, ActorCritic)
-    return PolicyGradientTrainer(network, seed, peers)
+    return by_family(TRAINERS, network.blueprint.settings)(network, seed, peers)

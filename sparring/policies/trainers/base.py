@@ -1,4 +1,4 @@
-"""What all trainers share: the optimiser, observation scaling, statistics and saved state."""
+"""What all trainers share, and what those that descend a gradient do: optimiser and observation scaling."""
 
 import json
 from abc import ABC, abstractmethod
@@ -11,7 +11,7 @@ import torch
 from sparring.policies.experience.decisions import ABSENT, Decisions
 from sparring.policies.networks import Network
 from sparring.policies.networks.base import to_numpy
-from sparring.policies.settings import Schedule, scheduled
+from sparring.policies.settings import DeepSettings, Schedule, scheduled
 from sparring.policies.trainers.gradient import Gradient, Objective
 from sparring.policies.trainers.moments import Moments
 from sparring.policies.trainers.optimiser import Optimiser
@@ -26,11 +26,54 @@ class Trainer(ABC):
     counters: tuple[str, ...] = ("updates",)
     """Attributes that are saved as JSON."""
 
-    def __init__(self, network: Network, objective: Objective, seed: int, peers: Peers) -> None:
-        self.network, self.objective, self.peers = network, objective, peers
+    def __init__(self, network: Network, seed: int, peers: Peers) -> None:
+        self.network, self.peers = network, peers
         self.rng = np.random.default_rng(seed)
         self.updates = 0
+        self.gauges: dict[str, float] = {}
+        """Statistics that are reported as they now stand."""
+
+    @property
+    def compile_seconds(self) -> float:
+        return 0.0
+
+    @abstractmethod
+    def observe(self, decisions: Decisions, steps: int, stale: bool = False) -> None:
+        """`stale`: they were sampled with older weights."""
+
+    @abstractmethod
+    def update(self, progress: float) -> None:
+        """Make all updates that are due. Every learner must call it equally often."""
+
+    def statistics(self) -> dict[str, float]:
+        return dict(self.gauges)
+
+    def state(self) -> dict[str, np.ndarray]:
+        """Everything but the network's own state and the replay."""
+        plain: dict[str, Any] = {name: getattr(self, name) for name in self.counters}
+        text = json.dumps(plain | {"rng": self.rng.bit_generator.state})
+        return {"json": np.frombuffer(text.encode(), np.uint8).copy()}
+
+    def load_state(self, state: dict[str, np.ndarray]) -> None:
+        plain = json.loads(state["json"].tobytes())
+        self.rng.bit_generator.state = plain["rng"]
+        for name in self.counters:
+            setattr(self, name, plain[name])
+
+    def replay_state(self) -> dict[str, np.ndarray]:
+        return {}
+
+    def load_replay(self, state: dict[str, np.ndarray]) -> None:  # noqa: B027  (optional)
+        """Take up what `replay_state` gave."""
+
+
+class GradientTrainer(Trainer):
+    def __init__(self, network: Network, objective: Objective, seed: int, peers: Peers) -> None:
+        super().__init__(network, seed, peers)
         blueprint, settings = network.blueprint, network.blueprint.settings
+        assert isinstance(settings, DeepSettings)
+        self.objective = objective
+        self.settings = settings
         self.gradient = Gradient(objective, settings.compile is True)
         self.optimiser = Optimiser(self.gradient, self.gradient.trained, settings.max_grad_norm, peers)
         self.length = settings.sequence if network.memory_size else 1
@@ -44,8 +87,6 @@ class Trainer(ABC):
         }
         assert settings.lr != "auto"
         self._lr: Schedule = settings.lr
-        self.gauges: dict[str, float] = {}
-        """Statistics that are reported as they now stand."""
         self._reported, self._reports = np.zeros(len(objective.reports)), 0
 
     @property
@@ -53,7 +94,6 @@ class Trainer(ABC):
         return self.gradient.compile_seconds
 
     def observe(self, decisions: Decisions, steps: int, stale: bool = False) -> None:
-        """`stale`: they were sampled with older weights."""
         for column, moments in self.moments.items():
             counts = (
                 decisions.ready
@@ -64,7 +104,6 @@ class Trainer(ABC):
         self.receive(decisions, steps, stale)
 
     def update(self, progress: float) -> None:
-        """Make all updates that are due. Every learner must call it equally often."""
         self.gauges["lr"] = scheduled(self._lr, progress)
         self.learn(progress)
         for moments in self.moments.values():
@@ -93,7 +132,7 @@ class Trainer(ABC):
         self._reports += len(table)
         return table
 
-    def after_step(self) -> None:  # noqa: B027  (optional)
+    def after_step(self) -> None:
         """Called after each gradient step."""
 
     def statistics(self) -> dict[str, float]:
@@ -105,26 +144,14 @@ class Trainer(ABC):
         return means | self.gauges
 
     def state(self) -> dict[str, np.ndarray]:
-        """Everything but the network's own state and the replay."""
-        plain: dict[str, Any] = {name: getattr(self, name) for name in self.counters}
-        text = json.dumps(plain | {"rng": self.rng.bit_generator.state})
         moments = {f"moments.{column}": each.sums.copy() for column, each in self.moments.items()}
-        return self.optimiser.state() | moments | {"json": np.frombuffer(text.encode(), np.uint8).copy()}
+        return super().state() | self.optimiser.state() | moments
 
     def load_state(self, state: dict[str, np.ndarray]) -> None:
-        plain = json.loads(state["json"].tobytes())
-        self.rng.bit_generator.state = plain["rng"]
-        for name in self.counters:
-            setattr(self, name, plain[name])
+        super().load_state(state)
         for column, moments in self.moments.items():
             moments.sums[:] = state[f"moments.{column}"]
         self.optimiser.load_state(state)
-
-    def replay_state(self) -> dict[str, np.ndarray]:
-        return {}
-
-    def load_replay(self, state: dict[str, np.ndarray]) -> None:  # noqa: B027  (optional)
-        """Take up what `replay_state` gave."""
 
 
 def by_member(column: np.ndarray) -> np.ndarray:

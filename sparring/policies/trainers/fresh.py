@@ -7,10 +7,10 @@ import numpy as np
 
 from sparring.policies.experience.decisions import Decisions
 from sparring.policies.experience.views import sequences
-from sparring.policies.trainers.base import Batch, Trainer, inputs_at
+from sparring.policies.trainers.base import Batch, GradientTrainer, inputs_at
 
 
-class FreshTrainer(Trainer):
+class FreshTrainer(GradientTrainer):
     _tables: tuple[Decisions, ...] = ()
     stale = False
 
@@ -33,7 +33,7 @@ class FreshTrainer(Trainer):
             self.descend((), 0)
             return
         rows, valid = sequences(table.next, table.ready, self.length)
-        available, epochs = rows.shape[1], int(self.network.blueprint.settings.epochs)
+        available, epochs = rows.shape[1], int(self.settings.epochs)
         # Minibatches are all one size, which compiled code needs: an epoch may skip or repeat a few rows.
         size = min(self.sequences, available)
         count = round(available / size)

@@ -9,7 +9,7 @@ from sparring.policies.networks.actor_critic import ActorCritic
 from sparring.policies.networks.base import Inputs, to_numpy
 from sparring.policies.rules.gradients import surrogate
 from sparring.policies.rules.returns import lambda_returns
-from sparring.policies.settings import scheduled
+from sparring.policies.settings import PolicyGradientSettings, scheduled
 from sparring.policies.trainers.base import Batch, by_member, inputs_at, shares
 from sparring.policies.trainers.fresh import FreshTrainer
 from sparring.policies.trainers.gradient import Objective
@@ -48,11 +48,11 @@ class PolicyGradientObjective(Objective):
 
 class PolicyGradientTrainer(FreshTrainer):
     network: ActorCritic
+    settings: PolicyGradientSettings
     counters = (*FreshTrainer.counters, "return_moments")
 
     def __init__(self, network: ActorCritic, seed: int, peers: Peers) -> None:
         super().__init__(network, PolicyGradientObjective(network), seed, peers)
-        self.settings = network.settings
         self.return_moments = [0.0, 0.0, 0.0]
         """Decayed weight, mean and mean square of the critic's targets."""
 

@@ -9,8 +9,8 @@ from torch import Tensor
 from sparring.policies.experience.decisions import Decisions
 from sparring.policies.networks.base import Inputs
 from sparring.policies.networks.q import QNetwork
-from sparring.policies.settings import scheduled
-from sparring.policies.trainers.base import Batch, Trainer
+from sparring.policies.settings import QSettings, scheduled
+from sparring.policies.trainers.base import Batch, GradientTrainer
 from sparring.policies.trainers.gradient import Objective
 from sparring.policies.trainers.peers import Peers, largest
 
@@ -31,13 +31,14 @@ def q_loss(
     return head.loss(taken, target) @ share
 
 
-class QTrainer(Trainer):
+class QTrainer(GradientTrainer):
     network: QNetwork
-    counters = (*Trainer.counters, "range_is_set")
+    settings: QSettings
+    counters = (*GradientTrainer.counters, "range_is_set")
 
     def __init__(self, network: QNetwork, objective: Objective, seed: int, peers: Peers) -> None:
         super().__init__(network, objective, seed, peers)
-        self.settings = settings = network.settings
+        settings = network.settings
         self.members = network.blueprint.members
         self.range_is_set = False
         self._lowest, self._highest = math.inf, -math.inf
