@@ -60,7 +60,9 @@ class Crowd(pettingzoo.ParallelEnv):
     """An agent costs the same here however many there are, so any growth is Sparring's."""
 
     metadata: ClassVar = {"name": "crowd"}
-    VIEW, MOVES, LENGTH = Box(-1, 1, (16,)), Discrete(5), 25
+    VIEW = Box(-1, 1, (16,))
+    MOVES: ClassVar[Discrete] = Discrete(5)
+    LENGTH = 25
 
     def __init__(self, N: int) -> None:
         self.possible_agents = [f"agent_{i}" for i in range(N)]

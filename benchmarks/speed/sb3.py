@@ -1,5 +1,7 @@
 """Stable-Baselines3, with its copies stepped in the training process."""
 
+from typing import Any
+
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.env_util import make_vec_env
@@ -10,7 +12,7 @@ STEPS_PER_CALL = 2048
 
 
 def _model(work: Work, copies: int) -> BaseAlgorithm:
-    shared = {
+    shared: dict[str, Any] = {
         "policy": "MlpPolicy",
         "env": make_vec_env(work.env, copies),
         "batch_size": work.minibatch,
