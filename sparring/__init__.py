@@ -48,7 +48,7 @@ def load(run: str | os.PathLike[str], *, trust: bool = False) -> Policy:
     from sparring.platform.runs import find_policy
 
     _, folder = find_policy(run)
-    from sparring.policies.policy import load_policy
+    from sparring.policies.files import load_policy
 
     return load_policy(folder, trust)
 

@@ -50,7 +50,8 @@ def test_wrong_input_is_a_plain_line_and_leaves_nothing_behind(capsys, command, 
 def test_help_and_list_import_nothing_heavy():
     script = (
         "import atexit, sys; from sparring.platform.cli import main\n"
-        "atexit.register(lambda: print({'torch', 'ray', 'mlflow', 'numba', 'gymnasium'} & set(sys.modules)))\n"
+        "heavy = {'torch', 'ray', 'mlflow', 'numba', 'gymnasium'}\n"
+        "atexit.register(lambda: print(heavy & set(sys.modules)))\n"
         "main(['list'])"
     )
     out = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
