@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import io
+import os
 import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
@@ -52,11 +53,12 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         if error.__cause__:  # the user's own exception, whose traceback they need
             raise
         _fail(str(error), 1)
-    except OSError as error:
-        if error.errno not in _STORAGE_FULL:
+    except Exception as error:
+        # By its words, since safetensors reports a full disk in an exception of its own.
+        if not (full := [reason for reason in map(os.strerror, _STORAGE_FULL) if reason in str(error)]):
             raise
         _fail(
-            f"Cannot write: {error}. Free some space; `sparring resume` goes on from the last checkpoint.", 1
+            f"Cannot write: {full[0]}. Make room, and `sparring resume` goes on from the last checkpoint.", 1
         )
 
 

@@ -10,7 +10,6 @@ from typing import Annotated, Any
 
 import typer
 from rich.console import Console
-from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
@@ -43,32 +42,21 @@ class Output:
             with self._json_stream as stream:
                 stream.write(to_json(data) + b"\n")
             return
-        screen = console(stderr=False)
+        # The terminal wraps long lines itself, so that a path can still be copied in one piece.
+        screen = Console(markup=False, emoji=False, highlight=False, width=10_000)
         for index, shown in enumerate(tables):
             if index:
                 screen.line()
             for line in screen.render_lines(shown, pad=False):
-                screen.print(_without_padding(line), soft_wrap=True)
-
-
-def _without_padding(line: list[Segment]) -> Text:
-    text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
-    text.rstrip()
-    return text
-
-
-def console(stderr: bool) -> Console:
-    """Users' text is never markup. Without a terminal, lines stay whole however long they are."""
-    plain = not (sys.stderr if stderr else sys.stdout).isatty()
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=10_000 if plain else None)
+                text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
+                text.rstrip()
+                screen.print(text)
 
 
 def table(rows: Rows, header: Sequence[str] = ()) -> Table:
     shown = Table(*header, box=None, show_header=bool(header), pad_edge=False)
     for row in rows:
         shown.add_row(*row)
-    for column in shown.columns:
-        column.overflow = "fold"
     return shown
 
 

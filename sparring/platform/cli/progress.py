@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Self
 
-from rich.console import Group
+from rich.console import Console, Group
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
-from sparring.platform.cli.output import by_agent, console, duration, number
+from sparring.platform.cli.output import by_agent, duration, number
 from sparring.platform.runs.metrics import Record
 
 _SHORTEST_GAP, _LONGEST_GAP = 5.0, 300.0
@@ -17,7 +17,7 @@ _SHORTEST_GAP, _LONGEST_GAP = 5.0, 300.0
 
 class Progress:
     def __init__(self) -> None:
-        self._console = console(stderr=True)
+        self._console = Console(stderr=True, markup=False, emoji=False, highlight=False)
         self._live = Live(console=self._console, auto_refresh=False, transient=True)
         self._next_line = 0.0
         self._scores = ""

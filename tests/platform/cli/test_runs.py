@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -15,6 +16,7 @@ import pandas as pd
 import pytest
 
 import sparring as api
+from sparring.platform.cli import main
 from sparring.platform.runs import RunFolder, locks
 from tests.platform.cli.commands import NOISY_ENV, SPARRING, sparring, sparring_json
 from tests.platform.tracking.servers import wait_until
@@ -117,6 +119,17 @@ def test_a_run_goes_on_in_one_mlflow_run_after_a_kill_and_a_sigterm(project, tra
     assert (status, run_id in out, os.listdir(tmp_path)) == (143, True, ["game"])
     scored = sparring("evaluate", folder, "--against", "random", "--episodes", "10", "--greedy").stdout
     assert all(word in scored for word in ("against random", "wins", "95% interval"))
+
+
+def test_a_full_disk_is_a_plain_line(capsys):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
+    try:
+        with pytest.raises(SystemExit, match="1"):
+            main(["train", "env=CartPole-v1", "model.hidden=[512,512]", "stop.steps=1", "tracking=false"])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert capsys.readouterr().err.splitlines()[-1].startswith("Cannot write: File too large.")
 
 
 def test_a_run_made_from_a_lambda_acts_and_asks_for_its_environment_again(monkeypatch):
