@@ -7,17 +7,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from sparring.errors import InputError
-from sparring.platform.cluster import check_capacity, connected
+from sparring.platform.cluster import connected
 from sparring.platform.config import Config
 from sparring.platform.config.credentials import without_credentials
 from sparring.platform.plan import make_plan
 from sparring.platform.runs.storage import Storage, open_storage
 from sparring.platform.sweep import results
 from sparring.platform.sweep.parent import ParentRun
+from sparring.platform.sweep.placement import check_room
 from sparring.platform.sweep.spec import Cell, Sweep, in_cell
 from sparring.platform.sweep.trials import DONE, Measure, Trial, location_of, register, trials_of
-from sparring.platform.sweep.tuning import demands_of, run_trials
-from sparring.platform.tracking.store import sqlite_file
+from sparring.platform.sweep.tuning import run_trials
+from sparring.platform.tracking.store import sqlite_file, store_uri
 from sparring.platform.training.signals import Interrupted, Signals
 from sparring.platform.watchdog import watching
 
@@ -42,8 +43,8 @@ def run_sweep(sweep: Sweep, say: Say) -> Report:
     ]
     storage = open_storage(location)
     with connected(sweep.shared.resources.address):
-        for config in {cell.config.resources: cell.config for cell in sweep.cells}.values():
-            check_capacity(demands_of(config))
+        for resources in {cell.config.resources for cell in sweep.cells}:
+            check_room(resources, _is_shared(sweep))
         with storage.lock():
             about, tracking = register(sweep, storage), sweep.shared.tracking
             parent = ParentRun(tracking, sweep.name, about) if tracking else None
@@ -52,6 +53,12 @@ def run_sweep(sweep: Sweep, say: Say) -> Report:
                 say(f"mlflow: {without_credentials(parent.uri)}")
             signal_number = _train(sweep, trials, parent, say)
             return _report(sweep, trials, storage, parent, signal_number)
+
+
+def _is_shared(sweep: Sweep) -> bool:
+    """Whether every node can reach the results."""
+    output, tracking = sweep.shared.output, sweep.shared.tracking
+    return "://" in (output or "") and not (tracking and sqlite_file(store_uri(tracking)))
 
 
 def _measure(sweep: Sweep, cell: Cell) -> Measure:
@@ -84,13 +91,14 @@ def _train(sweep: Sweep, trials: list[Trial], parent: ParentRun | None, say: Say
             update={"seed": trial.seed, "output": trial.output, "tracking": tracking}
         )
 
-    anywhere = "://" in trials[0].output and not (parent and sqlite_file(parent.uri))
     try:
         with Signals() as signals:
             if parent:
                 parent.start()
             if waiting:
-                run_trials([(t, config_of(t)) for t in waiting], sweep.settings, anywhere, signals, on_end)
+                run_trials(
+                    [(t, config_of(t)) for t in waiting], sweep.settings, _is_shared(sweep), signals, on_end
+                )
     except Interrupted as interrupted:
         return interrupted.signal_number
     return None

@@ -10,13 +10,11 @@ from collections.abc import Callable
 from typing import Any
 from unittest.mock import patch
 
-import ray
 from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 
-from sparring.platform.cluster import Demand
-from sparring.platform.cluster.connection import is_private
 from sparring.platform.config import Config
+from sparring.platform.sweep.placement import reservation
 from sparring.platform.sweep.spec import SweepSettings
 from sparring.platform.sweep.trainable import RunTrainable
 from sparring.platform.sweep.trials import Trial
@@ -36,17 +34,17 @@ OnEnd = Callable[[Trial, str | None], None]
 def run_trials(
     runs: list[tuple[Trial, Config]], settings: SweepSettings, anywhere: bool, signals: Signals, on_end: OnEnd
 ) -> None:
-    """Unless `anywhere`, each run's driver stays on this node, where the results are."""
     trainable = tune.with_parameters(
         RunTrainable, runs=[(config, trial.measure) for trial, config in runs], folder=os.getcwd()
     )
-    needs = [_reservation(config, anywhere) for _, config in runs]
+    needs = {each: reservation(each, anywhere) for each in {config.resources for _, config in runs}}
+    by_index = [needs[config.resources] for _, config in runs]
     stopping = settings.search and settings.search.early_stopping
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     signals.on_signal = lambda: None  # the callback passes it on
     with tempfile.TemporaryDirectory() as scratch, patch.dict(os.environ, _TUNE_SETTINGS):
         tune.Tuner(
-            tune.with_resources(trainable, lambda config: needs[config["index"]]),
+            tune.with_resources(trainable, lambda config: by_index[config["index"]]),
             param_space={"index": tune.grid_search(range(len(runs)))},
             tune_config=tune.TuneConfig(
                 scheduler=_successive_halving(settings.mode) if stopping else None,
@@ -66,30 +64,6 @@ def run_trials(
 def _successive_halving(mode: str) -> ASHAScheduler:
     """The worse half stops at 15%, 30% and 60% of its run."""
     return ASHAScheduler("percent", "value", mode, max_t=101, grace_period=15, reduction_factor=2)
-
-
-def demands_of(config: Config) -> list[Demand]:
-    resources = config.resources
-    learner_gpus = 0 if resources.gpus_per_learner == "auto" else resources.gpus_per_learner
-    return [
-        Demand("parallel", 1, 1, 0 if resources.learners else learner_gpus),
-        Demand("runners", resources.runners, resources.cpus_per_runner, resources.gpus_per_runner),
-        Demand("learners", resources.learners, 1, learner_gpus),
-    ]
-
-
-def _reservation(config: Config, anywhere: bool) -> tune.PlacementGroupFactory:
-    """Room for a run's driver and all its actors at once, so that runs cannot starve each other."""
-    driver, *actors = [{"CPU": d.cpus, "GPU": d.gpus} for d in demands_of(config) for _ in range(d.count)]
-    node_id = ray.get_runtime_context().get_node_id()
-    node = next(node for node in ray.nodes() if node["NodeID"] == node_id)
-    if is_private():  # its actors reserve no CPUs
-        driver = {kind: sum(bundle[kind] for bundle in (driver, *actors)) for kind in driver}
-        actors = []
-    if not anywhere:
-        driver["CPU"] = min(driver["CPU"], node["Resources"].get("CPU", 0))
-        driver[f"node:{node['NodeManagerAddress']}"] = 0.001
-    return tune.PlacementGroupFactory([driver, *(bundle for bundle in actors if any(bundle.values()))])
 
 
 class _Watcher(tune.Callback):
