@@ -92,8 +92,10 @@ class _Watchdog(threading.Thread):
 
 def _outside_call(top: FrameType) -> FrameType | None:
     """The outermost frame of code that is not Sparring's and was reached through CALLERS."""
-    reached = False
-    for frame, _ in reversed(list(traceback.walk_stack(top))):
+    reached, frames = False, [frame for frame, _ in traceback.walk_stack(top)]
+    if "bdb" in map(_module, frames):  # someone is debugging
+        return None
+    for frame in reversed(frames):
         module = _module(frame)
         package = module.partition(".")[0]
         reached = reached or module.startswith(CALLERS)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import gymnasium
 import numpy as np
@@ -25,12 +26,18 @@ from sparring.policies.networks import Network, build_network
 Weights = dict[str, dict[str, np.ndarray]]
 """Arrays by policy and name."""
 
+# Every RLModule's constructor warns of a deprecated argument that RLlib itself passes.
+logging.getLogger("ray._common.deprecation").addFilter(lambda line: "RLModuleConfig" not in line.getMessage())
+
 
 class NetworkModule(TorchRLModule):
     """Exploration samples from the policy, and inference is greedy.
 
     Box actions are on [-1, 1], which RLlib's default `normalize_actions=True` scales to the space.
     """
+
+    model_config: dict[str, Any]
+    action_space: gymnasium.Space[Any]
 
     def setup(self) -> None:
         blueprint = Blueprint.from_json(self.model_config["blueprint"])
@@ -129,12 +136,12 @@ def multi_module(networks: Mapping[str, Network], device: torch.device) -> Multi
         rl_module_specs={name: module_spec(each.blueprint) for name, each in networks.items()}
     )
     for name, network in networks.items():
-        modules[name].network = network.to(device)
+        cast(NetworkModule, modules[name]).network = network.to(device)
     return modules
 
 
 def networks_of(modules: MultiRLModule) -> dict[str, Network]:
-    return {name: module.network for name, module in modules.items()}
+    return {name: cast(NetworkModule, module).network for name, module in modules.items()}
 
 
 def check_finite(modules: MultiRLModule) -> None:

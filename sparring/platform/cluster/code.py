@@ -16,7 +16,14 @@ from sparring.errors import InputError
 from sparring.platform.cluster.connection import is_private
 from sparring.platform.config import Config
 
-RESULTS = ["/runs/", "/mlruns/", "/mlflow.db*", "checkpoints/*/*.safetensors", "metrics.jsonl"]
+RESULTS = [
+    "/runs/",
+    "/sweeps/",
+    "/mlartifacts/",
+    "/mlflow.db*",
+    "checkpoints/*/*.safetensors",
+    "metrics.jsonl",
+]
 
 
 def runtime_env_for(config: Config) -> dict[str, Any]:
@@ -53,7 +60,7 @@ def runtime_env_for(config: Config) -> dict[str, Any]:
 def _uninstalled_modules() -> list[Path]:
     """The file or folder of each loaded top-level module that is no part of the Python installation."""
     installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    found = set()
+    found: set[str] = set()
     for name, module in list(sys.modules.items()):
         spec = getattr(module, "__spec__", None)
         if "." in name or name in ("__main__", "sparring") or spec is None:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import socket
 import sys
 import threading
@@ -46,8 +47,7 @@ def connected(address: str | None = None) -> Iterator[None]:
     with _lock:
         if not ray.is_initialized():
             address = _cluster_address(address)
-            # Ray's own SIGTERM handler would exit at once, without saving.
-            with patch("ray._private.utils.set_sigterm_handler"):
+            with _keeping_sigterm_handler():
                 _join(address) if address else _start_private()
             _connection.ours = True
         _connection.users += 1
@@ -85,6 +85,17 @@ def _cluster_address(address: str | None) -> str | None:
     """The cluster to join, if any. A Ray job finds its own in RAY_ADDRESS."""
     address = address or os.environ.get(ray_constants.RAY_ADDRESS_ENVIRONMENT_VARIABLE)
     return None if address in (None, "", "local") else address
+
+
+@contextmanager
+def _keeping_sigterm_handler() -> Iterator[None]:
+    """`ray.init` installs two of its own: one exits at once, and a native one reports a crash."""
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        yield
+    finally:
+        if handler is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)
 
 
 def _start_private() -> None:

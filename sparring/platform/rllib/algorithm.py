@@ -46,6 +46,7 @@ class SparringAlgorithm(Algorithm):
     config: SparringConfig
     learner_group: SparringLearnerGroup
     env_runner_group: RunnerGroup
+    _logdir: Any
 
     def __init__(self, config: Any = None, *, plan: Plan | None = None, **kwargs: Any) -> None:
         self._given_plan = plan
@@ -67,12 +68,17 @@ class SparringAlgorithm(Algorithm):
     def get_default_config(cls) -> SparringConfig:
         return SparringConfig()
 
+    @classmethod
+    def default_resource_request(cls, config: Any) -> Any:
+        settings = cls.get_default_config().update_from_dict(config).resolve()
+        return super().default_resource_request(rllib_config(settings).to_dict())
+
     def _setup_logdir(self) -> None:
         """Unlike Trainable's, this makes no folder in ~/ray_results, and stays where the user's code is."""
         self._logdir = self._storage.trial_working_directory if self._storage else tempfile.gettempdir()
         os.makedirs(self._logdir, exist_ok=True)
 
-    def setup(self, config: SparringConfig) -> None:
+    def setup(self, config: Any) -> None:
         settings = config.resolve()
         with watching(settings):
             self.plan = self._given_plan or make_plan(settings)
@@ -107,7 +113,9 @@ class SparringAlgorithm(Algorithm):
         """After LearnerLost: begin again from nothing, with the runners for which there is still room."""
         self._stop_actors()
         self.tally = Tally(self.plan)
-        self._make_actors()
+        with self._computing():
+            self._interruptible = True  # there may be no room for a learner yet
+            self._make_actors()
         self.env_runner_group.patience = 0
 
     def cleanup(self) -> None:
@@ -181,7 +189,7 @@ class SparringAlgorithm(Algorithm):
         """Score the policies on their own and against each of `evaluation.against`."""
         config, networks = self.plan.config, networks_of(self.env_runner.module)
         opponents = {"self": None} | {
-            getattr(each, "__name__", each): each for each in config.evaluation.against
+            str(getattr(each, "__name__", each)): each for each in config.evaluation.against
         }
         self._callback("on_evaluate_start", metrics_logger=self.metrics)
         with self._computing(), own_globals(config.seed):

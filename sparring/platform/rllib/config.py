@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any, Self
 
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 
 from sparring.platform.config import Config, load_config
+from sparring.platform.config.saving import as_tree, flatten
 
 MIRRORED = {
     "num_env_runners": "resources.runners",
@@ -69,9 +69,12 @@ class SparringConfig(AlgorithmConfig):
 
 def rllib_config(config: Config) -> SparringConfig:
     rllib = SparringConfig()
-    values = {name: reduce(getattr, key.split("."), config) for name, key in MIRRORED.items()}
+    table = dict(flatten(as_tree(config)))
     # What is "auto" or a schedule is None there, but for a resource, which Tune must reserve.
-    mirror = {name: value if isinstance(value, int | float) else None for name, value in values.items()}
+    mirror: dict[str, Any] = {
+        name: table[key] if isinstance(table.get(key), int | float) else None
+        for name, key in MIRRORED.items()
+    }
     mirror["num_gpus_per_learner"] = mirror["num_gpus_per_learner"] or 0
     for name, value in mirror.items():
         setattr(rllib, name, value)

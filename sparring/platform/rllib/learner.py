@@ -29,6 +29,8 @@ class Updated(NamedTuple):
 
 
 class SparringLearner(TorchLearner):
+    _device: Any
+
     def __init__(self, *, config: AlgorithmConfig, plan: Plan, gpus: float, rank: int = 0) -> None:
         super().__init__(config=config)
         self.plan, self._learner_index = plan, rank

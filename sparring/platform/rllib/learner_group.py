@@ -21,6 +21,8 @@ from sparring.policies.module import Weights, multi_module
 
 
 class SparringLearnerGroup(LearnerGroup):
+    _worker_manager: FaultTolerantActorManager
+
     def __init__(self, config: AlgorithmConfig, plan: Plan, gpus: float, options: dict[str, Any]) -> None:
         # LearnerGroup.__init__ goes through Ray Train, whose process group listens on every
         # address and cannot be rebuilt after a death. These are the attributes that its methods use.

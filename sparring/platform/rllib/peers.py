@@ -2,6 +2,7 @@
 
 import socket
 from datetime import timedelta
+from typing import Any
 
 import ray
 import torch
@@ -20,23 +21,24 @@ class Meeting:
     def __init__(self) -> None:
         host = ray.util.get_node_ip_address()
         listener = socket.create_server((host, 0), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-        self.address: tuple[str, int] = listener.getsockname()[:2]
+        port = listener.getsockname()[1]
+        self.address = host, port
         self._store = dist.TCPStore(
-            *self.address, is_master=True, wait_for_workers=False, master_listen_fd=listener.detach()
+            host, port, is_master=True, wait_for_workers=False, master_listen_fd=listener.detach()
         )
 
 
 class TorchPeers:
     def __init__(self, meeting: tuple[str, int], rank: int, size: int, device: torch.device) -> None:
         self.size, self._device = size, device
-        store = dist.TCPStore(*meeting, timeout=TIMEOUT)
+        backend: Any = dist.ProcessGroupNCCL if device.type == "cuda" else dist.ProcessGroupGloo
         if device.type == "cuda":
-            self._group = dist.ProcessGroupNCCL(store, rank, size)
+            options = backend.Options()
         else:
-            options = dist.ProcessGroupGloo._Options()
-            options._devices = [dist.ProcessGroupGloo.create_device(hostname=ray.util.get_node_ip_address())]
-            options._timeout = TIMEOUT
-            self._group = dist.ProcessGroupGloo(store, rank, size, options)
+            options = backend._Options()
+            options._devices = [backend.create_device(hostname=ray.util.get_node_ip_address())]
+        options._timeout = TIMEOUT
+        self._group = backend(dist.TCPStore(*meeting, timeout=TIMEOUT), rank, size, options)
 
     def sum(self, tensor: torch.Tensor) -> None:
         self._reduce(tensor, dist.ReduceOp.SUM)

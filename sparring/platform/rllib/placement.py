@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import pickle
 from dataclasses import dataclass
 from typing import Any
 
 import ray
 import torch
+from ray import cloudpickle
 
 from sparring.errors import InputError
 from sparring.platform.cluster import Demand, check_capacity, runtime_env_for
@@ -32,8 +34,19 @@ class Placement:
         runners = Demand("runners", resources.runners, resources.cpus_per_runner, resources.gpus_per_runner)
         learners = Demand("learners", resources.learners, 0 if gpus else 1, gpus)
         check_capacity([runners, learners])
+        _check_picklable(plan)
         code = {"runtime_env": runtime_env_for(plan.config)}
         return Placement(gpus, runners.options | code, learners.options | code)
+
+
+def _check_picklable(plan: Plan) -> None:
+    try:
+        cloudpickle.dumps(plan)
+    except (TypeError, pickle.PicklingError) as error:
+        raise InputError(
+            f"The config holds an object that cannot be sent to Ray actors ({error}). "
+            "Name it as module:name, so that each actor makes its own."
+        ) from None
 
 
 def _gpus_per_learner(plan: Plan) -> float:

@@ -47,7 +47,7 @@ class RunnerGroup(EnvRunnerGroup):
         resources = local.plan.config.resources
         self._size, self._max_staleness = resources.runners, resources.max_staleness
         self._overlap = resources.synchronous is not True and self._max_staleness > 0
-        self._options = options
+        self._local, self._options = local, options
         self._calls: dict[ray.ObjectRef, _Call] = {}
         self._idle: set[int] = set()
         self._deaths: Counter[int] = Counter()
@@ -62,7 +62,7 @@ class RunnerGroup(EnvRunnerGroup):
         """Have the runners build their environments, and forget what they were sampling."""
         self._calls, self._idle = {}, set()
         if not self._size:
-            self.local_env_runner.start(stage, self.salt)
+            self._local.start(stage, self.salt)
         for runner in self._worker_manager.actor_ids():
             self._start(runner, stage)
         deadline = math.inf
@@ -76,9 +76,9 @@ class RunnerGroup(EnvRunnerGroup):
     def collect(self, stage: int) -> Round:
         """One round of rollouts, with the weights that the local runner's module has now."""
         if not self._size:
-            return [(self.local_env_runner.sample(stage=stage), False)]
+            return [(self._local.sample(stage=stage), False)]
         self._round += 1
-        weights = ray.put(self.local_env_runner.module.get_state())
+        weights = ray.put(self._local.module.get_state())
         return self._overlapping(weights, stage) if self._overlap else self._in_turn(weights, stage)
 
     def _in_turn(self, weights: ray.ObjectRef, stage: int) -> Round:
@@ -157,9 +157,7 @@ class RunnerGroup(EnvRunnerGroup):
 
     def _new_actor(self, runner: int) -> ray.actor.ActorHandle:
         actor_class: Any = ray.remote(ColumnarEnvRunner).options(**self._options)
-        return actor_class.remote(
-            config=self._remote_config, plan=self.local_env_runner.plan, worker_index=runner
-        )
+        return actor_class.remote(config=self._remote_config, plan=self._local.plan, worker_index=runner)
 
     def _start(self, runner: int, stage: int) -> None:
         self._calls[self._worker_manager.actors()[runner].start.remote(stage, self.salt)] = _Call(
@@ -179,4 +177,4 @@ class RunnerGroup(EnvRunnerGroup):
             ray.wait(closing, num_returns=len(closing), timeout=1)
         self._worker_manager.clear()
         self._calls.clear()
-        self.local_env_runner.stop()
+        self._local.stop()

@@ -58,9 +58,10 @@ def test_a_run_stops_at_the_round_that_reaches_its_stop(stop, steps):
 
 
 def test_seconds_count_only_training():
-    run = sparring.train(**small(stop={"seconds": 0.1}), on_iteration=lambda _: time.sleep(0.11))
-    assert len(run.history) > 1
-    assert run.history[-2]["seconds"] < 0.1 <= run.history[-1]["seconds"]
+    pauses = iter([1.1])
+    run = sparring.train(**small(stop={"seconds": 1}), on_iteration=lambda _: time.sleep(next(pauses, 0)))
+    assert len(run.history) > 2
+    assert run.history[-2]["seconds"] < 1 <= run.history[-1]["seconds"]
 
 
 def test_curriculum_stages_begin_when_they_are_due_and_survive_a_resume():

@@ -1,0 +1,70 @@
+"""Runs on a cluster of several nodes, whose GPUs are logical."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+import ray
+
+import sparring
+from benchmarks.faults import NODE, survive
+from benchmarks.nodes import cluster_of
+from sparring import InputError
+from tests.platform.toys import small
+
+MAZE = """
+from pathlib import Path
+from far_away import PAY
+from tests.platform.toys import Cue
+
+def make():
+    return Cue(pay=0, base=PAY * int(Path("data/pay.txt").read_text()))
+"""
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with cluster_of(NODE, NODE | {"num_gpus": 2}) as cluster:
+        yield cluster
+
+
+def test_actors_get_the_users_code_and_the_gpus_that_they_ask_for(cluster, tmp_path_factory, monkeypatch):
+    library = tmp_path_factory.mktemp("library")
+    (library / "far_away.py").write_text("PAY = 3")
+    monkeypatch.syspath_prepend(library)
+    for name, text in {"envs/node_maze.py": MAZE, "data/pay.txt": "5"}.items():
+        Path(name).parent.mkdir()
+        Path(name).write_text(text)
+    resources = {"runners": 2, "gpus_per_runner": 0.5, "learners": 1, "gpus_per_learner": 1}
+    config = sparring.rllib_config(
+        **small(env="envs/node_maze.py:make", resources=resources | {"address": cluster.address})
+    )
+    algorithm = config.build_algo()
+    try:
+        for file in (library / "far_away.py", Path("envs/node_maze.py"), Path("data/pay.txt")):
+            file.unlink()  # as if no disk were shared
+        assert algorithm.train()["env_runners"]["episode_return_mean"] == 4 * 3 * 5
+
+        def place(_):
+            return os.environ["CUDA_VISIBLE_DEVICES"]
+
+        [learner] = (result.get() for result in algorithm.learner_group.foreach_learner(place))
+        runners = algorithm.env_runner_group.foreach_env_runner(place, local_env_runner=False)
+        assert {learner, *runners} == {"0", "1"}
+        assert learner not in runners
+    finally:
+        algorithm.stop()
+        del sys.modules["node_maze"], sys.modules["far_away"]
+    assert not ray.is_initialized()
+
+
+def test_more_than_the_cluster_can_ever_have_is_refused(cluster):
+    with pytest.raises(InputError, match=r"runners=5 .* has 4 CPUs and 2 GPUs"):
+        sparring.train(**small(resources={"runners": 5, "address": cluster.address}))
+
+
+def test_a_run_survives_the_death_of_a_node_and_of_its_driver(cluster, tmp_path):
+    losses = survive(cluster, tmp_path, ["node", "driver while saving"], seed=0, interval=0.5)
+    assert len(losses) == 2
+    assert max(losses) < 1.5
