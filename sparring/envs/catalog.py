@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from sparring.envs import spiel
 from sparring.envs.factories import Wrapper, build, name_of, resolve, wrap
 from sparring.errors import InputError, did_you_mean
 from sparring.imports import import_module
@@ -21,6 +22,7 @@ BUILT_IN = {
     "tic-tac-toe": "sparring.envs.builtin.tic_tac_toe:TicTacToe",
     "spread": "sparring.envs.builtin.spread:Spread",
     "tag": "sparring.envs.builtin.tag:Tag",
+    "rock-paper-scissors": "sparring.envs.builtin.matrix_game:MatrixGame",
     "bandit": "sparring.envs.builtin.bandit:Bandit",
 }
 ORIGINALS = {
@@ -44,6 +46,10 @@ def make_env(
         return _from_registry(ORIGINALS[env], env_args, request, wrappers)
     if env in BUILT_IN:
         return _from_factory(BUILT_IN[env], env, env_args, request, wrappers)
+    if env.startswith(spiel.PREFIX):
+        from sparring.envs.spiel.batches import make_batch
+
+        return _from_factory(partial(make_batch, env), env, env_args, request, wrappers)
     module, _, name = env.rpartition(":")
     if module and not name.replace(".", "_").isidentifier() and not module.endswith(".py"):
         import_module(module)  # Gymnasium's form, module:Name-v0, for a module that registers the id

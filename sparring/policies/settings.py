@@ -102,6 +102,10 @@ class PolicyGradientSettings(DeepSettings):
     lambda_: float = setting(0.95, "Of the advantage estimate.", ge=0, le=1)
     clip: float | None = setting(0.2, "How far a probability ratio may move; null is no limit.", gt=0)
     entropy: Schedule = setting(0.0, "Weight of the entropy bonus.", ge=0)
+    magnet: Schedule = setting(0.0, "Weight of the pull towards a slowly moving copy of the policy.", ge=0)
+    magnet_rate: Schedule = setting(
+        0.002, "Share of the way that this copy follows in each update.", ge=0, le=1
+    )
     baseline: bool = setting(True, "Learn a critic. Without one, whole episodes are waited for.")
     central: bool = setting(False, "One critic for the team, which sees the global state.")
 
@@ -152,6 +156,7 @@ PRESETS: dict[str, Settings] = {
         PolicyGradientSettings("a2c", clip=None, epochs=1),
         PolicyGradientSettings("reinforce", clip=None, epochs=1, lambda_=1.0),
         PolicyGradientSettings("mappo", central=True),
+        PolicyGradientSettings("mmd", gamma=1.0, epochs=1, entropy=[0.1, 0.01], magnet=0.2),
         QSettings("dqn"),
         QSettings("soft-q", temperature="auto"),
         QSettings("c51", head="categorical"),

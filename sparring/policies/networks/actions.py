@@ -67,6 +67,18 @@ class ActionHead(nn.Module):
             entropy = entropy + width + 0.5 * self.numbers
         return log_prob, entropy
 
+    def divergence(self, outputs: Tensor, other: "ActionHead", other_outputs: Tensor, mask: Tensor) -> Tensor:
+        """The Kullback-Leibler divergence of each decision's distribution from the other head's."""
+        divergence = outputs.new_zeros(len(outputs))
+        if self.choices:
+            log_policy = self.log_policy(outputs, mask)
+            divergence = (log_policy.exp() * (log_policy - other.log_policy(other_outputs, mask))).sum((1, 2))
+        if self.log_deviation is not None and other.log_deviation is not None:
+            log_ratio = self.log_deviation - other.log_deviation
+            shift = (outputs - other_outputs)[:, -self.numbers :] * (-other.log_deviation).exp()
+            divergence = divergence + (0.5 * ((2 * log_ratio).expm1() + shift.square()) - log_ratio).sum(1)
+        return divergence
+
     def sample(
         self, outputs: Tensor, mask: Tensor, rng: np.random.Generator, greedy: bool
     ) -> tuple[np.ndarray, np.ndarray]:

@@ -12,6 +12,15 @@ from sparring.policies.trainers.gradient import Gradient
 from sparring.policies.trainers.peers import Peers
 
 
+def as_one_buffer(parameters: Sequence[nn.Parameter]) -> Tensor:
+    """A flat tensor, of which the parameters are views from now on."""
+    weights = torch.cat([parameter.detach().flatten() for parameter in parameters])
+    views = weights.split([parameter.numel() for parameter in parameters])
+    for parameter, view in zip(parameters, views, strict=True):
+        parameter.data = view.view_as(parameter)
+    return weights
+
+
 class Optimiser:
     """It makes the network's parameters views of one buffer, so move the network to its device first."""
 
@@ -19,10 +28,7 @@ class Optimiser:
         self, gradient: Gradient, parameters: Sequence[nn.Parameter], max_norm: float, peers: Peers
     ) -> None:
         self.gradient, self.max_norm, self.peers = gradient, max_norm, peers
-        self.weights = torch.cat([parameter.detach().flatten() for parameter in parameters])
-        views = self.weights.split([parameter.numel() for parameter in parameters])
-        for parameter, view in zip(parameters, views, strict=True):
-            parameter.data = view.view_as(parameter)
+        self.weights = as_one_buffer(parameters)
         self.moments = {
             "mean": torch.zeros_like(self.weights),
             "square": torch.zeros_like(self.weights),

@@ -1,4 +1,4 @@
-"""The policy-gradient family: REINFORCE, A2C, PPO and MAPPO are settings of this one trainer."""
+"""The policy-gradient family: REINFORCE, A2C, PPO, MAPPO and MMD are settings of this one trainer."""
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from sparring.policies.settings import PolicyGradientSettings, scheduled
 from sparring.policies.trainers.base import Batch, by_member, inputs_at, shares
 from sparring.policies.trainers.fresh import FreshTrainer
 from sparring.policies.trainers.gradient import Objective
+from sparring.policies.trainers.magnet import Magnet
 from sparring.policies.trainers.peers import Peers, total
 
 VALUE_WEIGHT = 0.5
@@ -26,10 +27,11 @@ class PolicyGradientObjective(Objective):
     def __init__(self, network: ActorCritic) -> None:
         super().__init__()
         self.network = network
+        self.magnet = Magnet(network) if network.settings.magnet != 0 else None
 
     def forward(self, *batch: Tensor) -> tuple[Tensor, Tensor]:
         inputs, network = Inputs(*batch[:4]), self.network
-        state, action, old_log_prob, advantage, share, target, row_share, entropy_weight = batch[4:]
+        state, action, old_log_prob, advantage, share, target, row_share, weights = batch[4:]
         outputs, critic_outputs = network.both_outputs(inputs, state)
         log_prob, entropy = network.actor.judge(outputs, inputs.mask, action)
         log_ratio = log_prob - old_log_prob
@@ -42,13 +44,16 @@ class PolicyGradientObjective(Objective):
             report = torch.stack([policy_loss, value_loss, mean_entropy, 0.5 * log_ratio.square() @ share])
         loss = policy_loss + VALUE_WEIGHT * value_loss
         if network.settings.entropy != 0:
-            loss = loss - entropy_weight[0] * mean_entropy
+            loss = loss - weights[0] * mean_entropy
+        if self.magnet:
+            loss = loss + weights[1] * self.magnet(network, inputs, outputs) @ share
         return loss, report
 
 
 class PolicyGradientTrainer(FreshTrainer):
     network: ActorCritic
     settings: PolicyGradientSettings
+    objective: PolicyGradientObjective
     counters = (*FreshTrainer.counters, "return_moments")
 
     def __init__(self, network: ActorCritic, seed: int, peers: Peers) -> None:
@@ -64,7 +69,9 @@ class PolicyGradientTrainer(FreshTrainer):
             advantage, target = self._estimate(table)
         advantage = self._standardise(advantage, ready)
         self._fit_critic_range(target[ready])
-        entropy_weight = np.array([scheduled(self.settings.entropy, progress)], np.float32)
+        schedules = self.settings.entropy, self.settings.magnet
+        weights = np.array([scheduled(each, progress) for each in schedules], np.float32)
+        self._magnet_rate = scheduled(self.settings.magnet_rate, progress)
         members = self.network.blueprint.members
 
         def batch_of(rows: np.ndarray, valid: np.ndarray) -> Batch:
@@ -73,9 +80,23 @@ class PolicyGradientTrainer(FreshTrainer):
             present = valid.ravel().repeat(members) & (inputs[2] != ABSENT)
             drawn = [by_member(table.take(name, flat)) for name in ("action", "log_prob")]
             estimates = [advantage[flat].repeat(members), shares(present), target[flat, None], shares(valid)]
-            return [*inputs, *drawn, *estimates, entropy_weight]
+            return [*inputs, *drawn, *estimates, weights]
 
         self.passes(table, batch_of)
+
+    def after_step(self) -> None:
+        if magnet := self.objective.magnet:
+            magnet.follow(self.optimiser.weights, self._magnet_rate)
+
+    def state(self) -> dict[str, np.ndarray]:
+        magnet = self.objective.magnet
+        return super().state() | ({"magnet": magnet.state()} if magnet else {})
+
+    def load_state(self, state: dict[str, np.ndarray]) -> None:
+        super().load_state(state)
+        if magnet := self.objective.magnet:
+            # A run that is resumed with its first magnet has none saved.
+            magnet.load_state(state.get("magnet", to_numpy(self.optimiser.weights)))
 
     def _estimate(self, table: Decisions) -> tuple[np.ndarray, np.ndarray]:
         """Each row's advantage and value target, corrected as in V-trace (Espeholt et al. 2018) if stale."""

@@ -1,0 +1,171 @@
+"""An OpenSpiel game as a batch: compiled if it is small enough to walk, and else through OpenSpiel."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from sparring.envs.builtin.arguments import check_openings
+from sparring.envs.protocol import BatchedEnv, Request
+from sparring.envs.spiel.games import Game, State, apply, load_game, movers, observer, spec_of
+from sparring.envs.spiel.tree import CHANCE, FINAL, Tree, size_of, walk
+from sparring.errors import EnvError, InputError
+
+NODES_WORTH_WALKING = 1_000_000
+MOST_ATTEMPTS_TO_START = 1000
+
+
+def make_batch(env: str, /, request: Request, **env_args: Any) -> BatchedEnv:
+    game = load_game(env, env_args)
+    if size_of(game) <= NODES_WORTH_WALKING and not request.openings[1]:
+        return WalkedGame(game, request)
+    return LiveGame(game, request)
+
+
+class LiveGame(BatchedEnv):
+    def __init__(self, game: Game, request: Request) -> None:
+        check_openings(request.openings, game.max_game_length())
+        super().__init__(spec_of(game), request)
+        self._game, self._observe, self._rng = game, observer(game), random.Random(request.seed)
+        self._states: list[State] = [None] * request.copies
+        self._paid = np.zeros_like(self.reward)
+
+    def reset(self) -> None:
+        for copy in range(self.request.copies):
+            self._start(copy)
+
+    def step(self, actions: Sequence[np.ndarray]) -> None:
+        for copy, (state, row) in enumerate(zip(self._states, actions[0][..., 0].tolist(), strict=True)):
+            chosen = {player: row[player] for player in movers(state)}
+            for player, action in chosen.items():
+                if not self.mask[0][copy, player, action]:
+                    raise EnvError(f'Agent "player_{player}" chose {action}, which is not legal.')
+            apply(state, chosen)
+            self._roll(state)
+            returns = state.returns()
+            self.reward[copy], self._paid[copy] = returns - self._paid[copy], returns
+            self.done[copy] = self.terminated[copy] = state.is_terminal()
+            if self.done[copy]:
+                self._start(copy)
+            else:
+                self._show(copy)
+
+    def _start(self, copy: int) -> None:
+        for _ in range(MOST_ATTEMPTS_TO_START):
+            state = self._states[copy] = self._game.new_initial_state()
+            self._roll(state)
+            for _ in range(self._rng.randint(*self.request.openings)):
+                if not state.is_terminal():
+                    apply(state, {p: self._rng.choice(state.legal_actions(p)) for p in movers(state)})
+                    self._roll(state)
+            if not state.is_terminal():
+                self.opening_reward[copy] = self._paid[copy] = state.returns()
+                return self._show(copy)
+        raise InputError(f"No game outlasts {self.request.openings[0]} random opening moves. Ask for fewer.")
+
+    def _roll(self, state: State) -> None:
+        while state.is_chance_node():
+            state.apply_action(self._rng.choices(*zip(*state.chance_outcomes(), strict=True))[0])
+
+    def _show(self, copy: int) -> None:
+        state, mask = self._states[copy], self.mask[0][copy]
+        self.acting[copy] = False
+        for player in movers(state):
+            self.acting[copy, player], mask[player] = True, False
+            mask[player, state.legal_actions(player)] = True
+            self.observation[0][copy, player] = self._observe(state, player)
+
+
+class WalkedGame(BatchedEnv):
+    def __init__(self, game: Game, request: Request) -> None:
+        self._tree = tree = walk(game)
+        bounds = min(tree.observation.min(), 0), max(tree.observation.max(), 1)
+        super().__init__(replace(spec_of(game, bounds), vectorised=True), request)
+        self._nodes = np.zeros(request.copies, np.int64)
+        self._rng = np.random.default_rng(request.seed)
+
+    def reset(self) -> None:
+        self._deal(np.ones(self.request.copies, bool))
+
+    def step(self, actions: Sequence[np.ndarray]) -> None:
+        if not _move(self._tree, self._nodes, actions[0], self.reward, self.done, self._rng):
+            raise EnvError("An action was chosen that the mask does not allow.")
+        self.terminated[:] = self.done[:, None]
+        self._deal(self.done)
+
+    def _deal(self, fresh: np.ndarray) -> None:
+        _deal(
+            self._tree, self._nodes, fresh, self.opening_reward,
+            self.acting, self.observation[0], self.mask[0], self._rng,
+        )  # fmt: skip
+
+
+@njit(cache=True, inline="always")
+def _roll(tree: Tree, node: int, rng: np.random.Generator) -> int:
+    while tree.mover[node] == CHANCE:
+        last, node, left = tree.first_child[node + 1] - 1, tree.first_child[node], rng.random()
+        while node < last and left >= tree.chance[node]:
+            left, node = left - tree.chance[node], node + 1
+    return node
+
+
+@njit(cache=True)
+def _move(
+    tree: Tree,
+    nodes: np.ndarray,
+    actions: np.ndarray,
+    reward: np.ndarray,
+    done: np.ndarray,
+    rng: np.random.Generator,
+) -> bool:
+    """Returns whether all actions were legal."""
+    for copy, before in enumerate(nodes):
+        node = before
+        while node == before or tree.joined[node]:
+            action, end = actions[copy, tree.mover[node], 0], tree.first_child[node + 1]
+            node = tree.first_child[node]
+            while tree.action[node] != action:
+                node += 1
+                if node == end:
+                    return False
+        node = nodes[copy] = _roll(tree, node, rng)
+        done[copy] = tree.mover[node] == FINAL
+        for player in range(reward.shape[1]):
+            reward[copy, player] = tree.returns[node, player] - tree.returns[before, player]
+    return True
+
+
+@njit(cache=True)
+def _deal(
+    tree: Tree,
+    nodes: np.ndarray,
+    fresh: np.ndarray,
+    opening_reward: np.ndarray,
+    acting: np.ndarray,
+    observation: np.ndarray,
+    mask: np.ndarray,
+    rng: np.random.Generator,
+) -> None:
+    """Start games in the `fresh` copies, and show every mover what it knows."""
+    acting[:] = False
+    for copy, node in enumerate(nodes):
+        if fresh[copy]:
+            node = _roll(tree, 0, rng)
+            while tree.mover[node] == FINAL:
+                node = _roll(tree, 0, rng)
+            nodes[copy] = node
+            for player in range(acting.shape[1]):
+                opening_reward[copy, player] = tree.returns[node, player]
+        while node == nodes[copy] or tree.joined[node]:
+            player, infoset = tree.mover[node], tree.infoset[node]
+            acting[copy, player] = True
+            for entry in range(observation.shape[2]):
+                observation[copy, player, entry] = tree.observation[infoset, entry]
+            for action in range(mask.shape[2]):
+                mask[copy, player, action] = tree.mask[infoset, action]
+            node = tree.first_child[node]

@@ -1,0 +1,58 @@
+"""Exact values and best responses in a walked game. A profile is probabilities, [infoset, action]."""
+
+import numpy as np
+from numba import njit
+
+from sparring.envs.spiel.tree import FINAL, Tree
+
+NONE = -1
+
+
+def expected_returns(tree: Tree, profile: np.ndarray) -> np.ndarray:
+    """By player, when all follow the profile."""
+    final = tree.mover == FINAL
+    return _reach(tree, profile, FINAL)[final] @ tree.returns[final]
+
+
+def best_response_return(tree: Tree, profile: np.ndarray, player: int) -> float:
+    """What the player can earn if all others follow the profile."""
+    final = np.flatnonzero(tree.mover == FINAL)
+    last_move, moves = own_history(tree, player)
+    # What each of the player's moves earns, weighted by how often chance and the others allow it.
+    # The extra entry, at index NONE, is the whole game's.
+    worth = np.zeros(len(tree.mover) + 1)
+    np.add.at(worth, last_move[final], _reach(tree, profile, player)[final] * tree.returns[final, player])
+    parent = np.repeat(np.arange(len(tree.mover)), np.diff(tree.first_child))
+    own_moves = np.flatnonzero(tree.mover[parent] == player) + 1
+    for count in range(moves.max(), 0, -1):
+        nodes = own_moves[moves[own_moves] == count]
+        before, action = parent[nodes - 1], tree.action[nodes]
+        infosets, infoset = np.unique(tree.infoset[before], return_inverse=True)
+        q = np.where(tree.mask[infosets], 0.0, -np.inf)
+        np.add.at(q, (infoset, action), worth[nodes])
+        best = action == q.argmax(1)[infoset]
+        np.add.at(worth, last_move[before[best]], worth[nodes[best]])
+    return float(worth[NONE])
+
+
+@njit(cache=True)
+def own_history(tree: Tree, player: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each node: the node that the player's latest move led to or NONE, and its number of moves."""
+    last_move, moves = np.full(len(tree.mover), NONE), np.zeros(len(tree.mover), np.int64)
+    for node, mover in enumerate(tree.mover):
+        for child in range(tree.first_child[node], tree.first_child[node + 1]):
+            last_move[child] = child if mover == player else last_move[node]
+            moves[child] = moves[node] + (mover == player)
+    return last_move, moves
+
+
+@njit(cache=True)
+def _reach(tree: Tree, profile: np.ndarray, without: int) -> np.ndarray:
+    """The probability of each node, with one player's choices left out."""
+    reach = tree.chance.copy()
+    for node, mover in enumerate(tree.mover):
+        for child in range(tree.first_child[node], tree.first_child[node + 1]):
+            reach[child] *= reach[node]
+            if mover >= 0 and mover != without:
+                reach[child] *= profile[tree.infoset[node], tree.action[child]]
+    return reach
