@@ -12,7 +12,7 @@ from ray.rllib.core.learner.torch.torch_learner import TorchLearner
 
 from sparring.platform.plan import Plan
 from sparring.platform.rllib.compute import device_for, numba_timer
-from sparring.platform.rllib.peers import Meeting, TorchPeers
+from sparring.platform.rllib.peers import Meeting, TorchPeers, host_meeting
 from sparring.policies.module import Weights, multi_module, networks_of
 from sparring.policies.trainers import build_trainer
 from sparring.policies.trainers.peers import ALONE, Peers
@@ -36,11 +36,11 @@ class SparringLearner(TorchLearner):
         self.plan, self._learner_index = plan, rank
         self._device = device_for(gpus)
 
-    def host_meeting(self) -> tuple[str, int]:
-        self._meeting = Meeting()
-        return self._meeting.address
+    def host_meeting(self) -> Meeting:
+        meeting, self._meeting_server = host_meeting()
+        return meeting
 
-    def build(self, meeting: tuple[str, int] | None = None) -> None:
+    def build(self, meeting: Meeting | None = None) -> None:
         config, rank = self.plan.config, self._learner_index
         if config.resources.learners:
             torch.set_num_threads(self.plan.threads)

@@ -25,7 +25,7 @@ def make():
 
 @pytest.fixture(scope="module")
 def cluster():
-    with cluster_of(NODE, NODE | {"num_gpus": 2}) as cluster:
+    with cluster_of(NODE, NODE | {"num_gpus": 3}) as cluster:
         yield cluster
 
 
@@ -36,7 +36,7 @@ def test_actors_get_the_users_code_and_the_gpus_that_they_ask_for(cluster, tmp_p
     for name, text in {"envs/node_maze.py": MAZE, "data/pay.txt": "5"}.items():
         Path(name).parent.mkdir()
         Path(name).write_text(text)
-    resources = {"runners": 2, "gpus_per_runner": 0.5, "learners": 1, "gpus_per_learner": 1}
+    resources = {"runners": 1, "gpus_per_runner": 0.5, "learners": 2, "gpus_per_learner": 1}
     config = sparring.rllib_config(
         **small(env="envs/node_maze.py:make", resources=resources | {"address": cluster.address})
     )
@@ -49,10 +49,9 @@ def test_actors_get_the_users_code_and_the_gpus_that_they_ask_for(cluster, tmp_p
         def place(_):
             return os.environ["CUDA_VISIBLE_DEVICES"]
 
-        [learner] = (result.get() for result in algorithm.learner_group.foreach_learner(place))
+        learners = [result.get() for result in algorithm.learner_group.foreach_learner(place)]
         runners = algorithm.env_runner_group.foreach_env_runner(place, local_env_runner=False)
-        assert {learner, *runners} == {"0", "1"}
-        assert learner not in runners
+        assert sorted(learners + runners) == ["0", "1", "2"]
     finally:
         algorithm.stop()
         del sys.modules["node_maze"], sys.modules["far_away"]
@@ -60,7 +59,7 @@ def test_actors_get_the_users_code_and_the_gpus_that_they_ask_for(cluster, tmp_p
 
 
 def test_more_than_the_cluster_can_ever_have_is_refused(cluster):
-    with pytest.raises(InputError, match=r"runners=5 .* has 4 CPUs and 2 GPUs"):
+    with pytest.raises(InputError, match=r"runners=5 .* has 4 CPUs and 3 GPUs"):
         sparring.train(**small(resources={"runners": 5, "address": cluster.address}))
 
 
