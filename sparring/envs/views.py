@@ -35,9 +35,9 @@ class SeatView:
 
     def __init__(self, batch: BatchedEnv, seat: int) -> None:
         self.seat = seat
-        self.group = next(g for g, group in enumerate(batch.spec.groups) if seat in group.seats)
-        group = batch.spec.groups[self.group]
-        self.member, self._mask = group.seats.index(seat), group.mask
+        self.group, self.member = batch.spec.place_of(seat)
+        group = batch.spec.group_of(seat)
+        self._mask = group.mask
         self._observations, self.actions = ObservationLayout(group.observation), ActionLayout(group.action)
         seen: Any = gymnasium_space(group.observation)
         self.action_space = gymnasium_space(group.action)
