@@ -11,7 +11,7 @@ from tests.policies.test_links import rollouts
 def target(next_row, values, n=3):
     ones = np.ones(len(next_row), np.float32)
     rows, _, paid, reached, weight = window(np.array(next_row), ones, ones, np.array([0]), 1, n, 0.5)
-    return paid[0] + weight[-1, 0] * values[rows.ravel()[reached[-1, 0]]]
+    return paid.sum() + weight[-1, 0] * values[rows.ravel()[reached[-1, 0]]]
 
 
 def test_an_n_step_target_stops_where_the_episode_does():
@@ -23,11 +23,13 @@ def test_an_n_step_target_stops_where_the_episode_does():
 
 def test_a_window_for_memory_gives_each_row_its_own_target():
     reward = np.float32([1, 2, 4])
-    rows, valid, paid, _, weight = window(np.array([1, 2, END]), reward, np.ones(3, "f"), np.array([0]), 4, 2, 0.5)
+    rows, exists, paid, _, discount = window(
+        np.array([1, 2, END]), reward, np.ones(3, "f"), np.array([0]), 4, 2, 0.5
+    )
     assert rows[:, 0].tolist() == [0, 1, 2, 2, 2, 2]
-    assert valid.tolist() == [True, True, True, False]
-    assert paid.tolist() == [2, 4, 4, 0]
-    assert weight.tolist() == [[0.5, 0.5, 0, 0], [0.25, 0, 0, 0]]
+    assert exists.tolist() == [[True, True, True, False], [True, True, False, False]]
+    assert paid.sum(0).tolist() == [2, 4, 4, 0]
+    assert discount[:, :3].tolist() == [[0.5, 0.5, 0], [0.25, 0, 0]]
 
 
 def test_sequences_cover_each_ready_row_once():
@@ -37,7 +39,10 @@ def test_sequences_cover_each_ready_row_once():
 
 
 class Counter(gymnasium.Env):
-    observation_space, action_space = gymnasium.spaces.Box(0, 255, (2,), np.uint8), gymnasium.spaces.Discrete(2)
+    observation_space, action_space = (
+        gymnasium.spaces.Box(0, 255, (2,), np.uint8),
+        gymnasium.spaces.Discrete(2),
+    )
 
     def reset(self, *, seed=None, options=None):
         self.count = 1

@@ -35,7 +35,9 @@ def test_dueling_keeps_each_atom_apart():
     assert dueling(tensor([[[0.0, 7.0]]]), advantages, None).tolist() == [[[-1, 7], [1, 7]]]
 
 
-@pytest.mark.parametrize(("value", "mass"), [(2, {2: 1}), (2.25, {2: 0.75, 3: 0.25}), (5, {5: 1}), (-9, {-5: 1})])
+@pytest.mark.parametrize(
+    ("value", "mass"), [(2, {2: 1}), (2.25, {2: 0.75, 3: 0.25}), (5, {5: 1}), (-9, {-5: 1})]
+)
 def test_projection(value, mass):
     projected = project(tensor([[float(value)]]), tensor([[1.0]]), ATOMS)
     assert projected[0].tolist() == pytest.approx([mass.get(atom, 0) for atom in range(-5, 6)])
@@ -76,7 +78,9 @@ def test_lambda_returns_stop_at_the_end_add_the_gap_and_change_sign():
 def test_a_lambda_distribution_is_the_whole_mixture():
     values, weights = tensor([[0.0, 0.0], [-2.0, 4.0]]), tensor([[0.5, 0.5], [0.5, 0.5]])
     reward, discount, gap = tensor([0.0, 1.0]), tensor([-1.0, -1.0]), tensor([0.0, 2.0])
-    mixed = lambda_distributions(np.array([1, END]), reward, discount, values, weights, gap, 0.6, ATOMS)
+    mixed = lambda_distributions(
+        np.array([1, END]), reward, discount, values, weights, gap, np.float32([1, 0.6]), ATOMS
+    )
     mass = {2: 0.2, -4: 0.2, -3: 0.6}
     assert mixed[0].tolist() == pytest.approx([mass.get(atom, 0) for atom in range(-5, 6)], abs=1e-6)
 

@@ -12,18 +12,17 @@ from sparring.policies.experience.decisions import END
 
 
 class Window(NamedTuple):
-    """The target of rows[t, i], for t below the trained length, is
+    """What follows each of the first `length` rows of some sequences, one link after another.
 
-    paid + sum over j < n - 1 of weight[j] * gap[reached[j]] + weight[-1] * value[reached[-1]]
-
-    where `reached` counts along rows.ravel(), and the other arrays are flat over (t, i).
+    A target of j + 1 steps is sum(paid[: j + 1]) + discount[j] * value[reached[j]], where `reached`
+    counts along rows.ravel(). Past a chain's end nothing is paid, and the other two repeat.
     """
 
     rows: np.ndarray  # [length + n, sequence]
-    valid: np.ndarray  # [length * sequence]
-    paid: np.ndarray  # [length * sequence]
+    exists: np.ndarray  # [n, length * sequence], whether this link does
+    paid: np.ndarray  # [n, length * sequence], discounted
     reached: np.ndarray  # [n, length * sequence]
-    weight: np.ndarray  # [n, length * sequence]
+    discount: np.ndarray  # [n, length * sequence]
 
 
 def window(
@@ -50,8 +49,9 @@ def _window(
 ) -> tuple[np.ndarray, ...]:
     count = len(starts)
     rows = np.empty((length + n, count), np.int64)
-    valid, paid = np.zeros(length * count, np.bool_), np.zeros(length * count, np.float32)
-    reached, weight = np.empty((n, length * count), np.int64), np.zeros((n, length * count), np.float32)
+    shape = n, length * count
+    exists, reached = np.zeros(shape, np.bool_), np.empty(shape, np.int64)
+    paid, discount = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
     for i, row in enumerate(starts):
         outcomes, stopped = 0, False
         for t in range(length + n):
@@ -60,17 +60,14 @@ def _window(
             stopped = next_row[row] < 0
             row = row if stopped else next_row[row]
         for t in range(length):
-            at, discount = t * count + i, 1.0
-            valid[at] = t < outcomes
-            reached[:, at] = at + count
-            for j in range(min(n, outcomes - t)):
-                row = rows[t + j, i]
-                if j > 0:
-                    reached[j - 1, at], weight[j - 1, at] = at + j * count, discount
-                paid[at] += discount * reward[row]
-                discount *= 0.0 if next_row[row] == END else gamma * sign[row]
-                reached[n - 1, at], weight[n - 1, at] = at + (j + 1) * count, discount
-    return rows, valid, paid, reached, weight
+            at, so_far, links = t * count + i, 1.0, 1
+            for j in range(n):
+                if t + j < outcomes:
+                    row, links = rows[t + j, i], j + 1
+                    exists[j, at], paid[j, at] = True, so_far * reward[row]
+                    so_far *= 0.0 if next_row[row] == END else gamma * sign[row]
+                reached[j, at], discount[j, at] = at + links * count, so_far
+    return rows, exists, paid, reached, discount
 
 
 @numba.njit(cache=True)

@@ -33,7 +33,11 @@ class Outlook(NamedTuple):
 
 
 class QNetwork(Network):
-    """Where an action has several choices, each combination of them is one action."""
+    """Where an action has several choices, each combination of them is one action.
+
+    For lambda returns it notes, as it acts: V, Q(a), the weight min(1, pi(a) / mu(a)) by which
+    exploration cuts a trace (Munos et al. 2016), and the values and weights of V's distribution.
+    """
 
     epsilon: Tensor
     options: Tensor
@@ -51,7 +55,7 @@ class QNetwork(Network):
         )
         self.mixer = MIXERS[settings.mixer](blueprint)
         self.drawn_like = np.empty((0, 1), np.int64)
-        self.notes_width = 0 if settings.lambda_ is None else 2 + 2 * self.head.atoms
+        self.notes_width = 0 if settings.lambda_ is None else 3 + 2 * self.head.atoms
         self.register_buffer("epsilon", torch.tensor(scheduled(settings.epsilon, 0.0), dtype=torch.float32))
         options = self.actions + np.cumsum(choices) - choices
         self.register_buffer("options", torch.from_numpy(options), persistent=False)
@@ -94,7 +98,7 @@ class QNetwork(Network):
             chosen = to_numpy(only_legal(q, legal).argmax(-1))
         else:
             chosen = draw(to_numpy(policy), rng.random(len(q)))
-        if mode == "train" and (epsilon := self.epsilon.item()) > 0:
+        if (epsilon := self.epsilon.item() if mode == "train" else 0) > 0:
             explorers = np.flatnonzero(rng.random(len(q)) < epsilon)
             if len(explorers) and legal is None:
                 chosen[explorers] = rng.integers(len(self.actions), size=len(explorers))
@@ -104,8 +108,12 @@ class QNetwork(Network):
         if not takes_notes:
             return choice
         value, values, weights = self.outlook(assessment, policy, bonus)
-        taken = q.gather(1, self.tensors(choice.drawn)[0])
-        return choice._replace(notes=to_numpy(torch.cat([value[:, None], taken, values, weights], 1)))
+        (drawn,) = self.tensors(choice.drawn)
+        intended = policy.gather(1, drawn)
+        options = len(self.actions) if legal is None or not epsilon else legal.sum(1, keepdim=True)
+        importance = (intended / ((1 - epsilon) * intended + epsilon / options)).clamp(max=1)
+        notes = torch.cat([value[:, None], q.gather(1, drawn), importance, values, weights], 1)
+        return choice._replace(notes=to_numpy(notes))
 
     def probabilities(self, inputs: Inputs) -> Tensor:
         policy, _ = self.policy(self.assess(inputs))

@@ -30,6 +30,11 @@ class Torso(nn.Module):
             self.register_buffer("seat_codes", torch.eye(seats), persistent=False)
         sizes = [self.encoder.width + seats * self.knows_seat, *model.hidden]
         self.layers = nn.ModuleList(dense(a, b, 1.0) for a, b in pairwise(sizes))
+        if not self.encoder.is_trained:
+            # With centred inputs and no biases, tanh layers start as an odd function, and relu ones
+            # as a cone. Both are slow to fit a value that peaks in the middle.
+            for layer in self.layers:
+                nn.init.normal_(layer.bias, std=0.5)  # type: ignore[arg-type]
         self.norm = nn.LayerNorm(sizes[1]) if model.layer_norm and model.hidden else None
         self.activation = torch.tanh_ if model.activation == "tanh" else torch.relu_
         self.width = sizes[-1]

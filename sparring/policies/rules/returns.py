@@ -4,9 +4,8 @@ For a row whose next decision is n:
 
     G = reward + discount * ((1 - trace[n]) * value[n] + trace[n] * (G[n] + gap[n]))
 
-`trace` is lambda, or less off-policy. `gap` is V - Q(a), what the action taken gave up: the
-entropy bonus -T log pi(a) of a soft policy, and the cost of exploring to a greedy one
-(Harutyunyan et al. 2016). A row whose own outcome is unknown passes on its value alone.
+`trace` is lambda, or less off-policy. `gap` is V - Q(a), which is the entropy bonus
+-T log pi(a) of a soft policy. A row whose own outcome is unknown passes on its value alone.
 """
 
 import numba
@@ -47,7 +46,7 @@ def lambda_distributions(
     values: Tensor,
     weights: Tensor,
     gap: Tensor,
-    trace: float,
+    trace: np.ndarray,
     atoms: Tensor,
 ) -> Tensor:
     """The same as a mixture of distributions. values, weights: [rows, points] -> [rows, atoms]"""
@@ -60,7 +59,7 @@ def lambda_distributions(
         if level == 0:
             returns[here] = project(reward[here, None], weights.new_ones(len(rows), 1), atoms)
             continue
-        share = torch.from_numpy(trace * known[next_row[rows], None].astype(np.float32))
+        share = torch.from_numpy((trace[next_row[rows]] * known[next_row[rows]])[:, None])
         later = torch.cat([values[n], atoms + gap[n, None]], 1)
         mass = torch.cat([(1 - share) * weights[n], share * returns[n]], 1)
         returns[here] = project(reward[here, None] + discount[here, None] * later, mass, atoms)

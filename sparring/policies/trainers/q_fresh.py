@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sparring.policies.experience.decisions import END, Decisions
+from sparring.policies.experience.decisions import ABSENT, END, Decisions
 from sparring.policies.networks.base import Inputs, to_numpy
 from sparring.policies.networks.heads import CategoricalHead
 from sparring.policies.networks.q import QNetwork
@@ -48,12 +48,14 @@ class FreshQTrainer(QTrainer, FreshTrainer):
         self.passes(table, batch_of)
 
     def _targets(self, table: Decisions) -> np.ndarray:
-        notes, head, trace = self._notes(table), self.network.head, self.settings.lambda_ or 0.0
+        notes, head = self._notes(table), self.network.head
+        importance = np.where(table.seat == ABSENT, 1, notes[:, :, 2]).prod(1)
+        trace = importance * np.float32(self.settings.lambda_)
         value, taken = (
             self._of_teams(table, notes) if self.settings.mixer != "none" else notes[:, 0, :2].T.copy()
         )
         discount, gap = table.sign * np.float32(self.settings.gamma), value - taken
-        returns = lambda_returns(table.next, table.reward, discount, value, gap, np.full_like(value, trace))
+        returns = lambda_returns(table.next, table.reward, discount, value, gap, trace)
         learned = returns[table.ready]
         self.gauges["value"] = float(learned.mean())
         if self.range_is_set:
@@ -61,7 +63,7 @@ class FreshQTrainer(QTrainer, FreshTrainer):
         self.fit_range()
         if not isinstance(head, CategoricalHead):
             return returns[:, None]
-        values, weights = torch.from_numpy(notes[:, 0, 2:]).chunk(2, 1)
+        values, weights = torch.from_numpy(notes[:, 0, 3:]).chunk(2, 1)
         reward, discounts, gaps = (torch.tensor(array) for array in (table.reward, discount, gap))
         atoms = head.support.cpu()
         return lambda_distributions(

@@ -40,28 +40,35 @@ class ReplayQObjective(Objective):
             [loss.detach(), (low + high).nan_to_num() / 2 @ share, low.min(), high.max()]
         )
 
-    def returns(
-        self, later: Inputs, state: Tensor, action: Tensor, paid: Tensor, reached: Tensor, weight: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """The distribution of each n-step return; see `Window`.
+    def returns(self, later: Inputs, state: Tensor, action: Tensor, *links: Tensor) -> tuple[Tensor, Tensor]:
+        """The distribution of each n-step return. `links` are the last four of a `Window`.
 
-        Each action on the way adds its gap V - Q(a). That is its entropy bonus, and it makes up
-        for exploration and for older policies, so that n does not change what is learned.
+        A return stops short of an action that the policy would now seldom take (Watkins 1989), and
+        each action on the way adds its entropy bonus V - Q(a). So n changes how soon the values
+        are learned, and not what they are.
         """
+        exists, paid, reached, discount = links
         frozen, settings = self.frozen, self.network.settings
         assessment = frozen.assess(later, training=True)
         chooser = self.network.assess(later, training=True) if settings.double else assessment
-        value, values, weights = frozen.outlook(assessment, *frozen.policy(chooser))
+        policy, bonus = frozen.policy(chooser)
+        value, values, weights = frozen.outlook(assessment, policy, bonus)
         if settings.mixer != "none" or settings.n_step > 1:
             taken = assessment.q.gather(1, action)[:, 0]
         if settings.mixer != "none":
             value, taken = frozen.mix(torch.stack([value, taken]), later.seat, state)
             values, weights = value[:, None], torch.ones_like(value)[:, None]
-        if settings.n_step > 1:
-            paid = paid + (weight[:-1] * (value - taken)[reached[:-1]]).sum(0)
-        if len(values) > len(paid):
-            values, weights = values[reached[-1]], weights[reached[-1]]
-        return torch.addcmul(paid[:, None], weight[-1, :, None], values), weights
+        if settings.n_step == 1:
+            total, last, share = paid[0], reached[0], discount[0]
+        else:
+            likely = (2 * policy.gather(1, action)[:, 0] >= policy.amax(1)) | (later.seat < 0)
+            passed = reached[:-1]
+            goes_on = (exists[1:] & likely.view(len(value), -1).all(1)[passed]).cumprod(0)
+            total = paid[0] + (goes_on * (paid[1:] + discount[:-1] * (value - taken)[passed])).sum(0)
+            last, share = (each.gather(0, goes_on.sum(0, keepdim=True))[0] for each in (reached, discount))
+        if len(values) > len(total):
+            values, weights = values[last], weights[last]
+        return torch.addcmul(total[:, None], share[:, None], values), weights
 
 
 class ReplayQTrainer(QTrainer):
@@ -99,7 +106,7 @@ class ReplayQTrainer(QTrainer):
         skipped = 0 if self.network.memory_size else 1
         for starts in all_starts:
             next_row, reward, sign = (self.replay.columns[name] for name in ("next", "reward", "sign"))
-            rows, valid, paid, reached, weight = window(
+            rows, exists, paid, reached, discount = window(
                 next_row, reward, sign, starts, self.length, settings.n_step, settings.gamma
             )
             now, later = rows[: self.length], rows[skipped:]
@@ -108,7 +115,8 @@ class ReplayQTrainer(QTrainer):
             for action, arrays in zip(actions, inputs, strict=True):
                 self.mirror(len(starts), action, arrays)
             reached -= skipped * len(starts)
-            yield [*inputs[0], actions[0], shares(valid), *inputs[1], actions[1], paid, reached, weight]
+            links = exists, paid, reached, discount
+            yield [*inputs[0], actions[0], shares(exists[0]), *inputs[1], actions[1], *links]
 
     def after_step(self) -> None:
         if self.updates % self.settings.target_every == 0:
