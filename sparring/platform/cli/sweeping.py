@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from contextlib import redirect_stdout
 from functools import partial
 from typing import Annotated
 
@@ -23,7 +24,8 @@ def sweep(
     from sparring.platform.sweep.session import run_sweep
 
     say = partial(print, file=sys.stderr, flush=True)
-    report = run_sweep(wanted, say)
+    with redirect_stdout(sys.stderr):  # where Ray reports lost workers, and forwards what runs print
+        report = run_sweep(wanted, say)
     rows = [
         (
             *(row[name] for name in ("task", "variant", "metric")),

@@ -23,13 +23,13 @@ _ANSWER_SECONDS = 1
 
 class RunTrainable(tune.Trainable):
     def setup(self, config: dict[str, Any], runs: list[tuple[Config, Measure]], folder: str) -> None:  # type: ignore[override]
-        self._runs = runs
-        if os.path.isdir(folder):  # where the user's relative paths and modules are
-            os.chdir(folder)
+        self._runs, self._folder = runs, folder
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         self.cleanup()
+        if os.path.isdir(self._folder):  # Tune has just left the folder of the user's relative paths
+            os.chdir(self._folder)
         self._results: queue.Queue[dict[str, Any]] = queue.Queue()
         self._stop_asked = threading.Event()
         self._thread = threading.Thread(target=self._train, args=self._runs[new_config["index"]], daemon=True)

@@ -34,7 +34,22 @@ def keys_table(name):
         return markdown(
             ["name", "differs from its family's defaults in"], map(preset_row, settings.PRESETS.values())
         )
-    kind = next(getattr(module, name) for module in (config, settings, spec, search) if hasattr(module, name))
+    if name == "families":
+        return "\n".join(family_tables())
+    modules = (config, settings, spec, search)
+    return fields_table(next(getattr(module, name) for module in modules if hasattr(module, name)))
+
+
+def family_tables():
+    presets = settings.PRESETS
+    for kind in dict.fromkeys(base for preset in presets.values() for base in type(preset).__mro__[-2::-1]):
+        names = [f"`{name}`" for name, preset in presets.items() if isinstance(preset, kind)]
+        users = "every algorithm" if len(names) == len(presets) else ", ".join(names)
+        if kind.__annotations__:
+            yield f"Keys of {users}:\n\n{fields_table(kind)}"
+
+
+def fields_table(kind):
     if issubclass(kind, Block):
         fields = kind.model_fields
         defaults = {
@@ -72,7 +87,7 @@ def test_the_key_tables_are_current(page):
 def test_every_block_has_a_table():
     shown = {match[2] for match in TABLE.finditer(PAGES[0].read_text("utf-8"))}
     blocks = {name for name in config.__all__ if hasattr(getattr(config, name), "model_fields")}
-    assert blocks | {type(preset).__name__ for preset in settings.PRESETS.values()} <= shown
+    assert blocks <= shown
 
 
 if __name__ == "__main__":

@@ -34,6 +34,9 @@ class Pays(gymnasium.Env):
     def step(self, action):
         self.steps += 1
         assert not (self.breaks and self.steps > 200), "the user's own bug"
+        if self.steps > 300 and os.path.exists("die"):
+            os.remove("die")
+            os.kill(os.getpid(), 9)
         time.sleep(0.02 if os.path.exists("slowly") else self.wait)
         return 0, self.amount + self.np_random.uniform(0, 0.1), True, False, {}
 """
@@ -92,11 +95,13 @@ def test_an_interrupted_sweep_goes_on_and_reports_across_seeds(tmp_path):
     assert "results.png" in [file.path for file in client.list_artifacts(parent.info.run_id)]
 
 
-def test_a_search_stops_the_hopeless_and_outlasts_a_failure():
+def test_a_search_stops_the_hopeless_and_outlasts_a_failure_and_a_kill():
     points = [{"amount": 9, "breaks": True}, {"amount": 10}, {"amount": 1, "wait": 0.02}]
     search = {"samples": 1, "early_stopping": True, "space": {"env_args": {"grid": points}}}
     write({"seeds": 1, "parallel": 1, "search": search}, tracking=False, output="out")
+    Path("die").touch()
     done = sparring("sweep", "sweep.json", status=1)
+    assert not Path("die").exists()
     assert "the user's own bug" in done.stderr
     with open("out/runs.csv") as file:
         runs = list(csv.DictReader(file))
