@@ -43,14 +43,18 @@ def resume(run: str | os.PathLike[str], /, *, on_iteration: OnIteration | None =
     return training.resume(os.fspath(run), keys, on_iteration)
 
 
-def load(run: str | os.PathLike[str], *, trust: bool = False) -> Policy:
-    """The policy of RUN, RUN@STEP or runs:/ID. `trust` allows importing the network class that it names."""
+def load(run: str | os.PathLike[str], *, trust: bool = False, search: int | None = None) -> Policy:
+    """The policy of RUN, RUN@best, RUN@STEP or runs:/ID.
+
+    `trust` allows importing the network class that it names. With `search`, it makes that many
+    simulations of a tree search before each move of a board game.
+    """
     from sparring.platform.runs import find_policy
 
     _, folder = find_policy(run)
     from sparring.policies.files import load_policy
 
-    return load_policy(folder, trust)
+    return load_policy(folder, trust, search)
 
 
 def rllib_config(source: Source = None, /, **keys: Any) -> AlgorithmConfig:

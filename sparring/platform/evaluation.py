@@ -15,7 +15,14 @@ from sparring.platform.intervals import mean_interval, score_interval
 from sparring.platform.planning import lineup
 from sparring.platform.planning.stages import make_stage
 from sparring.platform.sampling import Episodes, Sampler
-from sparring.platform.sampling.opponents import Opponent, Reference, Trained, find_opponent, seed_for
+from sparring.platform.sampling.opponents import (
+    Opponent,
+    Reference,
+    Trained,
+    find_opponent,
+    fixed_players,
+    seed_for,
+)
 from sparring.policies.networks import Network
 
 EVALUATION = 2**31
@@ -38,7 +45,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """With an opponent, the measured teams take turns, and it plays every other seat."""
     own, rng = Trained(networks, "greedy" if greedy else "sample"), np.random.default_rng([seed, EVALUATION])
-    with closing(_make_env(config, stage, episodes, seed)) as env:
+    with closing(make_evaluation_env(config, stage, episodes, seed)) as env:
         agents, teams = env.spec.agents, lineup.scoring_teams(config, env.spec)
         sides = _sides(config, env.spec, own, against)
         played, outcomes = [], []
@@ -72,13 +79,13 @@ def evaluate(
 
 def check(config: Config, networks: dict[str, Network], against: Reference | None) -> None:
     """Raise now what `evaluate` would raise about the config."""
-    with closing(_make_env(config, None, 1, 0)) as env:
+    with closing(make_evaluation_env(config, None, 1, 0)) as env:
         for side in _sides(config, env.spec, Trained(networks), against):
             for player, seats in side:
                 player.cast(env.spec, seats)
 
 
-def _make_env(config: Config, stage: int | None, episodes: int, seed: int) -> BatchedEnv:
+def make_evaluation_env(config: Config, stage: int | None, episodes: int, seed: int) -> BatchedEnv:
     def make(copies: int) -> BatchedEnv:
         openings = (config.evaluation.openings,) * 2
         request = Request(
@@ -97,17 +104,10 @@ def _make_env(config: Config, stage: int | None, episodes: int, seed: int) -> Ba
 def _sides(config: Config, spec: EnvSpec, own: Trained, against: Reference | None) -> list[Side]:
     """Each way of seating the players. The measured seats come first."""
     everyone = range(len(spec.agents))
-    entries = config.policies.values() if isinstance(config.policies, dict) else ()
-    fixed = {}
-    for seat in everyone:
-        entry = next((each for each in entries if lineup.plays(each, spec.agents[seat])), None)
-        if entry and entry.fixed is not None:
-            fixed[seat] = entry.fixed
+    fixed = lineup.fixed_seats(config, spec)
 
     def as_trained(seats: list[int]) -> Side:
-        references = dict.fromkeys(fixed[seat] for seat in seats if seat in fixed)
-        others = [(find_opponent(each), [s for s in seats if fixed.get(s) == each]) for each in references]
-        return [(own, [seat for seat in seats if seat not in fixed]), *others]
+        return [(own, [seat for seat in seats if seat not in fixed]), *fixed_players(config, spec, seats)]
 
     if against is None:
         return [as_trained(list(everyone))]
@@ -131,21 +131,25 @@ def _sides(config: Config, spec: EnvSpec, own: Trained, against: Reference | Non
 def _play(
     config: Config, env: BatchedEnv, side: Side, episodes: int, rng: np.random.Generator
 ) -> Iterator[Episodes]:
-    """Each copy plays one episode per reset: counting the first to end would favour short ones."""
     seatings = [seating for player, seats in side for seating in player.seatings(env, seats)]
     sampler = Sampler(env, {}, seatings, list(config.metrics.values()), rng)
     for start in range(0, episodes, env.request.copies):
         if start:
             sampler.reset()
-        wanted = np.arange(env.request.copies) < episodes - start
-        for _ in range(config.evaluation.max_steps):
-            ended = sampler.sample(1).episodes
-            if len(ended.copies):
-                yield Episodes(*(column[wanted[ended.copies]] for column in ended))
-                wanted[ended.copies] = False
-                if not wanted.any():
-                    break
-        yield Episodes(*(column[wanted] for column in sampler.ledger.unfinished()))
+        yield from first_episodes(sampler, episodes - start, config.evaluation.max_steps)
+
+
+def first_episodes(sampler: Sampler, copies: int, max_steps: int) -> Iterator[Episodes]:
+    """One episode from each of so many copies: counting the first to end would favour short ones."""
+    wanted = np.arange(sampler.env.request.copies) < copies
+    for _ in range(max_steps):
+        ended = sampler.sample(1).episodes
+        if len(ended.copies):
+            yield Episodes(*(column[wanted[ended.copies]] for column in ended))
+            wanted[ended.copies] = False
+            if not wanted.any():
+                break
+    yield Episodes(*(column[wanted] for column in sampler.ledger.unfinished()))
 
 
 def _join(parts: list[Episodes]) -> Episodes:

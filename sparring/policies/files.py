@@ -26,8 +26,8 @@ def save_policy(folder: Path, networks: dict[str, Network]) -> None:
     (folder / DESCRIPTION).write_text(json.dumps({"format": FORMAT, "policies": blueprints}), "utf-8")
 
 
-def load_policy(folder: Path, trust: bool = False) -> Policy:
-    """`trust` lets it import the user's own network, which the folder names."""
+def load_policy(folder: Path, trust: bool = False, search: int | None = None) -> Policy:
+    """`trust` lets it import the user's own network, which the folder names. `search` is simulations a move."""
     try:
         description = json.loads((folder / DESCRIPTION).read_bytes())
         weights = load_file(folder / WEIGHTS)
@@ -46,4 +46,8 @@ def load_policy(folder: Path, trust: bool = False) -> Policy:
         networks[name].load_state_dict(
             {k.removeprefix(prefix): w for k, w in weights.items() if k.startswith(prefix)}
         )
-    return Policy(networks)
+    if search is None:
+        return Policy(networks)
+    from sparring.policies.search.searching import with_search
+
+    return Policy(with_search(networks, search))

@@ -98,6 +98,7 @@ class Policy:
 
     def _assess(self, observation: Any, agent: Any, mask: Any) -> tuple[QNetwork, Assessment]:
         network, inputs = self._peek(observation, agent, mask)
+        network = network.unwrapped
         if not isinstance(network, QNetwork):
             raise InputError(f"{network.blueprint.settings.name} learns no distribution of returns.")
         return network, network.assess(inputs)

@@ -52,11 +52,12 @@ class Game:
 
 CONNECT_FOUR = Game(("player_0", "player_1"), in_a_row(4, rows=6, columns=7, gravity=True))
 TIC_TAC_TOE = Game(("player_1", "player_2"), in_a_row(3, rows=3, columns=3, gravity=False))
+GAMES = (CONNECT_FOUR, TIC_TAC_TOE)
 
 
 def game_for(spec: EnvSpec) -> Game | None:
     """The game with these agents and spaces, be it a twin or PettingZoo's original."""
-    for game in (CONNECT_FOUR, TIC_TAC_TOE):
+    for game in GAMES:
         if (spec.agents, spec.groups) == (game.spec.agents, game.spec.groups):
             return game
     return None

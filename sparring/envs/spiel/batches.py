@@ -31,7 +31,7 @@ class LiveGame(BatchedEnv):
     def __init__(self, game: Game, request: Request) -> None:
         check_openings(request.openings, game.max_game_length())
         super().__init__(spec_of(game), request)
-        self._game, self._observe, self._rng = game, observer(game), random.Random(request.seed)
+        self.game, self._observe, self._rng = game, observer(game), random.Random(request.seed)
         self._states: list[State] = [None] * request.copies
         self._paid = np.zeros_like(self.reward)
 
@@ -57,7 +57,7 @@ class LiveGame(BatchedEnv):
 
     def _start(self, copy: int) -> None:
         for _ in range(MOST_ATTEMPTS_TO_START):
-            state = self._states[copy] = self._game.new_initial_state()
+            state = self._states[copy] = self.game.new_initial_state()
             self._roll(state)
             for _ in range(self._rng.randint(*self.request.openings)):
                 if not state.is_terminal():
@@ -83,7 +83,7 @@ class LiveGame(BatchedEnv):
 
 class WalkedGame(BatchedEnv):
     def __init__(self, game: Game, request: Request) -> None:
-        self._tree = tree = walk(game)
+        self.game, self._tree = game, (tree := walk(game))
         bounds = min(tree.observation.min(), 0), max(tree.observation.max(), 1)
         super().__init__(replace(spec_of(game, bounds), vectorised=True), request)
         self._nodes = np.zeros(request.copies, np.int64)

@@ -1,5 +1,7 @@
 """Exact values and best responses in a walked game. A profile is probabilities, [infoset, action]."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numba import njit
 
@@ -17,16 +19,15 @@ def expected_returns(tree: Tree, profile: np.ndarray) -> np.ndarray:
 def best_response_return(tree: Tree, profile: np.ndarray, player: int) -> float:
     """What the player can earn if all others follow the profile."""
     final = np.flatnonzero(tree.mover == FINAL)
-    last_move, moves = own_history(tree, player)
+    last_move, moves = _own_history(tree, player)
     # What each of the player's moves earns, weighted by how often chance and the others allow it.
     # The extra entry, at index NONE, is the whole game's.
     worth = np.zeros(len(tree.mover) + 1)
     np.add.at(worth, last_move[final], _reach(tree, profile, player)[final] * tree.returns[final, player])
-    parent = np.repeat(np.arange(len(tree.mover)), np.diff(tree.first_child))
-    own_moves = np.flatnonzero(tree.mover[parent] == player) + 1
+    parent, own_moves = _parents(tree), np.flatnonzero(last_move == np.arange(len(last_move)))
     for count in range(moves.max(), 0, -1):
         nodes = own_moves[moves[own_moves] == count]
-        before, action = parent[nodes - 1], tree.action[nodes]
+        before, action = parent[nodes], tree.action[nodes]
         infosets, infoset = np.unique(tree.infoset[before], return_inverse=True)
         q = np.where(tree.mask[infosets], 0.0, -np.inf)
         np.add.at(q, (infoset, action), worth[nodes])
@@ -35,8 +36,23 @@ def best_response_return(tree: Tree, profile: np.ndarray, player: int) -> float:
     return float(worth[NONE])
 
 
+def in_order_of_play(tree: Tree, player: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For the player's first decision, its second and so on: the infosets, and the one before each or NONE."""
+    (last_move, moves), parent = _own_history(tree, player), _parents(tree)
+    nodes = np.flatnonzero(tree.mover == player)
+    infosets, first = np.unique(tree.infoset[nodes], return_index=True)
+    last_move, moves = last_move[nodes[first]], moves[nodes[first]]
+    earlier = np.where(last_move == NONE, NONE, tree.infoset[parent[last_move]])
+    for count in np.unique(moves):
+        yield infosets[moves == count], earlier[moves == count]
+
+
+def _parents(tree: Tree) -> np.ndarray:
+    return np.append(NONE, np.repeat(np.arange(len(tree.mover)), np.diff(tree.first_child)))
+
+
 @njit(cache=True)
-def own_history(tree: Tree, player: int) -> tuple[np.ndarray, np.ndarray]:
+def _own_history(tree: Tree, player: int) -> tuple[np.ndarray, np.ndarray]:
     """For each node: the node that the player's latest move led to or NONE, and its number of moves."""
     last_move, moves = np.full(len(tree.mover), NONE), np.zeros(len(tree.mover), np.int64)
     for node, mover in enumerate(tree.mover):

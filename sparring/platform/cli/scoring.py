@@ -16,11 +16,15 @@ def evaluate(
     run: RunName,
     assignments: Assignments = None,
     against: Annotated[
-        str | None, typer.Option(metavar="OPPONENT", help="random, mcts:N, a RUN or module:function.")
+        str | None,
+        typer.Option(metavar="OPPONENT", help="random, mcts:N, perfect, a RUN or module:function."),
     ] = None,
     episodes: Annotated[int | None, typer.Option(metavar="N", help="Else evaluation.episodes.")] = None,
     greedy: Annotated[
         bool | None, typer.Option("--greedy/--sample", help="Else evaluation.greedy.", show_default=False)
+    ] = None,
+    search: Annotated[
+        int | None, typer.Option(metavar="N", help="Simulations of a tree search before each move.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -40,7 +44,7 @@ def evaluate(
     with watching(config):
         result = evaluation.evaluate(
             config,
-            load_policy(folder, trust=True).networks,
+            load_policy(folder, trust=True, search=search).networks,
             against=against,
             episodes=config.evaluation.episodes or Evaluation().episodes,
             greedy=config.evaluation.greedy if greedy is None else greedy,

@@ -82,7 +82,13 @@ class PolicyEntry(Block):
 
 
 class SelfPlay(Block):
-    opponents: Literal["latest"] = key("latest", "Whom the policy trains against.")
+    opponents: Literal["latest", "pool", "prioritized", "nash"] = key(
+        "latest", "Whom the policy trains against: itself, or also its snapshots, picked in this way."
+    )
+    latest_share: float = key(0.5, "With snapshots, the share of episodes played without one.", ge=0, le=1)
+    pool_size: int = key(20, "Snapshots that are kept, as opponents and for tournaments.", ge=1, le=1000)
+    snapshot_every: int | Auto = key("auto", "Steps between snapshots; auto spreads them over the run.", ge=1)
+    nash_games: int = key(32, "Games for each entry of the table that nash solves.", ge=1, le=10**5)
     negamax: bool | Auto = key(
         "auto", "A move is worth minus the reply; auto is as the environment declares."
     )

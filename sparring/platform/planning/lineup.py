@@ -1,8 +1,11 @@
 """Who plays which seats, and who is in a team with whom."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
+from typing import Any
+
+import numpy as np
 
 from sparring.envs.protocol import EnvSpec, Group
 from sparring.errors import InputError, did_you_mean
@@ -10,6 +13,8 @@ from sparring.platform.config import Config, PolicyEntry
 
 Spaces = dict[str, Group]
 """Each agent's spaces, as a group without seats."""
+Sides = tuple[list[int], list[int]]
+"""The seats of two players in a match."""
 
 
 def family_name(agent: str) -> str:
@@ -76,6 +81,26 @@ def scoring_teams(config: Config, spec: EnvSpec) -> list[list[int]]:
     teams = [seats for team in config.teams or spec.teams or () if (seats := seats_of(spec, team))]
     listed = {seat for team in teams for seat in team}
     return teams + [[seat] for seat in range(len(spec.agents)) if seat not in listed]
+
+
+def fixed_seats(config: Config, spec: EnvSpec) -> dict[int, str | Callable[..., Any]]:
+    """The seats that do not learn, each with the opponent that plays it."""
+    entries = config.policies.values() if isinstance(config.policies, dict) else ()
+    playing = (next((each for each in entries if plays(each, agent)), None) for agent in spec.agents)
+    return {seat: entry.fixed for seat, entry in enumerate(playing) if entry and entry.fixed is not None}
+
+
+def two_sides(config: Config, spec: EnvSpec) -> Sides | None:
+    """The seats that learn, with their teams dealt out in turn. None if they are all one team."""
+    fixed = fixed_seats(config, spec)
+    teams = [own for team in scoring_teams(config, spec) if (own := [s for s in team if s not in fixed])]
+    first, second = ([seat for team in teams[side::2] for seat in team] for side in (0, 1))
+    return (first, second) if second else None
+
+
+def side_returns(returns: np.ndarray, sides: Sides) -> np.ndarray:
+    """[episode, seat] -> [episode, side], as means. A seat that took no part counts as 0."""
+    return np.column_stack([np.nan_to_num(returns[:, seats]).mean(1) for seats in sides])
 
 
 def teams_around(config: Config, spec: EnvSpec, seats: list[int]) -> list[list[int]]:

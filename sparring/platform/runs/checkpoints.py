@@ -16,6 +16,9 @@ from pathlib import Path
 from sparring.platform.runs.storage import Storage, file_sizes
 
 FOLDER = "checkpoints"
+BEST, SNAPSHOTS = "best", "snapshots"
+"""Within a checkpoint, the folders of the best policy, and of one folder for each snapshot's steps."""
+LAST = "last"
 _MANIFEST = "manifest.json"
 _NAME = re.compile(r"(\d{12,})(?:-(\d+))?")
 
@@ -43,6 +46,17 @@ class Checkpoints:
         """A local folder with the checkpoint's files, or at least those that start with `prefix`."""
         names = [name for name in self._storage.sizes(saved.folder) if name.startswith(prefix)]
         return self._storage.fetch(saved.folder, names)
+
+    def policies(self) -> dict[str, str]:
+        """The folder of each policy that the run still has, by its steps in rising order, then BEST and LAST."""
+        whole = list(self.whole())
+        if not whole:
+            return {}
+        newest, by_steps = whole[0].folder, {saved.steps: saved.folder for saved in reversed(whole)}
+        for name in self._storage.names(f"{newest}/{SNAPSHOTS}"):
+            by_steps.setdefault(int(name), f"{newest}/{SNAPSHOTS}/{name}")
+        best = f"{newest}/{BEST}" if BEST in self._storage.names(newest) else newest
+        return {str(steps): by_steps[steps] for steps in sorted(by_steps)} | {BEST: best, LAST: newest}
 
     @contextmanager
     def write(self, steps: int, keep: int) -> Iterator[Path]:

@@ -113,6 +113,12 @@ class RunFolder:
         newest = next(self.checkpoints.whole(), None)
         return self.checkpoints.fetch(newest) if newest else None
 
+    def fetch_policy(self, folder: str) -> Path:
+        """A local folder with the files of one of `checkpoints.policies()`."""
+        return self.storage.fetch(
+            folder, [n for n in self.storage.names(folder) if n.startswith(POLICY_FILES)]
+        )
+
     def pictures(self) -> Path | None:
         """A local folder of the run's pictures, if it has any."""
         names = self.storage.names(PICTURES_FOLDER)

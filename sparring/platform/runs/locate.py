@@ -1,4 +1,4 @@
-"""What users mean by RUN: a run folder or runs:/MLFLOW_RUN_ID, with @STEP if not the last policy."""
+"""What users mean by RUN: a run folder or runs:/MLFLOW_RUN_ID, with @best or @STEP if not the last policy."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from pathlib import Path
 
 from sparring.errors import InputError
 from sparring.platform.config import Config
-from sparring.platform.runs.folder import CONFIG, POLICY_FILES, Location, RunFolder, parse_saved_config
+from sparring.platform.runs.checkpoints import LAST
+from sparring.platform.runs.folder import CONFIG, Location, RunFolder, parse_saved_config
 
 _MLFLOW = "runs:/"
 
@@ -48,14 +49,13 @@ def _find_folder(run: str) -> RunFolder | None:
 
 
 def _policy_in(run: RunFolder, step: str | None) -> Path:
-    kept = []
-    for saved in run.checkpoints.whole():
-        if step is None or step.replace("_", "").lstrip("0") == str(saved.steps).lstrip("0"):
-            return run.checkpoints.fetch(saved, POLICY_FILES)
-        kept.append(str(saved.steps))
+    kept = run.checkpoints.policies()
     if not kept:
         raise InputError(f"{run.path} has no whole checkpoint.")
-    raise InputError(f"{run.path} has no checkpoint @{step}. It has these steps: {', '.join(kept)}.")
+    name = (step or LAST).lower().replace("_", "").lstrip("0") or "0"
+    if name not in kept:
+        raise InputError(f"{run.path} has no checkpoint @{step}. It has these: {', '.join(kept)}.")
+    return run.fetch_policy(kept[name])
 
 
 def _mlflow_id(run: str) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,10 +14,12 @@ from sparring.envs.builtin.boards import game_for
 from sparring.envs.protocol import BatchedEnv, EnvSpec, Group
 from sparring.errors import InputError, did_you_mean
 from sparring.imports import import_object
-from sparring.platform.planning.lineup import family_name
+from sparring.platform.config import Config
+from sparring.platform.planning.lineup import family_name, fixed_seats
 from sparring.platform.sampling.players import (
     FunctionPlayer,
     NetworkPlayer,
+    PerfectPlayer,
     Player,
     RandomPlayer,
     SearchPlayer,
@@ -26,6 +28,7 @@ from sparring.platform.sampling.seating import Seating
 from sparring.policies.experience.links import Chains
 from sparring.policies.networks import Mode, Network
 from sparring.policies.search.mcts import MOST_SIMULATIONS
+from sparring.policies.search.perfect import is_solvable
 
 Reference = str | Callable[..., Any]
 Cast = list[tuple[Player, dict[int, int]]]
@@ -71,6 +74,13 @@ class Searching(Opponent):
         return SearchPlayer(game, self.simulations)
 
 
+class Perfect(Opponent):
+    def player(self, spec: EnvSpec, group: Group) -> Player:
+        if (game := game_for(spec)) is None or not is_solvable(game.rules):
+            raise InputError("perfect plays only a board game that is small enough to solve: tic-tac-toe.")
+        return PerfectPlayer(game)
+
+
 @dataclass
 class Trained(Opponent):
     networks: dict[str, Network]
@@ -111,6 +121,8 @@ def find_opponent(reference: Reference) -> Opponent:
         return Scripted(reference)
     if reference.lower() == "random":
         return Opponent()
+    if reference.lower() == "perfect":
+        return Perfect()
     if searched := re.fullmatch(r"mcts(?::(.*))?", reference, re.IGNORECASE):
         number = searched[1] or ""
         if not (number.isdecimal() and 1 <= int(number) <= MOST_SIMULATIONS):
@@ -120,11 +132,18 @@ def find_opponent(reference: Reference) -> Opponent:
         return Scripted(reference)
     if reference.isalpha() and not os.path.exists(reference):
         hint = (
-            did_you_mean(reference, ["random", "mcts:100"])
-            or " Give random, mcts:N, a run or module:function."
+            did_you_mean(reference, ["random", "mcts:100", "perfect"])
+            or " Give random, mcts:N, perfect, a run or module:function."
         )
         raise InputError(f'There is no opponent "{reference}".{hint}')
     return Trained(load_networks(reference), name=f"The run {reference}")
+
+
+def fixed_players(config: Config, spec: EnvSpec, seats: Iterable[int]) -> list[tuple[Opponent, list[int]]]:
+    """Those of the seats that the config gives to opponents, by opponent."""
+    fixed = fixed_seats(config, spec)
+    own = {seat: fixed[seat] for seat in seats if seat in fixed}
+    return [(find_opponent(each), [s for s in own if own[s] == each]) for each in dict.fromkeys(own.values())]
 
 
 def load_networks(run: str) -> dict[str, Network]:

@@ -14,6 +14,7 @@ from sparring.envs.spaces import ActionLayout, ObservationLayout
 from sparring.errors import EnvError
 from sparring.policies.networks import Choice, Mode, Network
 from sparring.policies.search.mcts import random_playout_search
+from sparring.policies.search.perfect import perfect_moves
 
 
 class Player(ABC):
@@ -83,6 +84,16 @@ class SearchPlayer(PlainPlayer):
         self, observation: np.ndarray, mask: np.ndarray, seat: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
         return random_playout_search(self.game, observation, self.simulations, rng)[:, None]
+
+
+class PerfectPlayer(PlainPlayer):
+    def __init__(self, game: Game) -> None:
+        self.game = game
+
+    def moves(
+        self, observation: np.ndarray, mask: np.ndarray, seat: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        return perfect_moves(self.game.rules, observation, rng)[:, None]
 
 
 class FunctionPlayer(PlainPlayer):

@@ -1,6 +1,6 @@
 """The loop: every player decides, the batch steps, the books and the tables are brought up to date."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,8 @@ class Rollout(NamedTuple):
     episodes: Episodes
     reward: np.ndarray
     """By agent, summed over these steps."""
+    meetings: np.ndarray | None = None
+    """For each episode against a snapshot: the side that it played, its steps, and the learner's lead."""
 
 
 class Sampler:
@@ -28,8 +30,13 @@ class Sampler:
         others: Sequence[Seating],
         reductions: Sequence[str],
         rng: np.random.Generator,
+        recast: Callable[[np.ndarray], None] | None = None,
     ) -> None:
-        """The decisions of `learners` are kept. `reductions` say how each requested metric is reduced."""
+        """The decisions of `learners` are kept. `reductions` say how each requested metric is reduced.
+
+        `recast` is told the copies whose episodes have ended, before anyone sits down to their next.
+        """
+        self._recast = recast
         self.env, self.learners, self.others, self.rng = env, learners, others, rng
         self.ledger = Ledger(env, reductions)
         self._seatings = [*learners.values(), *others]
@@ -54,6 +61,8 @@ class Sampler:
                 seating.decide(self._actions, self.rng)
             self.env.step(self._actions)
             ledger.record()
+            if self._recast and len(ended := np.flatnonzero(self.env.done)):
+                self._recast(ended)
             for seating in self._seatings:
                 seating.advance(complain)
         for seating in self.others:

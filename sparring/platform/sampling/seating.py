@@ -43,6 +43,11 @@ class Seating:
         self.origin = np.zeros_like(self.table.seat)
         self.size = self.first_undecided = 0
         self._room = 0
+        self._part: tuple[np.ndarray, int] | None = None
+
+    def share(self, cast: np.ndarray, role: int) -> None:
+        """Play only where `cast` [copy, seat] holds `role`. It may change between a copy's episodes."""
+        self._part = cast, role
 
     def _empty_table(self, members: int) -> Decisions:
         def column(dtype: type, *shape: int) -> np.ndarray:
@@ -103,8 +108,9 @@ class Seating:
             self._grow()
         table = self.table
         reward = np.sign(env.reward) if env.spec.clip_rewards else env.reward
+        acting = env.acting if self._part is None else env.acting & np.equal(*self._part)
         self.first_undecided, self.size = link(
-            *self.chains, env.acting, reward, env.terminated, env.truncated, env.done, self.latest,
+            *self.chains, acting, reward, env.terminated, env.truncated, env.done, self.latest,
             self.alive, table.seat, self.origin, table.reward, table.sign, table.next, table.chain, start,
         )  # fmt: skip
         if self.first_undecided > start:

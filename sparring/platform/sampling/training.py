@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sparring.envs.protocol import BatchedEnv, Request
-from sparring.platform.planning.lineup import seats_of, teams_around
+from sparring.platform.planning.lineup import seats_of, teams_around, two_sides
 from sparring.platform.planning.stages import make_stage
 from sparring.platform.sampling.central import CentralView, uses_state
 from sparring.platform.sampling.opponents import seed_for
 from sparring.platform.sampling.players import NetworkPlayer
+from sparring.platform.sampling.rotation import Offer, Rotation
 from sparring.platform.sampling.sampler import Rollout, Sampler
 from sparring.platform.sampling.seating import Seating
 from sparring.policies.experience.links import Chains
@@ -37,8 +38,12 @@ class TrainingSampler:
             self.close()
             self._start(stage)
 
-    def sample(self) -> Rollout:
+    def sample(self, offers: tuple[Offer, ...] = ()) -> Rollout:
+        if self._rotation:
+            self._rotation.accept(offers)
         rollout = self._sampler.sample(self.plan.rollout_steps)
+        if self._rotation:
+            rollout = self._rotation.account(rollout)
         self._number += 1
         for table in rollout.decisions.values():
             table.source, table.number = self.source, self._number
@@ -73,9 +78,12 @@ class TrainingSampler:
             for agents, opponent in plan.fixed
             for seating in opponent.seatings(env, seats_of(env.spec, agents))
         ]
-        self._sampler = Sampler(
-            env, learners, others, list(config.metrics.values()), np.random.default_rng([seed, 1])
-        )
+        rng, recast = np.random.default_rng([seed, 1]), None
+        self._rotation: Rotation | None = None
+        if config.self_play.opponents != "latest" and (sides := two_sides(config, env.spec)):
+            self._rotation = Rotation(env, learners, self.networks, sides, config.self_play.latest_share, rng)
+            others, recast = others + self._rotation.seatings, self._rotation.recast
+        self._sampler = Sampler(env, learners, others, list(config.metrics.values()), rng, recast)
         self.stage = stage
         self._number = seed << 30  # far from the numbers of any other environments
         agents = env.spec.agents

@@ -103,9 +103,11 @@ def link(
 
             if over and any_cut:
                 row_seat[size], row_origin[size] = ABSENT, NONE
+                # Where a snapshot plays the other seat, the chain holds only this one's decisions.
+                replied = negamax and alive[copy, seats[chain, 0]] and alive[copy, seats[chain, 1]]
                 for k, seat in enumerate(seats[chain]):
                     if negamax:
-                        if seat != row_origin[row, 0]:
+                        if (seat != row_origin[row, 0]) == replied:
                             row_seat[size, 0], row_origin[size, 0] = agents[chain, k], seat
                     elif seat != NONE and alive[copy, seat] and truncated[copy, seat]:
                         # A team that takes turns is valued by one member, as in its other rows.
@@ -113,7 +115,7 @@ def link(
                         if not terminated[copy, seat] and (moved or not mover_cut):
                             row_seat[size, k], row_origin[size, k] = agents[chain, k], seat
                 row_next[row], row_next[size], row_chain[size] = size, CUT, row_chain[row]
-                row_sign[row] = -1 if negamax else 1
+                row_sign[row] = -1 if replied else 1
                 size += 1
             elif over:
                 row_next[row] = END

@@ -57,6 +57,11 @@ class Network(nn.Module, ABC):
     def device(self) -> torch.device:
         return self.placed.device
 
+    @property
+    def unwrapped(self) -> "Network":
+        """The one that was trained."""
+        return self
+
     def tensors(self, *arrays: np.ndarray) -> list[Tensor]:
         device = self.device
         # torch refuses to wrap read-only arrays, such as those from Ray's object store.

@@ -43,7 +43,7 @@ def is_proven(node: np.void) -> bool:
 
 
 @njit(cache=True, inline="always")
-def _children(node: np.void) -> range:
+def children_of(node: np.void) -> range:
     return range(node["first_child"], node["first_child"] + node["children"])
 
 
@@ -55,7 +55,7 @@ def _fill(node: np.void, state: State, parent: int, action: int, proven: float) 
 
 
 @njit(cache=True)
-def _expand(rules: Rules, tree: np.ndarray, size: int, index: int, rng: np.random.Generator) -> int:
+def expand(rules: Rules, tree: np.ndarray, size: int, index: int, rng: np.random.Generator) -> int:
     """Append a node's children in random order, which breaks ties fairly. Returns the new size."""
     state, end = state_of(tree[index]), size
     for action in range(rules.actions):
@@ -74,7 +74,7 @@ def plant(rules: Rules, tree: np.ndarray, state: State, rng: np.random.Generator
     """Start a tree in a state that is not final. Returns its size."""
     _fill(tree[ROOT], state, -1, -1, np.nan)
     tree[ROOT]["visits"] = 1
-    return _expand(rules, tree, 1, ROOT, rng)
+    return expand(rules, tree, 1, ROOT, rng)
 
 
 @njit(cache=True)
@@ -82,7 +82,7 @@ def _select(tree: np.ndarray, index: int, exploration: float) -> int:
     """The child with the highest upper confidence bound (Kocsis and Szepesvari 2006)."""
     best, best_bound = -1, -np.inf
     log_visits = np.log(tree[index]["visits"])
-    for child in _children(tree[index]):
+    for child in children_of(tree[index]):
         visits = tree[child]["visits"]
         if visits == 0:
             return child
@@ -103,16 +103,16 @@ def descend(
     index = ROOT
     while tree[index]["visits"] and not is_proven(tree[index]):
         if not tree[index]["children"]:
-            size = _expand(rules, tree, size, index, rng)
+            size = expand(rules, tree, size, index, rng)
         index = _select(tree, index, exploration)
     return index, size
 
 
 @njit(cache=True)
-def _prove(tree: np.ndarray, index: int) -> None:
+def prove(tree: np.ndarray, index: int) -> None:
     """A node is proven once one reply is a proven win, or all are proven (Winands et al. 2008)."""
     best, undecided = -WIN, False
-    for child in _children(tree[index]):
+    for child in children_of(tree[index]):
         if is_proven(tree[child]):
             best = max(best, tree[child]["proven"])
         else:
@@ -130,7 +130,7 @@ def back_up(tree: np.ndarray, leaf: int, value: float) -> None:
         node["visits"] += 1
         node["total"] += value
         if index != ROOT and is_proven(node):
-            _prove(tree, node["parent"])
+            prove(tree, node["parent"])
         index, value = node["parent"], -value
 
 
@@ -138,7 +138,7 @@ def back_up(tree: np.ndarray, leaf: int, value: float) -> None:
 def best_action(tree: np.ndarray) -> int:
     """A proven win, else the most visited move that is not a proven loss."""
     action, best_rank = -1, (-np.inf, 0.0, 0.0)
-    for child in _children(tree[ROOT]):
+    for child in children_of(tree[ROOT]):
         node = tree[child]
         rank = (
             np.float64(node["proven"]) if is_proven(node) else 0.0,

@@ -105,7 +105,7 @@ def test_a_step_picks_its_policy(run):
         end: (find_policy(run.path + end)[1] / "policy.json").read_text() for end in ("", "@10", "/@2_000")
     }
     assert found == {"": "2000", "@10": "10", "/@2_000": "2000"}
-    with pytest.raises(InputError, match="It has these steps: 2000, 10"):
+    with pytest.raises(InputError, match="It has these: 10, 2000, best, last"):
         find_policy(f"{run.path}@11")
 
 
