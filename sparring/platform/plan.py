@@ -16,7 +16,7 @@ from sparring.platform.config import Config, PolicyEntry
 from sparring.platform.planning import lineup
 from sparring.platform.planning.defaults import Workload
 from sparring.platform.planning.families import defaults_for
-from sparring.platform.planning.limits import check_blueprint
+from sparring.platform.planning.limits import check_blueprint, check_pool
 from sparring.platform.planning.survey import Survey, survey
 from sparring.platform.planning.warm_start import initial_weights, with_model_of
 from sparring.platform.sampling.central import central_space
@@ -94,6 +94,7 @@ def make_plan(config: Config) -> Plan:
     complete = _complete(config, blueprints, copies, _uses_negamax(config, surveys[0], blueprints))
     plan = Plan(complete, specs[0], tuple(spaces), blueprints, fixed, {}, rollout_steps)
     networks = plan.networks()
+    check_pool(config, specs[0], networks)
     _check_evaluation(complete, networks)
     return replace(plan, initial=initial_weights(start, networks), threads=_threads(config, networks, loads))
 

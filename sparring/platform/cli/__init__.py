@@ -12,13 +12,15 @@ from typing import NoReturn
 import typer
 
 from sparring.errors import EnvError, InputError
-from sparring.platform.cli import inspecting, scoring, sweeping, tracking, training
+from sparring.platform.cli import competing, inspecting, scoring, sweeping, tracking, training
 from sparring.platform.config.credentials import without_credentials
 
 _COMMANDS: dict[str, Callable[..., None]] = {
     "train": training.train,
     "resume": training.resume,
     "evaluate": scoring.evaluate,
+    "tournament": competing.tournament,
+    "exploitability": competing.exploitability,
     "sweep": sweeping.sweep,
     "check": inspecting.check,
     "list": inspecting.list_choices,

@@ -34,8 +34,8 @@ class Progress:
         self._console.print(message, soft_wrap=True)
 
     def show(self, record: Record) -> None:
-        if evaluation := record.get("evaluation"):
-            self._scores = _scores(evaluation)
+        if record.get("evaluation"):
+            self._scores = _scores(record)
         pace, results = _pace(record), "  ".join(filter(None, [_results(record), self._scores]))
         if self._console.is_terminal:
             bar = Table.grid(padding=(0, 1))
@@ -65,6 +65,12 @@ def _results(record: Record) -> str:
     return f"reward per step {by_agent(record['reward_per_step'])}"
 
 
-def _scores(evaluation: dict[str, Record]) -> str:
+def standing(record: Record) -> list[tuple[str, str]]:
+    return [(name, number(record[name])) for name in ("rating", "exploitability") if name in record]
+
+
+def _scores(record: Record) -> str:
+    evaluation = record["evaluation"]
     scored = {opponent: result["score"] for opponent, result in evaluation.items() if "score" in result}
-    return "  ".join(f"against {opponent} {score:.2f}" for opponent, score in scored.items())
+    against = [f"against {opponent} {score:.2f}" for opponent, score in scored.items()]
+    return "  ".join([*against, *map(" ".join, standing(record))])

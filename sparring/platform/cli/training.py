@@ -21,7 +21,7 @@ from sparring.platform.cli.output import (
     number,
     table,
 )
-from sparring.platform.cli.progress import Progress
+from sparring.platform.cli.progress import Progress, standing
 from sparring.platform.cli.scoring import score_line
 from sparring.platform.config import Config, load_config
 from sparring.platform.config.credentials import without_credentials
@@ -112,5 +112,6 @@ def _results(run: Run) -> Iterator[tuple[str, str]]:
             yield f"against {opponent}", score_line(result)
         elif result["return"]:
             yield "evaluation", f"return {by_agent(result['return'])} over {result['episodes']:,} episodes"
+    yield from standing(last)
     if summary["mlflow_run_id"]:
         yield "mlflow run", summary["mlflow_run_id"]

@@ -1,14 +1,32 @@
 """Settings that cannot work together, or cannot fit in memory, are refused before anything starts."""
 
+from collections.abc import Mapping
+
 import psutil
 
+from sparring.envs.protocol import EnvSpec
 from sparring.errors import InputError
+from sparring.platform.config import Config
 from sparring.platform.planning.defaults import Workload, replays
+from sparring.platform.planning.lineup import two_sides
 from sparring.policies.blueprint import Blueprint
+from sparring.policies.networks import Network
 from sparring.policies.networks.reader import width_of
 from sparring.policies.settings import PolicyGradientSettings, QSettings
 
 WIDEST_INPUT = 10**7
+
+
+def check_pool(config: Config, spec: EnvSpec, networks: dict[str, Network]) -> None:
+    opponents, size = config.self_play.opponents, config.self_play.pool_size
+    if two_sides(config, spec) is None:
+        if opponents != "latest":
+            raise InputError(
+                f"self_play.opponents={opponents} needs at least two teams that learn, and this run has one."
+            )
+        return
+    snapshot = sum(tensor.nbytes for network in networks.values() for tensor in network.state_dict().values())
+    _check_memory({"self_play.pool_size": size * snapshot})
 
 
 def check_blueprint(blueprint: Blueprint, work: Workload, copies: int) -> None:
@@ -42,6 +60,10 @@ def check_blueprint(blueprint: Blueprint, work: Workload, copies: int) -> None:
     if isinstance(settings, QSettings) and replays(settings):
         needs["algorithm.replay"] = int(settings.replay) * work.row_bytes / work.frames
         needs["algorithm.minibatch"] = 8 * int(settings.minibatch) * (1 + settings.n_step) * work.row_bytes
+    _check_memory(needs)
+
+
+def _check_memory(needs: Mapping[str, float]) -> None:
     memory = psutil.virtual_memory().total
     for key in (key for key, size in needs.items() if size > memory):
         raise InputError(

@@ -33,6 +33,7 @@ from sparring.platform.rllib.results import evaluation_results, training_results
 from sparring.platform.rllib.runner import ColumnarEnvRunner
 from sparring.platform.rllib.runner_group import RunnerGroup
 from sparring.platform.rllib.tally import Tally
+from sparring.platform.selfplay.league import League
 from sparring.platform.watchdog import watching
 from sparring.policies.files import save_policy
 from sparring.policies.module import Weights, check_finite, networks_of
@@ -82,7 +83,7 @@ class SparringAlgorithm(Algorithm):
         settings = config.resolve()
         with watching(settings):
             self.plan = self._given_plan or make_plan(settings)
-        self.tally = Tally(self.plan)
+        self.tally, self.league = Tally(self.plan), League(self.plan)
         self.callbacks = [callback() for callback in force_list(config.callbacks_class)]
         self._set_up_metrics()
 
@@ -112,7 +113,7 @@ class SparringAlgorithm(Algorithm):
     def restart(self) -> None:
         """After LearnerLost: begin again from nothing, with the runners for which there is still room."""
         self._stop_actors()
-        self.tally = Tally(self.plan)
+        self.tally, self.league = Tally(self.plan), League(self.plan)
         with self._computing():
             self._interruptible = True  # there may be no room for a learner yet
             self._make_actors()
@@ -148,12 +149,16 @@ class SparringAlgorithm(Algorithm):
     def training_step(self) -> None:
         """One round."""
         tally = self.tally
+        self._interruptible = False
+        networks = networks_of(self.env_runner.module)
+        offers = self.league.begin_round(networks, tally.steps, tally.progress, tally.stage)
         self._interruptible = True
-        rollouts = self.env_runner_group.collect(tally.stage)
+        rollouts = self.env_runner_group.collect(tally.stage, offers)
         self._interruptible = False
         progress = min(tally.progress, 1.0)
         for rollout, _ in rollouts:
             tally.add(rollout)
+            self.league.observe(rollout)
         self.learner_group.update(rollouts, progress)
         tally.advance_curriculum()
 
@@ -186,10 +191,10 @@ class SparringAlgorithm(Algorithm):
         return time.perf_counter() - numba_timer.seconds - waited
 
     def evaluate(self, parallel_train_future: Any = None) -> dict[str, Any]:
-        """Score the policies on their own and against each of `evaluation.against`."""
+        """Score the policies on their own and against each yardstick, and rate them."""
         config, networks = self.plan.config, networks_of(self.env_runner.module)
         opponents = {"self": None} | {
-            str(getattr(each, "__name__", each)): each for each in config.evaluation.against
+            str(getattr(each, "__name__", each)): each for each in self.league.yardsticks()
         }
         self._callback("on_evaluate_start", metrics_logger=self.metrics)
         with self._computing(), own_globals(config.seed):
@@ -206,7 +211,8 @@ class SparringAlgorithm(Algorithm):
                 )
                 for name, opponent in opponents.items()
             }
-        results = evaluation_results(scores)
+            standing = self.league.judge(networks, scores, self.tally.steps, self.tally.stage)
+        results = evaluation_results(scores) | {"standing": standing}
         self._callback("on_evaluate_end", metrics_logger=self.metrics, evaluation_metrics=results)
         return results
 
@@ -223,6 +229,7 @@ class SparringAlgorithm(Algorithm):
         return {
             "weights": self.env_runner.module.get_state(),
             "learners": self.learner_group.states(replay),
+            "league": self.league.state(),
             "run": {
                 "iteration": self.iteration,
                 "salt": self.env_runner_group.salt,
@@ -233,6 +240,7 @@ class SparringAlgorithm(Algorithm):
     def set_state(self, state: dict[str, Any]) -> None:
         self.learner_group.load_states(state["weights"], state["learners"])
         self.tally.load_state(state["run"]["tally"])
+        self.league.load_state(state["league"])
         self._iteration = state["run"]["iteration"]
         self.env_runner_group.salt, self.env_runner_group.started = state["run"]["salt"] + 1, False
 

@@ -5,6 +5,7 @@ config.yaml                       the complete config
 state.json                        counters, the curriculum's stage and the latest episodes
 trainers-N.safetensors            learner N's optimisers, target networks and generators
 replay-N.safetensors              learner N's replay
+snapshots/STEPS/, best/, rated/   earlier policies: the pool, the best so far, and the last to be rated
 """
 
 import json
@@ -16,7 +17,7 @@ from safetensors.numpy import load_file, save_file
 
 from sparring.errors import InputError
 from sparring.platform.rllib.learner import COMPONENT_REPLAY, COMPONENT_TRAINERS
-from sparring.policies.files import load_policy
+from sparring.policies.files import load_policy, save_policy
 from sparring.policies.module import Weights
 
 FORMAT = 1
@@ -34,8 +35,12 @@ def write_state(folder: Path, state: dict[str, Any]) -> None:
                 for name, array in own.items()
             }
             save_file(arrays, folder / f"{part}-{rank}.safetensors")
+    for name, networks in state["league"]["policies"].items():
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        save_policy(folder / name, networks)
+    league = {"policies": list(state["league"]["policies"]), "data": state["league"]["data"]}
     summary = {"format": FORMAT, "policies": list(state["weights"]), "learners": len(state["learners"])}
-    (folder / STATE_FILE).write_text(json.dumps({**summary, "run": state["run"]}), "utf-8")
+    (folder / STATE_FILE).write_text(json.dumps({**summary, "run": state["run"], "league": league}), "utf-8")
 
 
 def read_state(folder: Path) -> dict[str, Any]:
@@ -56,7 +61,9 @@ def read_state(folder: Path) -> dict[str, Any]:
         name: {key: tensor.numpy() for key, tensor in network.state_dict().items()}
         for name, network in load_policy(folder, trust=True).networks.items()
     }
-    return {"run": saved["run"], "weights": weights, "learners": learners}
+    earlier = {name: load_policy(folder / name, trust=True).networks for name in saved["league"]["policies"]}
+    league = {"policies": earlier, "data": saved["league"]["data"]}
+    return {"run": saved["run"], "weights": weights, "learners": learners, "league": league}
 
 
 def _by_policy(file: Path, policies: list[str]) -> Weights:

@@ -14,6 +14,7 @@ from ray.rllib.env.env_runner import EnvRunner
 from sparring.platform.plan import Plan
 from sparring.platform.rllib.compute import device_for, numba_timer, seed_globals
 from sparring.platform.sampling import Rollout, TrainingSampler
+from sparring.platform.sampling.rotation import Offer
 from sparring.platform.watchdog import watching
 from sparring.policies.module import Weights, multi_module, networks_of
 
@@ -50,21 +51,22 @@ class ColumnarEnvRunner(EnvRunner):
             )
         self._stage = stage
 
-    def sample(self, *, stage: int | None = None, **kwargs: Any) -> Rollout:
+    def sample(self, *, stage: int | None = None, offers: tuple[Offer, ...] = (), **kwargs: Any) -> Rollout:
         if self._sampler is None:
             self.start(stage or 0, salt=0)
             assert self._sampler
         if stage is not None and stage != self._stage:
             self._sampler.set_stage(stage)
             self._stage = stage
-        return self._sampler.sample()
+        return self._sampler.sample(offers)
 
-    def sample_with(self, weights: Weights, stage: int) -> tuple[Rollout, float]:
+    def sample_with(self, players: tuple[Weights, tuple[Offer, ...]], stage: int) -> tuple[Rollout, float]:
         """What the driver asks of an actor: a rollout, and the seconds of it spent on compiling."""
+        weights, offers = players
         self.module.set_state(weights)
         compiled = numba_timer.seconds
         with watching(self.plan.config):
-            return self.sample(stage=stage), numba_timer.seconds - compiled
+            return self.sample(stage=stage, offers=offers), numba_timer.seconds - compiled
 
     def get_state(self, *args: Any, **kwargs: Any) -> dict[str, Weights]:
         return {COMPONENT_RL_MODULE: self.module.get_state()}

@@ -17,6 +17,7 @@ from ray.rllib.utils.actor_manager import FaultTolerantActorManager
 from sparring.errors import EnvError, InputError
 from sparring.platform.rllib.runner import ColumnarEnvRunner
 from sparring.platform.sampling import Rollout
+from sparring.platform.sampling.rotation import Offer
 
 logger = logging.getLogger(__name__)
 
@@ -73,12 +74,12 @@ class RunnerGroup(EnvRunnerGroup):
                 deadline = min(deadline, time.monotonic() + self.patience)
         self.started = True
 
-    def collect(self, stage: int) -> Round:
+    def collect(self, stage: int, offers: tuple[Offer, ...] = ()) -> Round:
         """One round of rollouts, with the weights that the local runner's module has now."""
         if not self._size:
-            return [(self._local.sample(stage=stage), False)]
+            return [(self._local.sample(stage=stage, offers=offers), False)]
         self._round += 1
-        weights = ray.put(self._local.module.get_state())
+        weights = ray.put((self._local.module.get_state(), offers))
         return self._overlapping(weights, stage) if self._overlap else self._in_turn(weights, stage)
 
     def _in_turn(self, weights: ray.ObjectRef, stage: int) -> Round:

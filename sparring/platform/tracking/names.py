@@ -35,6 +35,7 @@ def curves(record: Record) -> dict[str, float]:
         **{f"episode/{safe(name)}": value for name, value in record.get("metrics", {}).items()},
         **dict(_learning(record.get("learning", {}))),
         **dict(_evaluations(record.get("evaluation") or {})),
+        **{f"evaluation/{name}": record.get(name) for name in ("rating", "exploitability")},
         **{f"progress/{name}": record.get(name) for name in ("episodes", "updates", "steps_per_second")},
         "progress/stage": record.get("stage") or None,
     }

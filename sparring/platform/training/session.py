@@ -31,6 +31,8 @@ SUMMARY = (
     "return",
     "reward_per_step",
     "metrics",
+    "rating",
+    "exploitability",
 )
 EVALUATION_SHARE = 0.05
 SHORTEST_EVALUATION_GAP = 10
@@ -135,7 +137,7 @@ class Session:
         record, done = results["sparring"], results["done"]
         try:
             if not self.signals.number and self._evaluation_due(record, done):
-                record["evaluation"] = self._evaluate()
+                record |= self._evaluate()
         finally:
             self._log(record)
             if not self.signals.number and (done or tally.seconds >= save_at):
@@ -146,7 +148,8 @@ class Session:
         evaluation = self.config.evaluation
         if not evaluation.episodes:
             return False
-        if done and evaluation.against:
+        league = self.algorithm.league
+        if done and (league.yardsticks() or league.kept):  # the last policy may be the best
             return True
         gap = evaluation.every_seconds
         if gap == "auto":
@@ -157,14 +160,14 @@ class Session:
     def _guess_evaluation_cost(self, record: Record) -> float:
         evaluation = self.config.evaluation
         length = min(record["episode_length"] or math.inf, evaluation.max_steps)
-        steps = evaluation.episodes * length * (1 + len(evaluation.against))
+        steps = evaluation.episodes * length * (1 + len(self.algorithm.league.yardsticks()))
         return float(steps * max(self.config.resources.runners, 1) / record["steps_per_second"])
 
     def _evaluate(self) -> dict[str, Any]:
         began = time.perf_counter()
-        scores: dict[str, Any] = self.algorithm.evaluate()["sparring"]
+        results = self.algorithm.evaluate()
         self._evaluation_cost, self._evaluated_at = time.perf_counter() - began, self.algorithm.tally.seconds
-        return scores
+        return {"evaluation": results["sparring"], **results["standing"]}
 
     def _log(self, record: Record) -> None:
         if record["steps"] > self._logged_steps:

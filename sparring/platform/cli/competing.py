@@ -1,0 +1,127 @@
+"""`sparring tournament` and `sparring exploitability`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+from rich.table import Table
+
+from sparring.platform.cli.output import AsJson, Assignments, Output, RunName, interval, number, table
+from sparring.platform.cli.progress import Progress
+from sparring.platform.config import load_config
+from sparring.platform.runs import find_policy, find_run
+
+_ASSIGNMENT = re.compile(r"[\w.]+=")
+_MOST_WITH_INTERVALS = 6
+
+
+def tournament(
+    run: RunName,
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[OPPONENT | KEY=VALUE]...",
+            help="random, mcts:N, perfect, a RUN or module:function; and config keys.",
+            show_default=False,
+        ),
+    ] = None,
+    games: Annotated[
+        int, typer.Option("--games", "--episodes", min=2, metavar="N", help="For each pair of players.")
+    ] = 200,
+    snapshots: Annotated[
+        int, typer.Option(min=0, metavar="N", help="The most of the run's own policies to enter.")
+    ] = 20,
+    greedy: Annotated[
+        bool | None, typer.Option("--greedy/--sample", help="Else evaluation.greedy.", show_default=False)
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Play a run's snapshots and other opponents against each other."""
+    output, folder = Output(as_json), find_run(run)
+    assignments = [word for word in words or [] if _ASSIGNMENT.match(word)]
+    config = load_config(folder.config, assignments)
+
+    from sparring.platform.selfplay.tournament import matches, report
+    from sparring.platform.selfplay.tournament.standings import standings
+
+    entrants = matches.line_up(
+        matches.snapshots_of(folder, snapshots),
+        [word for word in words or [] if word not in assignments],
+        config.evaluation.greedy if greedy is None else greedy,
+    )
+    returns = matches.play_all(config, entrants, games + games % 2)  # each side equally often
+    result = standings([entrant.name for entrant in entrants], returns)
+    report.publish(config, folder, entrants, result)
+    ratings, intervals = result["ratings"], result["rating_intervals"]
+    rows = [
+        (
+            str(index),
+            name,
+            f"{ratings[name]:.0f}",
+            "{:.0f} to {:.0f}".format(*intervals[name]),
+            f"{share:.3f}",
+        )
+        for index, (name, share) in enumerate(result["nash"].items(), 1)
+    ]
+    output.result(
+        result,
+        table(rows, ["", "player", "rating", "95% interval", "Nash share"]),
+        _grid(result, "score", "{:.2f}".format),
+        _grid(result, "return", number),
+        table([(result["verdict"],), (f"Intervals and pictures: {folder.path}/{report.FOLDER}",)]),
+    )
+
+
+def _grid(result: dict[str, Any], key: str, show: Callable[[float], str]) -> Table:
+    count = len(result["players"])
+
+    def cell(row: int, column: int) -> str:
+        if row == column:
+            return "-"
+        ends = f" ({interval(result[f'{key}_interval'][row][column])})" * (count <= _MOST_WITH_INTERVALS)
+        return show(result[key][row][column]) + ends
+
+    rows = [[str(row + 1), *(cell(row, column) for column in range(count))] for row in range(count)]
+    return table(rows, [key, *map(str, range(1, count + 1))])
+
+
+def exploitability(
+    run: RunName,
+    assignments: Assignments = None,
+    best_response: Annotated[
+        bool,
+        typer.Option(
+            "--best-response", help="In any environment: train responses until `stop`, for a lower bound."
+        ),
+    ] = False,
+    episodes: Annotated[
+        int, typer.Option(min=1, metavar="N", help="To measure each trained response.")
+    ] = 2000,
+    as_json: AsJson = False,
+) -> None:
+    """What best responses gain against a run's policy: exactly, in a small OpenSpiel game."""
+    output = Output(as_json)
+    saved, folder = find_policy(run)
+    config = load_config(saved, assignments or [])
+    if best_response:
+        from sparring.platform.selfplay.best_response import lower_bound
+
+        with Progress() as progress:
+            result = lower_bound(config, folder, episodes, progress.show)
+    else:
+        from sparring.platform.selfplay.exploitability import exact
+        from sparring.policies.files import load_policy
+
+        result = exact(config, load_policy(folder, trust=True).networks)
+    bound = "" if result["exact"] else "at least "
+    players = [
+        (name, number(own), number(result["best_response"][name])) for name, own in result["return"].items()
+    ]
+    output.result(
+        result,
+        table([(name, bound + number(result[name])) for name in ("exploitability", "nash_conv")]),
+        table(players, ["player", "return", "best response"]),
+    )

@@ -1,0 +1,82 @@
+"""A lower bound on exploitability: for each team, a new policy is trained against the others as they are."""
+
+from __future__ import annotations
+
+import glob
+import tempfile
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from sparring.errors import InputError
+from sparring.platform import training
+from sparring.platform.config import Config, PolicyEntry
+from sparring.platform.evaluation import evaluate, make_evaluation_env
+from sparring.platform.planning import lineup
+from sparring.platform.sampling.opponents import load_networks
+from sparring.platform.selfplay.exploitability import Result, summary
+from sparring.platform.watchdog import watching
+
+FROZEN = "frozen policy"
+
+
+def lower_bound(
+    config: Config, policy: Path, episodes: int, on_iteration: Callable[[dict[str, Any]], None]
+) -> Result:
+    """Each response learns with the config's algorithm until its `stop`, and then plays greedily."""
+    with watching(config), closing(make_evaluation_env(config, None, 1, 0)) as env:
+        spec = env.spec
+    fixed = lineup.fixed_seats(config, spec)
+    teams = [[spec.agents[s] for s in team if s not in fixed] for team in lineup.scoring_teams(config, spec)]
+    if len(teams) < 2:
+        raise InputError("A best response needs another team to respond to, and this environment has one.")
+    assigned = lineup.assign(config, lineup.spaces_by_agent([spec]))
+
+    def play(config: Config, policy: str, greedy: bool) -> dict[str, float]:
+        with watching(config):
+            result = evaluate(
+                config, load_networks(policy), episodes=episodes, greedy=greedy, seed=config.seed
+            )
+        return dict(result["return"])
+
+    own, returns, responses = play(config, str(policy), False), {}, {}
+    for team in filter(None, teams):
+        with tempfile.TemporaryDirectory() as folder:
+            responding = _responding(config, assigned, team, str(policy), folder)
+            earned = play(responding, training.train(responding, on_iteration).path, True)
+        name = ", ".join(team)
+        returns[name], responses[name] = (fmean(each.get(a, 0) for a in team) for each in (own, earned))
+    return summary(returns, responses, is_exact=False) | {"episodes": episodes}
+
+
+def _responding(
+    config: Config, assigned: dict[str, tuple[str, ...]], team: list[str], policy: str, output: str
+) -> Config:
+    entries = config.policies if isinstance(config.policies, dict) else {}
+    table, frozen = {}, []
+    for name, agents in assigned.items():
+        entry = entries.get(name) or PolicyEntry(agents=list(agents))
+        staying = [agent for agent in agents if agent in team or entry.fixed is not None]
+        frozen += [agent for agent in agents if agent not in staying]
+        if staying:
+            table[name] = entry.model_copy(update={"agents": list(map(glob.escape, staying))})
+    if frozen:
+        table[FROZEN] = PolicyEntry(agents=list(map(glob.escape, frozen)), fixed=policy)
+    env_args = dict(config.env_args)
+    for stage in config.curriculum:
+        env_args |= stage.env_args
+    plain = {"opponents": "latest", "negamax": False, "openings": config.evaluation.openings}
+    return config.model_copy(
+        update={
+            "policies": table,
+            "env_args": env_args | config.evaluation.env_args,
+            "curriculum": [],
+            "self_play": config.self_play.model_copy(update=plain),
+            "evaluation": config.evaluation.model_copy(update={"episodes": 0}),
+            "init": None,
+            "tracking": False,
+            "output": output,
+        }
+    )

@@ -1,0 +1,121 @@
+"""What a run keeps of its own past: the pool that it may train against, its ratings, and its best policy."""
+
+from __future__ import annotations
+
+import math
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from sparring.platform.plan import Plan
+from sparring.platform.planning import lineup
+from sparring.platform.runs.checkpoints import BEST, SNAPSHOTS
+from sparring.platform.sampling import Rollout
+from sparring.platform.sampling.rotation import Offer
+from sparring.platform.selfplay import exploitability
+from sparring.platform.selfplay.ladder import RANDOM, Ladder
+from sparring.platform.selfplay.pickers import PICKERS
+from sparring.platform.selfplay.pool import Pool, Snapshot
+from sparring.policies.networks import Network
+from sparring.policies.networks.base import draw
+
+RATED = "rated"
+Scores = dict[str, dict[str, Any]]
+"""What `evaluate` found, by opponent or "self"."""
+
+
+class League:
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.config = plan, plan.config
+        config, spec = plan.config, plan.env
+        kind = config.self_play.opponents
+        self.pool, self.ladder = Pool(), Ladder(config)
+        self.picker = PICKERS[kind](config) if kind in PICKERS else None
+        self._has_sides = lineup.two_sides(config, spec) is not None
+        # Agents that nobody has put in teams may just as well cooperate.
+        signs = spec.negamax, spec.teams, config.teams, config.evaluation.against, self.picker
+        self.is_contest = self._has_sides and any(signs)
+        self.kept: dict[str, Snapshot] = {}
+        """The BEST policy, and the one that was RATED last."""
+        self._best_merit: list[float] = []
+        self._period: int | None = None
+
+    def yardsticks(self) -> list[Any]:
+        return self.config.evaluation.against or ([RANDOM] if self.is_contest else [])
+
+    def begin_round(
+        self, networks: dict[str, Network], steps: int, progress: float, stage: int
+    ) -> tuple[Offer, ...]:
+        """Take a snapshot if one is due. Returns the opponents for the runners, if they need any."""
+        settings = self.config.self_play
+        every = settings.snapshot_every
+        period = math.floor(progress * settings.pool_size) if every == "auto" else steps // every
+        if self._has_sides and period != self._period and steps not in self.pool:
+            self._period = period
+            self.pool.add(Snapshot.of(networks, steps), settings.pool_size)
+            if self.picker:
+                self.picker.admit(self.pool, stage)
+        if not self.picker:
+            return ()
+        weights = np.array([self.picker.weights(self.pool, side) for side in (0, 1)])
+        chosen = draw(weights, np.random.default_rng([self.config.seed, steps]).random(2))
+        snapshots = list(self.pool.values())
+        return tuple(snapshots[index].offer for index in chosen)
+
+    def observe(self, rollout: Rollout) -> None:
+        if self.picker and rollout.meetings is not None:
+            self.picker.observe(rollout.meetings)
+
+    def judge(self, networks: dict[str, Network], scores: Scores, steps: int, stage: int) -> dict[str, float]:
+        """The `rating` and `exploitability`, where they have a meaning. It keeps the policy if it is the best."""
+        snapshot, standing = Snapshot.of(networks, steps), {}
+        if self.is_contest:
+            # With more teams, a score is against all the others, and an even one is below a half.
+            duel = len(lineup.scoring_teams(self.config, self.plan.env)) == 2
+            yardsticks = {name: each["score"] for name, each in scores.items() if duel and "score" in each}
+            standing["rating"] = self.ladder.rate(snapshot, list(self.kept.values()), yardsticks, stage)
+            self.kept[RATED] = snapshot
+            if not self.plan.fixed and (exact := exploitability.if_quick(self.config, networks, stage)):
+                standing["exploitability"] = exact["exploitability"]
+        if (merit := [stage, self._merit(standing, scores)]) >= self._best_merit:
+            self.kept[BEST], self._best_merit = snapshot, merit
+        return standing
+
+    def _merit(self, standing: dict[str, float], scores: Scores) -> float:
+        if "exploitability" in standing:
+            return -standing["exploitability"]
+        # Where the sides have policies of their own, one of them may win every game.
+        if "rating" in standing and len(self.plan.blueprints) == 1:
+            return standing["rating"]
+        results = [each for each in scores.values() if "score" in each] or [scores["self"]]
+        learning = self.plan.learning_agents
+        return fmean(
+            [x for each in results for agent, x in each["return"].items() if agent in learning] or [0]
+        )
+
+    def state(self) -> dict[str, Any]:
+        """`policies` by their folders in a checkpoint, and the rest as JSON `data`."""
+        saved = {f"{SNAPSHOTS}/{steps}": snapshot for steps, snapshot in self.pool.items()} | self.kept
+        data = {
+            "steps": {folder: snapshot.steps for folder, snapshot in saved.items()},
+            "period": self._period,
+            "best_merit": self._best_merit,
+            "results": list(self.ladder.results),
+            "pickers": {self.config.self_play.opponents: self.picker.state()} if self.picker else {},
+        }
+        return {"policies": {folder: snapshot.networks for folder, snapshot in saved.items()}, "data": data}
+
+    def load_state(self, state: dict[str, Any]) -> None:
+        data, kind = state["data"], self.config.self_play.opponents
+        saved = {
+            folder: Snapshot(steps, state["policies"][folder]) for folder, steps in data["steps"].items()
+        }
+        self.kept = {folder: saved.pop(folder) for folder in (BEST, RATED) if folder in saved}
+        self.pool = Pool({snapshot.steps: snapshot for snapshot in saved.values()})
+        self.ladder = Ladder(self.config, data["results"])
+        self._period, self._best_merit = data["period"], data["best_merit"]
+        if self.picker and kind in data["pickers"]:
+            self.picker.load_state(data["pickers"][kind])
+        elif self.picker:
+            self._period = None  # a new picker starts from a new snapshot

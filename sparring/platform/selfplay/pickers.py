@@ -1,0 +1,122 @@
+"""Ways of picking an opponent from the pool. Each side of the game has its own choice."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from sparring.platform.config import Config
+from sparring.platform.sampling.opponents import seed_for
+from sparring.platform.selfplay import arena
+from sparring.platform.selfplay.pool import Pool
+from sparring.platform.selfplay.ratings import equilibrium
+
+
+class Picker:
+    """All snapshots alike. A subclass's `state` is JSON."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+
+    def weights(self, pool: Pool, side: int) -> np.ndarray:
+        """How often each snapshot is to play this side, in proportion."""
+        return np.ones(len(pool))
+
+    def admit(self, pool: Pool, stage: int) -> None:
+        """Called when a snapshot has joined the pool, and another may have left."""
+
+    def observe(self, meetings: np.ndarray) -> None:
+        """Called with the `meetings` of each rollout."""
+
+    def state(self) -> Any:
+        return None
+
+    def load_state(self, state: Any) -> None:
+        """Take up what `state` gave."""
+
+
+class Prioritized(Picker):
+    """Mostly those against whom the learner has lately done worst (Vinyals et al. 2019).
+
+    Leads in return count rather than wins, since one side of an uneven game may always win.
+    """
+
+    MEMORY = 100
+    """Episodes after which an earlier lead has half the say."""
+    FLOOR = 0.05
+    """The weight of the easiest opponent, which must still be met to notice when that changes."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__(config)
+        self._leads: list[dict[int, float]] = [{}, {}]
+
+    def weights(self, pool: Pool, side: int) -> np.ndarray:
+        leads = self._leads[side]
+        easiest, hardest = max(leads.values(), default=0), min(leads.values(), default=0)
+        known = np.array([leads.get(steps, hardest) for steps in pool])
+        return self.FLOOR + ((easiest - known) / (easiest - hardest or 1)) ** 2
+
+    def admit(self, pool: Pool, stage: int) -> None:
+        self._leads = [{steps: own[steps] for steps in pool if steps in own} for own in self._leads]
+
+    def observe(self, meetings: np.ndarray) -> None:
+        for side, leads in enumerate(self._leads):
+            _, snapshots, results = meetings[meetings[:, 0] == side].T
+            for steps in map(int, np.unique(snapshots)):
+                new = results[snapshots == steps]
+                old = leads.get(steps, new.mean())
+                leads[steps] = float((old * self.MEMORY + new.sum()) / (self.MEMORY + len(new)))
+
+    def state(self) -> Any:
+        return [list(own.items()) for own in self._leads]
+
+    def load_state(self, state: Any) -> None:
+        self._leads = [dict(own) for own in state]
+
+
+class Nash(Picker):
+    """The equilibrium of the table of mean leads between snapshots (Lanctot et al. 2017)."""
+
+    MOST_CONTENDERS = 20
+    """In the table, whose cost is their square. Then the oldest that the equilibrium needs least leaves."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__(config)
+        self._contenders: list[int] = []
+        self._table = np.empty((0, 0))
+        """The first side's lead, by the contender that plays it and the one that plays the second."""
+        self._mixtures = np.empty((2, 0))
+
+    def weights(self, pool: Pool, side: int) -> np.ndarray:
+        shares = dict(zip(self._contenders, self._mixtures[side], strict=True))
+        return np.array([shares.get(steps, 0.0) for steps in pool])
+
+    def admit(self, pool: Pool, stage: int) -> None:
+        staying = [index for index, steps in enumerate(self._contenders) if steps in pool]
+        if len(staying) == self.MOST_CONTENDERS:
+            del staying[self._mixtures.sum(0).argmin()]
+        newest, games = max(pool), self.config.self_play.nash_games
+        self._contenders = [*(self._contenders[index] for index in staying), newest]
+        self._table = np.pad(self._table[np.ix_(staying, staying)], (0, 1))
+        last = len(staying)
+        pairs = np.array([(last, last), *(pair for i in range(last) for pair in ((last, i), (i, last)))])
+        players = [pool[steps].player for steps in self._contenders]
+        returns = arena.play(
+            self.config, players, pairs.repeat(games, 0), seed_for(self.config.seed, newest), stage
+        )
+        self._table[*pairs.T] = (returns[:, 0] - returns[:, 1]).reshape(-1, games).mean(1)
+        self._solve()
+
+    def state(self) -> Any:
+        return {"contenders": self._contenders, "table": self._table.tolist()}
+
+    def load_state(self, state: Any) -> None:
+        self._contenders, self._table = state["contenders"], np.array(state["table"])
+        self._solve()
+
+    def _solve(self) -> None:
+        self._mixtures = np.array([equilibrium(self._table), equilibrium(-self._table.T)])
+
+
+PICKERS: dict[str, type[Picker]] = {"pool": Picker, "prioritized": Prioritized, "nash": Nash}

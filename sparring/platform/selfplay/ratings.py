@@ -1,0 +1,75 @@
+"""What a table of results says: ratings, the equilibrium, and cycles."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import optimize, sparse, special
+from scipy.sparse import csgraph, linalg
+
+ELO = 400 / np.log(10)
+VIRTUAL_DRAW = 0.2
+"""The weight of a drawn game that joins each pairing, so that a clean sweep has a finite rating."""
+
+
+class BradleyTerry:
+    """The ratings under which the results are likeliest, if i beats j with probability
+    1 / (1 + 10^((r_j - r_i) / 400)). Player 0 is rated 0, and pairings must connect all to it.
+    """
+
+    def __init__(self, pairs: np.ndarray, scores: np.ndarray, games: np.ndarray) -> None:
+        """pairs: [n, 2] players. scores: [n], the first one's wins and half its draws as a share."""
+        rows, signs = np.arange(len(pairs)).repeat(2), np.tile([1.0, -1.0], len(pairs))
+        design = sparse.csc_array((signs, (rows, pairs.ravel())))[:, 1:]
+        points, games = scores * games + VIRTUAL_DRAW / 2, games + VIRTUAL_DRAW
+
+        def cost(strength: np.ndarray) -> float:
+            lead = design @ strength
+            return float(games @ np.logaddexp(0, lead) - points @ lead)
+
+        strength = np.zeros(design.shape[1])
+        for _ in range(200):  # Newton's method
+            expected = special.expit(design @ strength)
+            self._information = design.T @ sparse.diags_array(games * expected * (1 - expected)) @ design
+            step = linalg.spsolve(self._information.tocsc(), design.T @ (points - games * expected))
+            while cost(strength + step) > cost(strength):
+                step /= 2
+            strength += step
+            if np.abs(step).max() < 1e-7:
+                break
+        self.ratings = ELO * np.append(0, strength)
+
+    def errors(self) -> np.ndarray:
+        """The standard error of each rating's distance from player 0."""
+        return ELO * np.append(0, np.sqrt(np.linalg.inv(self._information.toarray()).diagonal()))
+
+
+def equilibrium(payoff: np.ndarray) -> np.ndarray:
+    """The mixture of rows that earns most against the column that is worst for it."""
+    rows, columns = payoff.shape
+    scaled = payoff / (np.abs(payoff).max() or 1)
+    # The unknowns are the mixture and what it is sure to earn.
+    solution = optimize.linprog(
+        c=np.append(np.zeros(rows), -1),
+        A_ub=np.column_stack([-scaled.T, np.ones(columns)]),
+        b_ub=np.zeros(columns),
+        A_eq=np.append(np.ones(rows), 0)[None],
+        b_eq=[1],
+        bounds=[(0, None)] * rows + [(None, None)],
+    )
+    mixture = solution.x[:rows].clip(0)
+    return mixture / mixture.sum()
+
+
+def shortest_cycle(beats: np.ndarray) -> list[int] | None:
+    """Players of whom each beats the next, and the last beats the first. beats: [player, player]"""
+    distance, before = csgraph.shortest_path(
+        sparse.csr_array(beats), unweighted=True, return_predecessors=True
+    )
+    around = np.where(beats.T, distance, np.inf)
+    if np.isinf(around).all():
+        return None
+    first, last = np.unravel_index(around.argmin(), around.shape)
+    cycle = [int(last)]
+    while cycle[0] != first:
+        cycle.insert(0, int(before[first, cycle[0]]))
+    return cycle

@@ -1,0 +1,1 @@
+"""A round robin of a run's snapshots and other opponents."""
