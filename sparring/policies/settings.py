@@ -132,13 +132,13 @@ class QSettings(DeepSettings):
     )
     n_step: int = setting(1, "Rewards in each target from replay.", ge=1, le=100)
     double: bool = setting(True, "The online network picks the next action, the target values it.")
-    dueling: bool = setting(False, "Learn a value and advantages.")
+    dueling: bool = setting(True, "Learn a value and advantages.")
     mixer: Literal["none", "sum", "monotonic"] = setting("none", "How a team's Q values combine.")
     replay: int | Auto = setting("auto", "Decisions that replay holds.", ge=1, le=10**9)
     steps_per_update: float | Auto = setting("auto", "Steps sampled for each update from replay.", gt=0)
     warmup: int | Auto = setting("auto", "Steps before the first update from replay.", ge=0)
     symmetries: bool = setting(True, "Also learn from the mirror images that the environment declares.")
-    target_every: int = setting(100, "Updates between copies to the target network.", ge=1)
+    target_every: int | Auto = setting("auto", "Updates between copies to the target network.", ge=1)
 
     @property
     def learns_as_team(self) -> bool:
@@ -160,8 +160,8 @@ PRESETS: dict[str, Settings] = {
         QSettings("dqn"),
         QSettings("soft-q", temperature="auto"),
         QSettings("c51", head="categorical"),
-        QSettings("vdn", mixer="sum"),
-        QSettings("qmix", mixer="monotonic"),
+        QSettings("vdn", mixer="sum", dueling=False),
+        QSettings("qmix", mixer="monotonic", dueling=False),
     )
 }
 """With no algorithm named, the first that fits is used."""

@@ -8,6 +8,7 @@ algorithm:
   gamma: 1
   temperature: 0.05
   epsilon: 0
+  dueling: false
   lambda: 0.65
   batch: 8192
   minibatch: 1024

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 import os
 import shutil
+import sys
+import sysconfig
 from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
 
@@ -26,7 +28,8 @@ from sparring.policies.settings import (
 ROLLOUT_BYTES = 2**29
 REPLAY_BYTES = 2**30
 MINIBATCH_BYTES = 2**24
-UPDATES_THAT_REPAY_COMPILING = 100_000
+FEWEST_ROUNDS = 40
+UPDATES_THAT_REPAY_COMPILING = 30_000
 
 Block = TypeVar("Block", bound=ModelSettings | Settings)
 
@@ -112,11 +115,13 @@ def choose_batch(config: Config, settings: Settings, work: Workload, copies: int
         wanted, moves = 64, 32 if runners else 4
     elif isinstance(settings, PolicyGradientSettings) and settings.epochs == 1:
         wanted, moves = 512, 8
+    elif work.is_visual:
+        wanted, moves = round(1024 / work.decisions), 8
     else:
         wanted, moves = 2048, 16
     each_move = copies * max(runners, 1)
     affordable = ROLLOUT_BYTES / (work.decisions * work.row_bytes)
-    steps = min(max(wanted, moves * each_move), affordable, (config.stop.steps or math.inf) / 16)
+    steps = min(max(wanted, moves * each_move), affordable, (config.stop.steps or math.inf) / FEWEST_ROUNDS)
     return each_move * max(int(steps // each_move), 1)
 
 
@@ -145,25 +150,51 @@ def choose_settings(
 def _choose_for_q(
     config: Config, settings: QSettings, model: ModelSettings, work: Workload, decisions: int, affordable: int
 ) -> QSettings:
-    minibatch = min(max(decisions // 8, 64), affordable)
-    if replays(settings):
-        minibatch = min(32 if work.is_visual else 512 if model.memory == "gru" else 128, affordable)
+    steps = config.stop.steps or 10**6
+    if not replays(settings):
+        settings = fill(
+            settings, lr=[2e-3, 0.0], epochs=2, minibatch=min(max(decisions // 8, 64), affordable)
+        )
+    elif work.is_visual:
+        settings = fill(
+            settings,
+            lr=1e-4,
+            minibatch=32,
+            steps_per_update=4.0,
+            warmup=min(20_000, steps // 10),
+            target_every=1000,
+        )
+    elif model.memory != "none":
+        settings = fill(settings, minibatch=min(512, affordable), steps_per_update=16.0)
     return fill(
         settings,
-        lr=[1e-4, 1e-4] if work.is_visual else [1e-3 if replays(settings) else 2e-3, 0.0],
-        epochs=1 if replays(settings) else 2,
-        minibatch=minibatch,
-        temperature=float(f"{0.1 * work.reward or 1e-3:.2g}"),
-        replay=min(10**6, REPLAY_BYTES * work.frames // work.row_bytes),
-        steps_per_update=4.0 if work.is_visual else 16.0 if model.memory == "gru" else 8.0,
-        warmup=min(20_000 if work.is_visual else 1000, (config.stop.steps or 10**9) // 10),
+        # Large steps find the values, and small ones then tell apart actions that differ little.
+        lr=[(0.0, 3e-3), (0.4, 4e-4), (1.0, 0.0)],
+        epochs=1,
+        minibatch=min(128, affordable),
+        temperature=float(f"{0.05 * work.reward or 1e-3:.2g}"),
+        replay=min(
+            max(int(steps * work.decisions) // 3, 50_000), 10**6, REPLAY_BYTES * work.frames // work.row_bytes
+        ),
+        steps_per_update=float(min(max(steps // 10_000, 4), 8)),
+        warmup=min(1000, steps // 10),
+        target_every=20,
     )
 
 
 def _repays_compiling(config: Config, model: ModelSettings, work: Workload, updates_per_step: float) -> bool:
     """Compiling saves a few tenths of a millisecond on each update, and only small networks notice."""
-    if work.side or model.network or model.memory != "none" or not shutil.which(os.environ.get("CXX", "g++")):
+    if work.side or model.network or model.memory != "none" or not _has_compiler():
         return False
     stop = config.stop
     updates = min((stop.steps or math.inf) * updates_per_step, (stop.seconds or math.inf) * 500)
     return UPDATES_THAT_REPAY_COMPILING <= updates < math.inf and stop.return_ is None
+
+
+def _has_compiler() -> bool:
+    headers = os.path.join(sysconfig.get_path("include"), "Python.h")
+    return (
+        sys.platform == "linux"
+        and os.path.exists(headers)
+        and bool(shutil.which(os.environ.get("CXX", "g++")))
+    )
