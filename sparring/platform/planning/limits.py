@@ -1,6 +1,7 @@
 """Settings that cannot work together, or cannot fit in memory, are refused before anything starts."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 
 import psutil
 
@@ -12,9 +13,11 @@ from sparring.platform.planning.lineup import two_sides
 from sparring.policies.blueprint import Blueprint
 from sparring.policies.networks import Network
 from sparring.policies.networks.reader import width_of
-from sparring.policies.settings import PolicyGradientSettings, QSettings
+from sparring.policies.settings import DeepSettings, PolicyGradientSettings, QSettings
 
 WIDEST_INPUT = 10**7
+BYTES_PER_WEIGHT = 20
+"""The weight, its gradient, Adam's two moments and one copy."""
 
 
 def check_pool(config: Config, spec: EnvSpec, networks: dict[str, Network]) -> None:
@@ -57,6 +60,9 @@ def check_blueprint(blueprint: Blueprint, work: Workload, copies: int) -> None:
         "resources.envs_per_runner": 4 * copies * step_bytes,
         "algorithm.batch": 2 * int(settings.batch) * step_bytes,
     }
+    if isinstance(settings, DeepSettings) and model.hidden != "auto":
+        sizes = [0 if model.conv or model.network else inputs, *model.hidden]
+        needs["model"] = BYTES_PER_WEIGHT * sum(a * b for a, b in pairwise(sizes))
     if isinstance(settings, QSettings) and replays(settings):
         needs["algorithm.replay"] = int(settings.replay) * work.row_bytes / work.frames
         needs["algorithm.minibatch"] = 8 * int(settings.minibatch) * (1 + settings.n_step) * work.row_bytes

@@ -119,7 +119,7 @@ class ReplayQTrainer(QTrainer):
             yield [*inputs[0], actions[0], shares(exists[0]), *inputs[1], actions[1], *links]
 
     def after_step(self) -> None:
-        if self.updates % self.settings.target_every == 0:
+        if self.updates % int(self.settings.target_every) == 0:
             self._freeze()
 
     def after_first_range(self) -> None:
