@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import importlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from sparring.platform.training import Run
     from sparring.policies.policy import Policy
 
-__all__ = ["EnvError", "InputError", "envs", "load", "resume", "rllib_config", "train"]
+__all__ = ["EnvError", "InputError", "compose", "envs", "load", "resume", "rllib_config", "train"]
 
 OnIteration = Callable[[dict[str, Any]], None]
 
@@ -49,12 +49,27 @@ def load(run: str | os.PathLike[str], *, trust: bool = False, search: int | None
     `trust` allows importing the network class that it names. With `search`, it makes that many
     simulations of a tree search before each move of a board game.
     """
+    from sparring.platform.config import dump_config
     from sparring.platform.runs import find_policy
+    from sparring.platform.runs.folder import CONFIG
 
-    _, folder = find_policy(run)
+    config, folder = find_policy(run)
     from sparring.policies.files import load_policy
 
-    return load_policy(folder, trust, search)
+    policy = load_policy(folder, trust, search)
+    if config:
+        policy.attachments[CONFIG] = dump_config(config)
+    return policy
+
+
+def compose(policies: Iterable[Policy | str | os.PathLike[str]]) -> Policy:
+    """Soft Q policies, or their runs, as one that acts on the mean of their Q functions."""
+    from sparring.policies import composition
+    from sparring.policies.policy import Policy
+
+    if isinstance(policies, str) or not isinstance(policies, Iterable):
+        raise InputError("compose takes a list, as in compose([first, second]).")
+    return composition.compose([each if isinstance(each, Policy) else load(each) for each in policies])
 
 
 def rllib_config(source: Source = None, /, **keys: Any) -> AlgorithmConfig:

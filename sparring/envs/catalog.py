@@ -23,6 +23,7 @@ BUILT_IN = {
     "spread": "sparring.envs.builtin.spread:Spread",
     "tag": "sparring.envs.builtin.tag:Tag",
     "rock-paper-scissors": "sparring.envs.builtin.matrix_game:MatrixGame",
+    "multi-goal": "sparring.envs.builtin.multi_goal:MultiGoal",
     "bandit": "sparring.envs.builtin.bandit:Bandit",
 }
 ORIGINALS = {

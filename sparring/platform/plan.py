@@ -18,7 +18,7 @@ from sparring.platform.planning.defaults import Workload
 from sparring.platform.planning.families import defaults_for
 from sparring.platform.planning.limits import check_blueprint, check_pool
 from sparring.platform.planning.survey import Survey, survey
-from sparring.platform.planning.warm_start import initial_weights, with_model_of
+from sparring.platform.planning.warm_start import initial_weights, with_model_of, with_skills_of
 from sparring.platform.sampling.central import central_space
 from sparring.platform.sampling.opponents import Opponent, find_opponent, load_networks, seed_for
 from sparring.policies.blueprint import Blueprint
@@ -88,7 +88,7 @@ def make_plan(config: Config) -> Plan:
         defaults = defaults_for(settings)
         model = defaults.choose_model(with_model_of(start, agents, config.model_for(name)), settings, work)
         settings = defaults.choose_settings(config, settings, model, work, batch)
-        blueprints[name] = _blueprint(config, specs, spaces, agents, settings, model)
+        blueprints[name] = with_skills_of(start, _blueprint(config, specs, spaces, agents, settings, model))
         check_blueprint(blueprints[name], work, copies)
 
     complete = _complete(config, blueprints, copies, _uses_negamax(config, surveys[0], blueprints))

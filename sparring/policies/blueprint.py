@@ -24,6 +24,14 @@ class Blueprint:
     """What a central critic or a mixer sees."""
     symmetries: tuple[Symmetry, ...] = ()
     frames: int = 1
+    skills: tuple[Blueprint, ...] = ()
+    """The policies that it was composed of."""
+
+    @property
+    def own_networks(self) -> list[str]:
+        """The user's classes that building it imports."""
+        named = [self.model.network] if self.model.network else []
+        return named + [name for skill in self.skills for name in skill.own_networks]
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -37,6 +45,7 @@ class Blueprint:
             "state": self.state and self.state.to_json(),
             "symmetries": [asdict(symmetry) for symmetry in self.symmetries],
             "frames": self.frames,
+            "skills": [skill.to_json() for skill in self.skills],
         }
 
     @staticmethod
@@ -56,4 +65,5 @@ class Blueprint:
                 Symmetry(tuple(s["observation"]), tuple(s["action"])) for s in data["symmetries"]
             ),
             frames=data["frames"],
+            skills=tuple(map(Blueprint.from_json, data["skills"])),
         )

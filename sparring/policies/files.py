@@ -26,8 +26,20 @@ def save_policy(folder: Path, networks: dict[str, Network]) -> None:
     (folder / DESCRIPTION).write_text(json.dumps({"format": FORMAT, "policies": blueprints}), "utf-8")
 
 
+def save_to_new_folder(folder: Path, policy: Policy) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if any(folder.iterdir()):
+            raise InputError(f"{folder} is not empty. Save the policy to a new folder.")
+        for name, text in policy.attachments.items():
+            (folder / name).write_text(text, "utf-8")
+        save_policy(folder, {name: network.unwrapped for name, network in policy.networks.items()})
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"The policy cannot be written to {folder}: {error}") from None
+
+
 def load_policy(folder: Path, trust: bool = False, search: int | None = None) -> Policy:
-    """`trust` lets it import the user's own network, which the folder names. `search` is simulations a move."""
+    """`trust` lets it import the user's own network, which the folder names; see `sparring.load`."""
     try:
         description = json.loads((folder / DESCRIPTION).read_bytes())
         weights = load_file(folder / WEIGHTS)
@@ -38,9 +50,9 @@ def load_policy(folder: Path, trust: bool = False, search: int | None = None) ->
     networks = {}
     for index, (name, data) in enumerate(description["policies"].items()):
         blueprint, prefix = Blueprint.from_json(data), f"{index}."
-        if blueprint.model.network and not trust:
+        if blueprint.own_networks and not trust:
             raise InputError(
-                f"This policy's network is {blueprint.model.network}. To import it, load with trust=True."
+                f"This policy's network is {blueprint.own_networks[0]}. To import it, load with trust=True."
             )
         networks[name] = build_network(blueprint)
         networks[name].load_state_dict(

@@ -6,7 +6,7 @@ from typing import Any
 
 from sparring.envs.spaces import ActionLayout, Space
 from sparring.errors import InputError
-from sparring.policies.settings import PRESETS, QSettings, Settings, by_family
+from sparring.policies.settings import PRESETS, QSettings, Settings, SoftSettings, by_family
 
 MOST_JOINT_ACTIONS = 2**16
 
@@ -19,9 +19,22 @@ def _few_discrete_actions(settings: Settings, layout: ActionLayout) -> str | Non
     return None
 
 
+def _actions_of_one_kind(settings: SoftSettings, layout: ActionLayout) -> str | None:
+    if not layout.choices:
+        return None
+    if settings.sampler == "gaussian":
+        return "continuous actions"
+    return (
+        _few_discrete_actions(settings, layout)
+        if layout.discrete
+        else "actions that are all discrete or all continuous"
+    )
+
+
 NEEDS: dict[type[Settings], Callable[[Any, ActionLayout], str | None]] = {
     Settings: lambda settings, layout: None,
     QSettings: _few_discrete_actions,
+    SoftSettings: _actions_of_one_kind,
 }
 """By family: what it needs and these actions lack, if anything."""
 

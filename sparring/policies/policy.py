@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,14 +14,22 @@ from sparring.envs.protocol import MASK_KEY
 from sparring.errors import InputError, did_you_mean
 from sparring.policies.networks import Network
 from sparring.policies.networks.base import Inputs, to_numpy
-from sparring.policies.networks.q import Assessment, QNetwork
+from sparring.policies.networks.continuous.network import ContinuousQNetwork
+from sparring.policies.networks.q import QNetwork
+from sparring.policies.networks.q_base import ValueNetwork
 
 
 class Policy:
     """Plays every agent that the run trained. Only `act` and `act_batch` advance its memory."""
 
-    def __init__(self, networks: dict[str, Network], seed: int | None = None) -> None:
-        self.networks = networks
+    def __init__(
+        self,
+        networks: dict[str, Network],
+        seed: int | None = None,
+        attachments: Mapping[str, str] | None = None,
+    ) -> None:
+        """`attachments` are text files, by name, that `save` writes beside it."""
+        self.networks, self.attachments = networks, dict(attachments or {})
         self._seats = {
             agent: (network, seat)
             for network in networks.values()
@@ -34,7 +44,13 @@ class Policy:
 
     def fork(self, seed: int | None = None) -> Policy:
         """The same weights, with memory and chance of its own: one for each table or thread."""
-        return Policy(self.networks, seed)
+        return Policy(self.networks, seed, self.attachments)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write it into a new or empty local folder, which then serves as a RUN."""
+        from sparring.policies.files import save_to_new_folder
+
+        save_to_new_folder(Path(path).expanduser(), self)
 
     def reset(self, games: Sequence[int] | np.ndarray | None = None) -> None:
         """Forget at the start of an episode: everything, or these games of `act_batch`."""
@@ -71,19 +87,34 @@ class Policy:
         return network.value(inputs).item()
 
     @torch.no_grad()
-    def q_values(self, observation: Any, agent: Any = None, mask: Any = None) -> np.ndarray:
-        """One for each action, -inf where illegal; with an axis for each choice if there are several."""
+    def q_values(
+        self, observation: Any, agent: Any = None, mask: Any = None, actions: Any = None
+    ) -> np.ndarray:
+        """One for each action, -inf where illegal; with an axis for each choice if there are several.
+
+        On a Box, one for each of `actions`: a list or a stack of them, with any leading axes.
+        """
         network, inputs = self._peek(observation, agent, mask)
+        if actions is not None or isinstance(network, ContinuousQNetwork):
+            return to_numpy(_assess_actions(network, inputs, actions)[0])
         return to_numpy(network.q_values(inputs)).reshape(network.layout.choices)
 
     @torch.no_grad()
     def return_distribution(
-        self, observation: Any, agent: Any = None, mask: Any = None
+        self, observation: Any, agent: Any = None, mask: Any = None, actions: Any = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Values and their probabilities, each [action, atom]. A scalar head has one atom."""
-        network, assessment = self._assess(observation, agent, mask)
-        values, weights = network.head.distribution(assessment.prediction[0])
-        return to_numpy(values).copy(), to_numpy(weights).copy()
+        """Rising values and their probabilities, each [action, atom]. A scalar head has one atom."""
+        network, inputs = self._peek(observation, agent, mask)
+        network = network.unwrapped
+        if not isinstance(network, ValueNetwork):
+            raise InputError(f"{network.blueprint.settings.name} learns no distribution of returns.")
+        if isinstance(network, QNetwork) and actions is None:
+            prediction = network.assess(inputs).prediction[0]
+        else:
+            prediction = _assess_actions(network, inputs, actions)[1]
+        values, weights = network.head.distribution(prediction.reshape(-1, network.head.atoms))
+        values, order = values.sort()
+        return to_numpy(values), to_numpy(weights.gather(1, order))
 
     def _act(self, observations: Any, agent: Any, masks: Any, greedy: bool) -> tuple[Network, np.ndarray]:
         name, network, arrays = self._arrays(observations, agent, masks)
@@ -95,13 +126,6 @@ class Policy:
     def _peek(self, observation: Any, agent: Any, mask: Any) -> tuple[Network, Inputs]:
         _, network, arrays = self._arrays([observation], agent, None if mask is None else [mask])
         return network, Inputs(*network.tensors(*arrays))
-
-    def _assess(self, observation: Any, agent: Any, mask: Any) -> tuple[QNetwork, Assessment]:
-        network, inputs = self._peek(observation, agent, mask)
-        network = network.unwrapped
-        if not isinstance(network, QNetwork):
-            raise InputError(f"{network.blueprint.settings.name} learns no distribution of returns.")
-        return network, network.assess(inputs)
 
     def _arrays(
         self, observations: Any, agent: Any, masks: Any
@@ -132,6 +156,12 @@ class Policy:
             hint = did_you_mean(name, self._seats) or f" It plays {', '.join(self.agents[:10])}."
             raise InputError(f'This policy does not play "{name}".{hint}')
         return name
+
+
+def _assess_actions(network: Network, inputs: Inputs, actions: Any) -> tuple[torch.Tensor, torch.Tensor]:
+    if not isinstance(network, ContinuousQNetwork):
+        raise InputError("Only soft-q and sac on a Box take `actions`. Leave it out.")
+    return network.assess_actions(inputs, actions)
 
 
 def _rows(network: Network, observations: Any) -> np.ndarray:

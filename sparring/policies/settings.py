@@ -120,10 +120,13 @@ class PolicyGradientSettings(DeepSettings):
 
 @dataclass(frozen=True)
 class QSettings(DeepSettings):
-    head: Literal["scalar", "categorical"] = setting("scalar", "What is learned of the return.")
+    head: Literal["scalar", "categorical", "quantile", "implicit"] = setting(
+        "scalar", "What is learned of the return."
+    )
     atoms: int = setting(51, "Points of a distributional head.", ge=2, le=1024)
     support: tuple[float, float] | Auto = setting("auto", "Lowest and highest return; auto widens as needed.")
     temperature: float | Auto = setting(0.0, "Of the soft maximum, in reward units; 0 is hard.", ge=0)
+    risk: float = setting(1.0, "Act on the mean of this worst share of returns; 1 is neutral.", gt=0, le=1)
     epsilon: Schedule = setting(
         [(0.0, 1.0), (0.15, 0.01), (1.0, 0.0)], "Share of random moves in training.", ge=0, le=1
     )
@@ -132,9 +135,10 @@ class QSettings(DeepSettings):
     )
     n_step: int = setting(1, "Rewards in each target from replay.", ge=1, le=100)
     double: bool = setting(True, "The online network picks the next action, the target values it.")
-    dueling: bool = setting(True, "Learn a value and advantages.")
+    dueling: bool = setting(True, "Learn a value, and the advantages of discrete actions.")
     mixer: Literal["none", "sum", "monotonic"] = setting("none", "How a team's Q values combine.")
     replay: int | Auto = setting("auto", "Decisions that replay holds.", ge=1, le=10**9)
+    prioritized: bool = setting(False, "Replay a decision the more often, the larger its last loss.")
     steps_per_update: float | Auto = setting("auto", "Steps sampled for each update from replay.", gt=0)
     warmup: int | Auto = setting("auto", "Steps before the first update from replay.", ge=0)
     symmetries: bool = setting(True, "Also learn from the mirror images that the environment declares.")
@@ -149,6 +153,19 @@ class QSettings(DeepSettings):
         return self.mixer == "monotonic"
 
 
+@dataclass(frozen=True)
+class SoftSettings(QSettings):
+    """The members of the Q family that take a Box. There, `double` means twin critics."""
+
+    sampler: Literal["stein", "gaussian"] = setting("stein", "The network that draws actions on a Box.")
+    particles: int = setting(
+        16, "Actions that a Stein sampler draws for each decision in training.", ge=4, le=256
+    )
+    target_entropy: float | Auto | None = setting(
+        None, "Learn the temperature, to keep this entropy; auto does unless a temperature is given."
+    )
+
+
 PRESETS: dict[str, Settings] = {
     preset.name: preset
     for preset in (
@@ -158,8 +175,11 @@ PRESETS: dict[str, Settings] = {
         PolicyGradientSettings("mappo", central=True),
         PolicyGradientSettings("mmd", gamma=1.0, epochs=1, entropy=[0.1, 0.01], magnet=0.2),
         QSettings("dqn"),
-        QSettings("soft-q", temperature="auto"),
+        SoftSettings("soft-q", temperature="auto"),
         QSettings("c51", head="categorical"),
+        QSettings("qr-dqn", head="quantile", atoms=32),
+        QSettings("iqn", head="implicit", atoms=32),
+        SoftSettings("sac", temperature="auto", epsilon=0.0, sampler="gaussian", target_entropy="auto"),
         QSettings("vdn", mixer="sum", dueling=False),
         QSettings("qmix", mixer="monotonic", dueling=False),
     )

@@ -4,6 +4,7 @@ import torch
 from torch import tensor
 
 from sparring.policies.experience.decisions import CUT, END, OPEN
+from sparring.policies.networks.heads import CategoricalHead
 from sparring.policies.rules.gradients import surrogate
 from sparring.policies.rules.returns import lambda_distributions, lambda_returns
 from sparring.policies.rules.softmax import log_softmax, softmax
@@ -78,8 +79,11 @@ def test_lambda_returns_stop_at_the_end_add_the_gap_and_change_sign():
 def test_a_lambda_distribution_is_the_whole_mixture():
     values, weights = tensor([[0.0, 0.0], [-2.0, 4.0]]), tensor([[0.5, 0.5], [0.5, 0.5]])
     reward, discount, gap = tensor([0.0, 1.0]), tensor([-1.0, -1.0]), tensor([0.0, 2.0])
+    head = CategoricalHead(features=1, actions=1, atoms=11)
+    head.move_range(0, 5, keep_predictions=False)
+    values, weights = head.distribution(head.target(values, weights))
     mixed = lambda_distributions(
-        np.array([1, END]), reward, discount, values, weights, gap, np.float32([1, 0.6]), ATOMS
+        np.array([1, END]), reward, discount, values, weights, gap, np.float32([1, 0.6]), head
     )
     mass = {2: 0.2, -4: 0.2, -3: 0.6}
     assert mixed[0].tolist() == pytest.approx([mass.get(atom, 0) for atom in range(-5, 6)], abs=1e-6)

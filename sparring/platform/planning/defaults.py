@@ -12,8 +12,9 @@ from typing import Any, TypeVar
 
 import torch
 
-from sparring.envs.spaces import ObservationLayout, Space
+from sparring.envs.spaces import ActionLayout, ObservationLayout, Space
 from sparring.platform.config import Config
+from sparring.policies.networks.continuous.box import Box
 from sparring.policies.networks.encoders import pooled
 from sparring.policies.networks.reader import image_of
 from sparring.policies.settings import (
@@ -23,6 +24,7 @@ from sparring.policies.settings import (
     PolicyGradientSettings,
     QSettings,
     Settings,
+    SoftSettings,
 )
 
 ROLLOUT_BYTES = 2**29
@@ -130,6 +132,8 @@ def choose_settings(
 ) -> Settings:
     decisions, affordable = max(round(batch * work.decisions), 1), max(MINIBATCH_BYTES // work.row_bytes, 32)
     settings = fill(settings, batch=batch)
+    if isinstance(settings, SoftSettings) and not (layout := ActionLayout(work.action)).discrete:
+        settings = _choose_for_box(settings, work, layout)
     if isinstance(settings, QSettings):
         settings = _choose_for_q(config, settings, model, work, decisions, affordable)
     else:
@@ -180,6 +184,12 @@ def _choose_for_q(
         warmup=min(1000, steps // 10),
         target_every=20,
     )
+
+
+def _choose_for_box(settings: SoftSettings, work: Workload, layout: ActionLayout) -> SoftSettings:
+    entropy = round(Box(layout).log_stretch - layout.width, 3)
+    settings = fill(settings, target_entropy=entropy if settings.temperature == "auto" else None)
+    return settings if work.is_visual else fill(settings, lr=[3e-3, 0.0])
 
 
 def _repays_compiling(config: Config, model: ModelSettings, work: Workload, updates_per_step: float) -> bool:

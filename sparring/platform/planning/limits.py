@@ -6,6 +6,7 @@ from itertools import pairwise
 import psutil
 
 from sparring.envs.protocol import EnvSpec
+from sparring.envs.spaces import ActionLayout
 from sparring.errors import InputError
 from sparring.platform.config import Config
 from sparring.platform.planning.defaults import Workload, replays
@@ -13,7 +14,7 @@ from sparring.platform.planning.lineup import two_sides
 from sparring.policies.blueprint import Blueprint
 from sparring.policies.networks import Network
 from sparring.policies.networks.reader import width_of
-from sparring.policies.settings import DeepSettings, PolicyGradientSettings, QSettings
+from sparring.policies.settings import DeepSettings, PolicyGradientSettings, QSettings, SoftSettings
 
 WIDEST_INPUT = 10**7
 BYTES_PER_WEIGHT = 20
@@ -49,6 +50,18 @@ def check_blueprint(blueprint: Blueprint, work: Workload, copies: int) -> None:
             raise InputError(
                 "algorithm.lambda learns from fresh rollouts and n_step from replay. Give one of them."
             )
+        if settings.risk < 1 and settings.head == "scalar":
+            raise InputError(
+                "algorithm.risk needs a distribution: set algorithm.head to categorical, quantile or implicit."
+            )
+        if settings.prioritized and not replays(settings):
+            raise InputError("algorithm.prioritized needs replay, and algorithm.lambda learns without it.")
+        if blueprint.skills and settings.head == "categorical":
+            raise InputError(
+                "init: a composition cannot be trained with a categorical head. Any other will do."
+            )
+    if isinstance(settings, SoftSettings):
+        _check_soft(settings, blueprint)
     inputs = sum(width_of(leaf) for _, leaf in blueprint.observation.leaves)
     if inputs > WIDEST_INPUT:
         raise InputError(
@@ -75,3 +88,18 @@ def _check_memory(needs: Mapping[str, float]) -> None:
         raise InputError(
             f"{key} needs {needs[key] / 2**30:,.0f} GiB, and this machine has {memory / 2**30:.0f} GiB."
         )
+
+
+def _check_soft(settings: SoftSettings, blueprint: Blueprint) -> None:
+    if settings.target_entropy is not None and settings.sampler != "gaussian":
+        raise InputError("algorithm.target_entropy needs the gaussian sampler, as in sac.")
+    if ActionLayout(blueprint.action).discrete:
+        return
+    unmet = {
+        "algorithm.temperature above 0": settings.temperature == 0,
+        "algorithm.lambda=null, since it learns from replay": settings.lambda_ is not None,
+        "algorithm.mixer=none": settings.mixer != "none",
+        "at least one layer in model.hidden": not blueprint.model.hidden,
+    }
+    for need in (need for need, is_unmet in unmet.items() if is_unmet):
+        raise InputError(f"On a Box, {settings.name} needs {need}.")

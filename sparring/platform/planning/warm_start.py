@@ -1,14 +1,16 @@
 """`init`: starting from the weights of an earlier run."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from torch import Tensor
 
 from sparring.errors import InputError
 from sparring.platform.planning.defaults import fill
 from sparring.platform.sampling.opponents import Trained
+from sparring.policies.blueprint import Blueprint
 from sparring.policies.networks import Network
-from sparring.policies.settings import ModelSettings
+from sparring.policies.networks.q_base import ValueNetwork
+from sparring.policies.settings import ModelSettings, QSettings
 
 
 def _counterpart(start: dict[str, Network], agents: tuple[str, ...]) -> Network | None:
@@ -24,11 +26,34 @@ def with_model_of(start: dict[str, Network], agents: tuple[str, ...], model: Mod
     return fill(model, **{**asdict(shape), "conv": shape.conv})
 
 
+def with_skills_of(start: dict[str, Network], blueprint: Blueprint) -> Blueprint:
+    """A composition stays one as it is trained further."""
+    earlier = _counterpart(start, blueprint.agents)
+    if earlier is None or not earlier.blueprint.skills:
+        return blueprint
+    made = earlier.blueprint
+    fits = (
+        made.agents == blueprint.agents
+        and made.observation.is_like(blueprint.observation)
+        and made.action == blueprint.action
+    )
+    if not (fits and isinstance(blueprint.settings, QSettings)):
+        raise InputError(
+            f"init: the composition plays {', '.join(made.agents)} from {made.observation} to {made.action}. "
+            "Train it on the same agents and spaces, with an algorithm of the Q family such as soft-q."
+        )
+    return replace(blueprint, skills=made.skills)
+
+
 def initial_weights(start: dict[str, Network], networks: dict[str, Network]) -> dict[str, dict[str, Tensor]]:
     """A policy for agents that the earlier run did not train starts afresh."""
     weights = {}
     for name, network in networks.items():
         if (earlier := _counterpart(start, network.blueprint.agents)) is None:
+            continue
+        if isinstance(earlier, ValueNetwork) and earlier.skills and not earlier.head.layer.weight.any():
+            # It has learned nothing of its own yet, so any head and model can go on from its skills.
+            weights[name] = earlier.frozen_skills.state_dict(prefix="frozen_skills.")
             continue
         weights[name] = {key: tensor for key, tensor in earlier.state_dict().items() if key != "epsilon"}
         for key, tensor in network.state_dict().items():

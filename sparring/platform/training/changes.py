@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ FIXED = {
     "init": "the weights come from the checkpoint",
     "metrics": "the checkpoint holds the latest episodes' metrics",
 }
-STRUCTURAL = ("name", "head", "atoms", "support", "dueling", "mixer", "baseline", "central")
+STRUCTURAL = ("sampler", "name", "head", "atoms", "support", "dueling", "mixer", "baseline", "central")
 """Algorithm settings that decide what a checkpoint holds."""
 
 
@@ -50,7 +51,8 @@ def check_settings(old: Config, new: Config) -> None:
         raise InputError("`curriculum` cannot lose stages when a run is resumed: it may be in one of them.")
 
 
-def check_policies(checkpoint: Path, plan: Plan) -> None:
+def fit_to_checkpoint(checkpoint: Path, plan: Plan) -> Plan:
+    """Refuses a plan that the saved weights do not fit, and gives a composition its skills back."""
     saved = {
         name: network.blueprint for name, network in load_policy(checkpoint, trust=True).networks.items()
     }
@@ -63,6 +65,8 @@ def check_policies(checkpoint: Path, plan: Plan) -> None:
                 f'{part} cannot change when a run is resumed: policy "{name}" was saved with '
                 f"{old[part]}, not {new.get(part)}."
             )
+    blueprints = {name: replace(each, skills=saved[name].skills) for name, each in plan.blueprints.items()}
+    return replace(plan, blueprints=blueprints)
 
 
 def _structure(blueprint: Blueprint) -> dict[str, Any]:

@@ -45,7 +45,7 @@ def _go_on(folder: RunFolder, config: Config, on_iteration: OnIteration, on_star
             changes.check_settings(folder.config, config)
             # The run that the first weights came from may be gone by now.
             plan = _plan(config.model_copy(update={"init": None}))
-            changes.check_policies(checkpoint, plan)
+            plan = changes.fit_to_checkpoint(checkpoint, plan)
         else:
             plan = _plan(config)
         session = Session(_build(plan, stack), folder, signals, on_iteration)

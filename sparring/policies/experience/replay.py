@@ -25,10 +25,10 @@ class Replay:
     def __len__(self) -> int:
         return min(self.added, self.capacity)
 
-    def add(self, table: Decisions) -> None:
-        """Store a table. Rows carried from the one before replace their open selves."""
+    def add(self, table: Decisions) -> np.ndarray:
+        """Store a table, and say where. Rows carried from the one before replace their open selves."""
         if not len(table):
-            return
+            return np.empty(0, np.int64)
         columns = {name: getattr(table, name) for name in STORED}
         if self.frames > 1:
             columns["observation"] = table.observation[..., -table.observation.shape[-1] // self.frames :]
@@ -45,14 +45,19 @@ class Replay:
         for name, column in columns.items():
             if column.size:
                 self.columns[name][places[newest]] = column[newest]
+        return places[newest]
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray | None:
-        """Places of rows whose outcome is known, uniformly; None if there are none yet."""
+        """Places of rows whose outcome is known; None if there are none yet."""
         if not self.added:
             return None
-        columns, seeds = self.columns, rng.random(2 * count + 64)
-        places = _draw(columns["next"], columns["previous"], self.added, self.frames, count, seeds)
+        columns, proposed = self.columns, self.propose(rng.random(2 * count + 64))
+        places = _draw(columns["next"], columns["previous"], self.added, self.frames, count, proposed)
         return places if len(places) else None
+
+    def propose(self, uniform: np.ndarray) -> np.ndarray:
+        """A place for each random number, whether or not its row can be learned from."""
+        return (uniform * len(self)).astype(np.int64)
 
     def take(self, name: str, places: np.ndarray) -> np.ndarray:
         if name == "observation" and self.frames > 1:
@@ -68,7 +73,7 @@ class Replay:
         """Take up a saved replay. If the capacity has changed, its newest rows are kept."""
         if not state:
             return
-        columns = {name: column for name, column in state.items() if name != "added"}
+        columns = {name: column for name, column in state.items() if name in (*STORED, "previous")}
         self._allocate(columns)
         added, saved = int(state["added"][0]), len(columns["next"])
         if saved == min(added, self.capacity):
@@ -122,12 +127,12 @@ def _place(
 
 @numba.njit(cache=True)
 def _draw(
-    next_row: np.ndarray, previous: np.ndarray, added: int, frames: int, count: int, uniform: np.ndarray
+    next_row: np.ndarray, previous: np.ndarray, added: int, frames: int, count: int, proposed: np.ndarray
 ) -> np.ndarray:
     capacity = len(next_row)
     places, found = np.empty(count, np.int64), 0
-    for u in uniform:
-        place = earlier = int(u * min(added, capacity))
+    for place in proposed:
+        earlier = place
         usable = next_row[place] >= END
         for _ in range(frames - 1):
             if previous[earlier] != FIRST:

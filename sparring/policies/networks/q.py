@@ -8,13 +8,12 @@ import torch
 from torch import Tensor
 
 from sparring.policies.blueprint import Blueprint
-from sparring.policies.networks.base import Choice, Inputs, Mode, Network, draw, to_numpy
+from sparring.policies.networks.base import Choice, Inputs, Mode, draw, to_numpy
 from sparring.policies.networks.heads import HEADS
-from sparring.policies.networks.mixers import MIXERS
+from sparring.policies.networks.q_base import Outlook, ValueNetwork
 from sparring.policies.networks.torso import Torso
 from sparring.policies.rules.softmax import only_legal
 from sparring.policies.rules.values import soft_policy
-from sparring.policies.settings import QSettings, scheduled
 
 
 class Assessment(NamedTuple):
@@ -24,39 +23,26 @@ class Assessment(NamedTuple):
     memory: Tensor
 
 
-class Outlook(NamedTuple):
-    """What a position is worth under a policy, its entropy bonus included."""
-
-    value: Tensor  # [decision]
-    values: Tensor  # [decision, points]
-    weights: Tensor  # [decision, points]
-
-
-class QNetwork(Network):
+class QNetwork(ValueNetwork):
     """Where an action has several choices, each combination of them is one action.
 
     For lambda returns it notes, as it acts: V, Q(a), the weight min(1, pi(a) / mu(a)) by which
     exploration cuts a trace (Munos et al. 2016), and the values and weights of V's distribution.
     """
 
-    epsilon: Tensor
     options: Tensor
 
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__(blueprint)
-        settings = blueprint.settings
-        assert isinstance(settings, QSettings)
-        self.settings, self.temperature = settings, float(settings.temperature)
-        choices = self.layout.choices
+        settings, choices = self.settings, self.layout.choices
         self.actions = np.indices(choices).reshape(len(choices), -1).T.copy()
         self.torso = Torso(blueprint.observation, blueprint.model, len(blueprint.agents))
-        self.head = HEADS[settings.head](
-            self.torso.width, math.prod(choices), settings.atoms, settings.dueling
+        self.set_head(
+            HEADS[settings.head](self.torso.width, len(self.actions), settings.atoms, settings.dueling)
         )
-        self.mixer = MIXERS[settings.mixer](blueprint)
+        self.most_entropy = math.log(len(self.actions))
         self.drawn_like = np.empty((0, 1), np.int64)
         self.notes_width = 0 if settings.lambda_ is None else 3 + 2 * self.head.atoms
-        self.register_buffer("epsilon", torch.tensor(scheduled(settings.epsilon, 0.0), dtype=torch.float32))
         options = self.actions + np.cumsum(choices) - choices
         self.register_buffer("options", torch.from_numpy(options), persistent=False)
 
@@ -70,18 +56,20 @@ class QNetwork(Network):
         legal = self.legal(inputs.mask)
         with self.precision(training):
             features, memory = self.torso(self.reader(inputs.observation), inputs.seat, inputs.memory)
-            return self.head(features, legal), legal, memory
+            outputs = self.head(features, legal)
+        return self.plus_skills(outputs, [skill.assess(inputs).q for skill in self.skills]), legal, memory
 
     def assess(self, inputs: Inputs, training: bool = False) -> Assessment:
         outputs, legal, memory = self.outputs(inputs, training)
         return Assessment(*self.head.predict(outputs), legal, memory)
 
     def policy(self, assessment: Assessment) -> tuple[Tensor, Tensor]:
-        return soft_policy(assessment.q, assessment.legal, self.temperature)
+        return soft_policy(
+            self.worth(assessment.q, assessment.prediction), assessment.legal, self.temperature
+        )
 
     def outlook(self, assessment: Assessment, policy: Tensor, bonus: Tensor) -> Outlook:
-        values, weights = self.head.mixture(assessment.prediction, policy)
-        return Outlook((assessment.q * policy).sum(-1) + bonus, values + bonus[:, None], weights)
+        return self.outlook_of(assessment.q, assessment.prediction, policy, bonus)
 
     def mix(self, q: Tensor, seat: Tensor, state: Tensor) -> Tensor:
         """Members' values [..., row * member] as their teams' [..., row]."""
@@ -90,25 +78,24 @@ class QNetwork(Network):
 
     def choose(self, inputs: Inputs, rng: np.random.Generator, mode: Mode) -> Choice:
         assessment = self.assess(inputs, mode == "train")
-        q, _, legal, memory = assessment
+        q, prediction, legal, memory = assessment
         takes_notes = mode == "train" and self.notes_width > 0
         if takes_notes or self.temperature > 0:
             policy, bonus = self.policy(assessment)
         if mode == "greedy" or self.temperature == 0:
-            chosen = to_numpy(only_legal(q, legal).argmax(-1))
+            chosen = to_numpy(only_legal(self.worth(q, prediction), legal).argmax(-1))
         else:
             chosen = draw(to_numpy(policy), rng.random(len(q)))
-        if (epsilon := self.epsilon.item() if mode == "train" else 0) > 0:
-            explorers = np.flatnonzero(rng.random(len(q)) < epsilon)
-            if len(explorers) and legal is None:
-                chosen[explorers] = rng.integers(len(self.actions), size=len(explorers))
-            elif len(explorers) and legal is not None:
-                chosen[explorers] = draw(to_numpy(legal)[explorers], rng.random(len(explorers)))
+        explorers = self.explorers(len(q), rng, mode)
+        if len(explorers) and legal is None:
+            chosen[explorers] = rng.integers(len(self.actions), size=len(explorers))
+        elif len(explorers) and legal is not None:
+            chosen[explorers] = draw(to_numpy(legal)[explorers], rng.random(len(explorers)))
         choice = Choice(self.actions[chosen], to_numpy(memory), chosen[:, None])
         if not takes_notes:
             return choice
         value, values, weights = self.outlook(assessment, policy, bonus)
-        (drawn,) = self.tensors(choice.drawn)
+        (drawn,), epsilon = self.tensors(choice.drawn), self.epsilon.item()
         intended = policy.gather(1, drawn)
         options = len(self.actions) if legal is None or not epsilon else legal.sum(1, keepdim=True)
         importance = (intended / ((1 - epsilon) * intended + epsilon / options)).clamp(max=1)

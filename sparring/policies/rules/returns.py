@@ -8,13 +8,22 @@ For a row whose next decision is n:
 -T log pi(a) of a soft policy. A row whose own outcome is unknown passes on its value alone.
 """
 
+from typing import Protocol
+
 import numba
 import numpy as np
 import torch
 from torch import Tensor
 
 from sparring.policies.experience.decisions import END
-from sparring.policies.rules.values import project
+
+
+class Representation(Protocol):
+    """A way to hold a distribution in a fixed number of atoms, as a head does."""
+
+    def target(self, values: Tensor, weights: Tensor) -> Tensor: ...
+
+    def distribution(self, prediction: Tensor) -> tuple[Tensor, Tensor]: ...
 
 
 @numba.njit(cache=True)
@@ -47,22 +56,23 @@ def lambda_distributions(
     weights: Tensor,
     gap: Tensor,
     trace: np.ndarray,
-    atoms: Tensor,
+    head: Representation,
 ) -> Tensor:
-    """The same as a mixture of distributions. values, weights: [rows, points] -> [rows, atoms]"""
-    returns = weights.new_zeros(len(next_row), len(atoms))
+    """The same as a mixture of distributions. values, weights: [rows, atoms] -> [rows, atoms]"""
+    returns = torch.zeros_like(weights)
     known = next_row >= END
     height = _height(next_row)
     for level in range(height.max(initial=0) + 1):
         rows = np.flatnonzero(known & (height == level))
         here, n = torch.from_numpy(rows), torch.from_numpy(next_row[rows].clip(0))
         if level == 0:
-            returns[here] = project(reward[here, None], weights.new_ones(len(rows), 1), atoms)
+            returns[here] = head.target(reward[here, None], weights.new_ones(len(rows), 1))
             continue
-        share = torch.from_numpy((trace[next_row[rows]] * known[next_row[rows]])[:, None])
-        later = torch.cat([values[n], atoms + gap[n, None]], 1)
-        mass = torch.cat([(1 - share) * weights[n], share * returns[n]], 1)
-        returns[here] = project(reward[here, None] + discount[here, None] * later, mass, atoms)
+        share = weights.new_tensor(trace[next_row[rows]] * known[next_row[rows]])[:, None]
+        next_values, next_weights = head.distribution(returns[n])
+        later = torch.cat([values[n], next_values + gap[n, None]], 1)
+        mass = torch.cat([(1 - share) * weights[n], share * next_weights], 1)
+        returns[here] = head.target(reward[here, None] + discount[here, None] * later, mass)
     return returns
 
 

@@ -5,17 +5,21 @@ from typing import Any
 
 from sparring.policies.networks import Network
 from sparring.policies.networks.q import QNetwork
+from sparring.policies.networks.q_base import ValueNetwork
 from sparring.policies.settings import PolicyGradientSettings, QSettings, Settings, by_family
 from sparring.policies.trainers.base import Trainer
 from sparring.policies.trainers.peers import ALONE, Peers
 from sparring.policies.trainers.policy_gradient import PolicyGradientTrainer
+from sparring.policies.trainers.q_continuous import ContinuousQTrainer
 from sparring.policies.trainers.q_fresh import FreshQTrainer
 from sparring.policies.trainers.q_replay import ReplayQTrainer
 
 __all__ = ["Trainer", "build_trainer"]
 
 
-def _q_trainer(network: QNetwork, seed: int, peers: Peers) -> Trainer:
+def _q_trainer(network: ValueNetwork, seed: int, peers: Peers) -> Trainer:
+    if not isinstance(network, QNetwork):
+        return ContinuousQTrainer(network, seed, peers)
     return (ReplayQTrainer if network.settings.lambda_ is None else FreshQTrainer)(network, seed, peers)
 
 

@@ -9,6 +9,7 @@ from torch import Tensor
 from sparring.policies.experience.decisions import Decisions
 from sparring.policies.networks.base import Inputs
 from sparring.policies.networks.q import QNetwork
+from sparring.policies.networks.q_base import ValueNetwork
 from sparring.policies.settings import QSettings, scheduled
 from sparring.policies.trainers.base import Batch, GradientTrainer
 from sparring.policies.trainers.gradient import Objective
@@ -18,9 +19,7 @@ MARGIN = 0.2
 """When a return falls outside the head's range, the range grows this share of its width past it."""
 
 
-def q_loss(
-    network: QNetwork, inputs: Inputs, state: Tensor, action: Tensor, share: Tensor, target: Tensor
-) -> Tensor:
+def q_losses(network: QNetwork, inputs: Inputs, state: Tensor, action: Tensor, target: Tensor) -> Tensor:
     head, members = network.head, network.blueprint.members
     outputs, _, _ = network.outputs(inputs, training=True)
     taken = outputs.gather(1, action[:, :, None].expand(-1, 1, head.atoms))[:, 0]
@@ -28,19 +27,19 @@ def q_loss(
         # The head's range is that of one member's share of the team's return.
         team = network.mix(head.predict(taken)[0], inputs.seat, state)[:, None]
         taken, target = (team / members - head.centre) / head.radius, target / members
-    return head.loss(taken, target) @ share
+    return head.loss(taken, target)
 
 
 class QTrainer(GradientTrainer):
-    network: QNetwork
+    network: ValueNetwork
     settings: QSettings
     counters = (*GradientTrainer.counters, "range_is_set")
 
-    def __init__(self, network: QNetwork, objective: Objective, seed: int, peers: Peers) -> None:
+    def __init__(self, network: ValueNetwork, objective: Objective, seed: int, peers: Peers) -> None:
         super().__init__(network, objective, seed, peers)
         settings = network.settings
         self.members = network.blueprint.members
-        self.range_is_set = False
+        self.range_is_set = network.head.is_fitted
         self._lowest, self._highest = math.inf, -math.inf
         if settings.support != "auto":
             self._set_range(*(end / self.members for end in settings.support))
@@ -55,7 +54,7 @@ class QTrainer(GradientTrainer):
             rewards = decisions.reward[decisions.ready]
             if (decisions.sign < 0).any():
                 rewards = np.concatenate([rewards, -rewards])
-            bonus = self.network.temperature * math.log(len(self.network.actions))
+            bonus = self.network.temperature * max(self.network.most_entropy, 0)
             if rewards.any() or bonus:
                 self.expect(rewards.min(), rewards.max() + bonus)
         super().observe(decisions, steps, stale)
@@ -90,11 +89,15 @@ class QTrainer(GradientTrainer):
             self._set_range(low - margin if low < start else start, high + margin if high > end else end)
 
     def _set_range(self, low: float, high: float) -> None:
-        self.network.head.move_range((low + high) / 2, (high - low) / 2, keep_predictions=self.range_is_set)
+        keeps = self.range_is_set or bool(self.network.skills)
+        self.network.head.move_range((low + high) / 2, (high - low) / 2, keep_predictions=keeps)
         if not self.range_is_set:
             self.network.mixer.set_unit(max(-low, high))
             self.range_is_set = True
             self.after_first_range()
+
+    def after_step(self) -> None:
+        self.network.head.redraw(self.rng)
 
     def after_first_range(self) -> None:
         """Called when the head's range is first set, which changes every prediction."""

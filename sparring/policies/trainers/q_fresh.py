@@ -6,14 +6,13 @@ from torch import Tensor
 
 from sparring.policies.experience.decisions import ABSENT, END, Decisions
 from sparring.policies.networks.base import Inputs, to_numpy
-from sparring.policies.networks.heads import CategoricalHead
 from sparring.policies.networks.q import QNetwork
 from sparring.policies.rules.returns import lambda_distributions, lambda_returns
 from sparring.policies.trainers.base import Batch, by_member, inputs_at, shares
 from sparring.policies.trainers.fresh import FreshTrainer
 from sparring.policies.trainers.gradient import Objective
 from sparring.policies.trainers.peers import Peers
-from sparring.policies.trainers.q_base import QTrainer, q_loss
+from sparring.policies.trainers.q_base import QTrainer, q_losses
 
 
 class FreshQObjective(Objective):
@@ -24,11 +23,14 @@ class FreshQObjective(Objective):
         self.network = network
 
     def forward(self, *batch: Tensor) -> tuple[Tensor, Tensor]:
-        loss = q_loss(self.network, Inputs(*batch[:4]), *batch[4:])
+        state, action, share, target = batch[4:]
+        loss = q_losses(self.network, Inputs(*batch[:4]), state, action, target) @ share
         return loss, loss[None]
 
 
 class FreshQTrainer(QTrainer, FreshTrainer):
+    network: QNetwork
+
     def __init__(self, network: QNetwork, seed: int, peers: Peers) -> None:
         super().__init__(network, FreshQObjective(network), seed, peers)
 
@@ -61,14 +63,10 @@ class FreshQTrainer(QTrainer, FreshTrainer):
         if self.range_is_set:
             self.expect(learned.min(), learned.max())
         self.fit_range()
-        if not isinstance(head, CategoricalHead):
+        if head.atoms == 1:
             return returns[:, None]
-        values, weights = torch.from_numpy(notes[:, 0, 3:]).chunk(2, 1)
-        reward, discounts, gaps = (torch.tensor(array) for array in (table.reward, discount, gap))
-        atoms = head.support.cpu()
-        return lambda_distributions(
-            table.next, reward, discounts, values, weights, gaps, trace, atoms
-        ).numpy()
+        arrays = (table.reward, discount, *np.split(notes[:, 0, 3:], 2, 1), gap)
+        return to_numpy(lambda_distributions(table.next, *self.network.tensors(*arrays), trace, head))
 
     def _notes(self, table: Decisions) -> np.ndarray:
         """What the network noted as it acted, completed for the rows that it did not act on."""

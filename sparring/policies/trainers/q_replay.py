@@ -1,85 +1,143 @@
 """Q-learning from replay, with a target network and n-step returns."""
 
 import copy
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from sparring.policies.experience.decisions import Decisions
+from sparring.policies.experience.priorities import PrioritisedReplay
 from sparring.policies.experience.replay import Replay
 from sparring.policies.experience.views import window
 from sparring.policies.networks.base import Inputs, to_numpy
 from sparring.policies.networks.q import QNetwork
+from sparring.policies.networks.q_base import Outlook, ValueNetwork
 from sparring.policies.trainers.base import Batch, by_member, inputs_at, shares
 from sparring.policies.trainers.gradient import Objective
 from sparring.policies.trainers.peers import Peers
-from sparring.policies.trainers.q_base import QTrainer, q_loss, reach
+from sparring.policies.trainers.q_base import QTrainer, q_losses, reach
 
 
-class ReplayQObjective(Objective):
+class Fit(NamedTuple):
+    losses: Tensor
+    """The head's, for each decision."""
+    other_loss: Tensor | float = 0.0
+    reports: tuple[Tensor, ...] = ()
+
+
+class Passage(NamedTuple):
+    """Of the actions taken in later rows, for a return that goes on through them."""
+
+    q: Tensor
+    is_likely: Tensor
+
+
+class ReplayObjective(Objective, ABC):
     reports = ("loss", "value")
-    """The report also ends with the lowest and the highest return that the targets reach."""
+    """The report goes on with the lowest and the highest return that the targets reach, and then
+    with each decision's loss if replay is prioritised."""
 
-    def __init__(self, network: QNetwork) -> None:
+    def __init__(self, network: ValueNetwork) -> None:
         super().__init__()
         self.network = network
         self.frozen = copy.deepcopy(network).requires_grad_(False)
 
     def forward(self, *batch: Tensor) -> tuple[Tensor, Tensor]:
-        inputs, (state, action, share) = Inputs(*batch[:4]), batch[4:7]
+        inputs, (state, action, share), noise = Inputs(*batch[:4]), batch[4:7], batch[17:]
         with torch.no_grad():
-            values, weights = self.returns(Inputs(*batch[7:11]), *batch[11:])
+            outlook, passage = self.look_ahead(Inputs(*batch[7:11]), *batch[11:13], *noise)
+            values, weights = n_step_returns(outlook, passage, *batch[13:17])
             target = self.network.head.target(values, weights)
             low, high = reach(values, weights)
             if self.network.memory_size:
                 low, high = low.where(share > 0, torch.inf), high.where(share > 0, -torch.inf)
-        loss = q_loss(self.network, inputs, state, action, share, target)
-        return loss, torch.stack(
-            [loss.detach(), (low + high).nan_to_num() / 2 @ share, low.min(), high.max()]
+        losses, other_loss, reports = self.fit(inputs, state, action, share, target, *noise)
+        loss = losses @ share
+        report = torch.stack(
+            [loss.detach(), (low + high).nan_to_num() / 2 @ share, *reports, low.min(), high.max()]
         )
+        if self.network.settings.prioritized:
+            report = torch.cat([report, losses.detach() * (share > 0)])
+        return loss + other_loss, report
 
-    def returns(self, later: Inputs, state: Tensor, action: Tensor, *links: Tensor) -> tuple[Tensor, Tensor]:
-        """The distribution of each n-step return. `links` are the last four of a `Window`.
+    def noise(self, rows: int, later_rows: int, rng: np.random.Generator) -> Batch:
+        """The chance that an update needs. It ends the batch, so that `forward` stays pure."""
+        return []
 
-        A return stops short of an action that the policy would now seldom take (Watkins 1989), and
-        each action on the way adds its entropy bonus V - Q(a). So n changes how soon the values
-        are learned, and not what they are.
-        """
-        exists, paid, reached, discount = links
+    @abstractmethod
+    def look_ahead(
+        self, later: Inputs, state: Tensor, action: Tensor, *noise: Tensor
+    ) -> tuple[Outlook, Passage | None]:
+        """By the target network: what later rows are worth, and if n_step is above 1 their passage."""
+
+    @abstractmethod
+    def fit(
+        self, inputs: Inputs, state: Tensor, action: Tensor, share: Tensor, target: Tensor, *noise: Tensor
+    ) -> Fit: ...
+
+
+def n_step_returns(outlook: Outlook, passage: Passage | None, *links: Tensor) -> tuple[Tensor, Tensor]:
+    """The distribution of each n-step return. `links` are the last four of a `Window`.
+
+    A return stops short of an action that the policy would now seldom take (Watkins 1989), and
+    each action on the way adds its entropy bonus V - Q(a). So n changes how soon the values
+    are learned, and not what they are.
+    """
+    (value, values, weights), (exists, paid, reached, discount) = outlook, links
+    if passage is None:
+        total, last, share = paid[0], reached[0], discount[0]
+    else:
+        passed = reached[:-1]
+        goes_on = (exists[1:] & passage.is_likely[passed]).cumprod(0)
+        total = paid[0] + (goes_on * (paid[1:] + discount[:-1] * (value - passage.q)[passed])).sum(0)
+        last, share = (each.gather(0, goes_on.sum(0, keepdim=True))[0] for each in (reached, discount))
+    if len(values) > len(total):
+        values, weights = values[last], weights[last]
+    return torch.addcmul(total[:, None], share[:, None], values), weights
+
+
+class ReplayQObjective(ReplayObjective):
+    network: QNetwork
+    frozen: QNetwork
+
+    def look_ahead(
+        self, later: Inputs, state: Tensor, action: Tensor, *noise: Tensor
+    ) -> tuple[Outlook, Passage | None]:
         frozen, settings = self.frozen, self.network.settings
         assessment = frozen.assess(later, training=True)
         chooser = self.network.assess(later, training=True) if settings.double else assessment
         policy, bonus = frozen.policy(chooser)
-        value, values, weights = frozen.outlook(assessment, policy, bonus)
+        outlook = frozen.outlook(assessment, policy, bonus)
         if settings.mixer != "none" or settings.n_step > 1:
             taken = assessment.q.gather(1, action)[:, 0]
         if settings.mixer != "none":
-            value, taken = frozen.mix(torch.stack([value, taken]), later.seat, state)
-            values, weights = value[:, None], torch.ones_like(value)[:, None]
+            value, taken = frozen.mix(torch.stack([outlook.value, taken]), later.seat, state)
+            outlook = Outlook(value, value[:, None], torch.ones_like(value)[:, None])
         if settings.n_step == 1:
-            total, last, share = paid[0], reached[0], discount[0]
-        else:
-            likely = (2 * policy.gather(1, action)[:, 0] >= policy.amax(1)) | (later.seat < 0)
-            passed = reached[:-1]
-            goes_on = (exists[1:] & likely.view(len(value), -1).all(1)[passed]).cumprod(0)
-            total = paid[0] + (goes_on * (paid[1:] + discount[:-1] * (value - taken)[passed])).sum(0)
-            last, share = (each.gather(0, goes_on.sum(0, keepdim=True))[0] for each in (reached, discount))
-        if len(values) > len(total):
-            values, weights = values[last], weights[last]
-        return torch.addcmul(total[:, None], share[:, None], values), weights
+            return outlook, None
+        is_likely = (2 * policy.gather(1, action)[:, 0] >= policy.amax(1)) | (later.seat < 0)
+        return outlook, Passage(taken, is_likely.view(len(taken), -1).all(1))
+
+    def fit(
+        self, inputs: Inputs, state: Tensor, action: Tensor, share: Tensor, target: Tensor, *noise: Tensor
+    ) -> Fit:
+        return Fit(q_losses(self.network, inputs, state, action, target))
 
 
 class ReplayQTrainer(QTrainer):
-    objective: ReplayQObjective
+    objective: ReplayObjective
+    objective_class: Callable[[Any], ReplayObjective] = ReplayQObjective
     counters = (*QTrainer.counters, "steps", "owed")
 
-    def __init__(self, network: QNetwork, seed: int, peers: Peers) -> None:
-        super().__init__(network, ReplayQObjective(network), seed, peers)
-        self.replay = Replay(
-            -(-int(self.settings.replay) // (self.members * peers.size)), network.blueprint.frames
-        )
+    def __init__(self, network: ValueNetwork, seed: int, peers: Peers) -> None:
+        super().__init__(network, self.objective_class(network), seed, peers)
+        capacity = -(-int(self.settings.replay) // (self.members * peers.size))
+        kind = PrioritisedReplay if self.settings.prioritized else Replay
+        self.replay = kind(capacity, network.blueprint.frames)
         self.steps, self.owed = 0, 0.0
 
     def receive(self, decisions: Decisions, steps: int, stale: bool) -> None:
@@ -95,9 +153,13 @@ class ReplayQTrainer(QTrainer):
             np.empty((0, self.sequences), np.int64) if starts is None else starts.reshape(-1, self.sequences)
         )
         reports = self.descend(self._batches(each), len(each))
+        extras = reports[:, len(self.objective.reports) :]
+        if len(reports) and isinstance(self.replay, PrioritisedReplay):
+            losses = extras[:, 2:].reshape(len(each), self.length, self.sequences)
+            self.replay.prioritise(each.ravel(), losses.max(1).ravel())
         if self.range_is_set:
             if len(reports):
-                self.expect(reports[:, -2].min(), reports[:, -1].max())
+                self.expect(extras[:, 0].min(), extras[:, 1].max())
             self.fit_range()
 
     def _batches(self, all_starts: np.ndarray) -> Iterator[Batch]:
@@ -116,9 +178,14 @@ class ReplayQTrainer(QTrainer):
                 self.mirror(len(starts), action, arrays)
             reached -= skipped * len(starts)
             links = exists, paid, reached, discount
-            yield [*inputs[0], actions[0], shares(exists[0]), *inputs[1], actions[1], *links]
+            share = shares(exists[0])
+            if isinstance(self.replay, PrioritisedReplay):
+                share *= np.tile(self.replay.importance(starts), self.length)
+            noise = self.objective.noise(now.size, later.size, self.rng)
+            yield [*inputs[0], actions[0], share, *inputs[1], actions[1], *links, *noise]
 
     def after_step(self) -> None:
+        super().after_step()
         if self.updates % int(self.settings.target_every) == 0:
             self._freeze()
 

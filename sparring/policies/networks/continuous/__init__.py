@@ -1,0 +1,1 @@
+"""Soft Q-learning and SAC on a Box: a critic of actions, and a network that proposes them."""

@@ -1,0 +1,180 @@
+"""The network of the Q family on a Box."""
+
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sparring.errors import InputError
+from sparring.policies.blueprint import Blueprint
+from sparring.policies.networks.base import Choice, Inputs, Mode, draw, to_numpy
+from sparring.policies.networks.continuous.box import Box
+from sparring.policies.networks.continuous.layers import Conditioned
+from sparring.policies.networks.continuous.samplers import SAMPLERS, Sampler
+from sparring.policies.networks.heads import HEADS
+from sparring.policies.networks.q_base import ValueNetwork
+from sparring.policies.networks.torso import Torso
+from sparring.policies.rules.energy import Kernels, log_density, log_squash, refined, sampled_soft_policy
+from sparring.policies.settings import SoftSettings
+
+CANDIDATES = 64
+"""A trained policy with a Stein sampler draws each action from among this many."""
+VALUE_SAMPLES = 1024
+MOST_CANDIDATES_AT_ONCE = 4096
+MOST_REFINEMENTS = 12
+GREEDY_COOLING = 0.1
+TEMPERATURE_PACE = 10.0
+"""The log of a learned temperature moves this many times as fast as a weight."""
+
+
+class Candidates(NamedTuple):
+    """Proposed actions, as points [decision, draw, dimension], and the soft policy among them."""
+
+    points: Tensor
+    q: Tensor
+    prediction: Tensor
+    policy: Tensor
+    bonus: Tensor
+
+
+class ContinuousQNetwork(ValueNetwork):
+    """Actions are in the cube [-1, 1]. Twin critics share the head, and the lower of them counts.
+
+    The features of a composition are its own, and then those of each skill.
+    """
+
+    settings: SoftSettings
+    sampler: Sampler
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__(blueprint)
+        settings, model, self.dimensions = self.settings, blueprint.model, self.layout.width
+        self.box = Box(self.layout)
+        self.most_entropy = self.box.log_stretch + self.dimensions * math.log(2)
+        self.drawn_like = self.layout.empty(0)
+        shared = model if self.memory_size else replace(model, hidden=[])
+        self.torso = Torso(blueprint.observation, shared, len(blueprint.agents))
+        self.widths: list[int] = [self.torso.width, *(sum(skill.widths) for skill in self.skills)]
+        self.critic = Conditioned(self.torso.width, self.dimensions, model, copies=1 + settings.double)
+        self.set_head(HEADS[settings.head](self.critic.width, 1, settings.atoms))
+        self.sampler = SAMPLERS[settings.sampler](self.torso.width, self.dimensions, model, settings)
+        self.warming = nn.Parameter(torch.zeros(()), requires_grad=settings.target_entropy is not None)
+
+    @property
+    def current_temperature(self) -> Tensor:
+        pace = TEMPERATURE_PACE * (self.settings.target_entropy is not None)
+        return self.temperature * (pace * self.warming.detach()).clamp(-20, 20).exp()
+
+    def features(self, inputs: Inputs, training: bool = False) -> tuple[Tensor, Tensor]:
+        """And the new memory."""
+        with self.precision(training):
+            own, memory = self.torso(self.reader(inputs.observation), inputs.seat, inputs.memory)
+        if self.skills:
+            own = torch.cat([own, *(skill.features(inputs)[0] for skill in self.skills)], 1)
+        return own.float(), memory
+
+    def outputs(self, features: Tensor, actions: Tensor, training: bool = False) -> Tensor:
+        """The head's, for actions [decision, n, dimension]: [twin, decision, n, atom]."""
+        own, *others = features.split(self.widths, 1)
+        with self.precision(training):
+            outputs = self.head(self.critic(own, actions).flatten(0, 1))
+        skills = [skill.assess(each, actions)[0] for skill, each in zip(self.skills, others, strict=True)]
+        return self.plus_skills(outputs.view(-1, *actions.shape[:2], self.head.atoms), skills)
+
+    def assess(self, features: Tensor, actions: Tensor, training: bool = False) -> tuple[Tensor, Tensor]:
+        """Q [decision, n], and the prediction [decision, n, atom] behind it."""
+        q, prediction = self.head.predict(self.outputs(features, actions, training))
+        if len(q) == 1:
+            return q[0], prediction[0]
+        first = q[0] < q[1]
+        return q.amin(0), prediction[0].where(first[..., None], prediction[1])
+
+    def log_target(self, features: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
+        """The log of exp(Q / T) as a density over points, and its gradient. Neither trains the critic."""
+        actions = points.detach().tanh().requires_grad_()
+        worth = self.worth(*self.assess(features, actions, training=True))
+        (slope,) = torch.autograd.grad(worth.sum(), actions)
+        actions, temperature = actions.detach(), self.current_temperature
+        log_p = worth.detach() / temperature + log_squash(points.detach())
+        return log_p, slope * (1 - actions.square()) / temperature - 2 * actions
+
+    def proposal(self, features: Tensor, noise: Tensor) -> Kernels:
+        """A composition shares the draws between its own sampler and its skills'."""
+        if not self.skills:
+            return self.sampler.kernels(features, noise)
+        sources = [self.sampler.kernels, *(skill.proposal for skill in self.skills)]
+        shares = zip(
+            sources, features.split(self.widths, 1), noise.tensor_split(len(sources), 1), strict=True
+        )
+        parts = [source(own, draws) for source, own, draws in shares if draws.shape[1]]
+        return Kernels(*(torch.cat(each, 1) for each in zip(*parts, strict=True)))
+
+    def candidates(self, features: Tensor, noise: Tensor, cooling: float = 1.0) -> Candidates:
+        """noise: [2 + refinements, decision, draw, dimension]. A refinement draws around the last draws."""
+        kernels, temperature = self.proposal(features, noise[0]), cooling * self.current_temperature
+        for index in range(1, len(noise)):
+            points = kernels.draw(noise[index])
+            q, prediction = self.assess(features, points.tanh())
+            log_proposal = log_density(points, kernels) - self.box.log_stretch
+            policy, bonus = sampled_soft_policy(self.worth(q, prediction), log_proposal, temperature)
+            if index + 1 < len(noise):
+                kernels = refined(points, kernels, policy)
+        return Candidates(points, q, prediction, policy, bonus)
+
+    def choose(self, inputs: Inputs, rng: np.random.Generator, mode: Mode) -> Choice:
+        features, memory = self.features(inputs, mode == "train")
+        if self.sampler.draws == 1:
+            noise = self._noise(rng, len(features), 1) * (mode != "greedy")
+            points = self.proposal(features, noise).draw(noise)[:, 0]
+        else:
+            parts = features.split(MOST_CANDIDATES_AT_ONCE // CANDIDATES)
+            points = torch.cat([self._pick(part, rng, mode) for part in parts])
+        drawn = to_numpy(points.tanh())
+        explorers = self.explorers(len(drawn), rng, mode)
+        drawn[explorers] = rng.uniform(-1, 1, (len(explorers), self.dimensions))
+        return Choice(self.box.from_cube(drawn), to_numpy(memory), drawn)
+
+    def _pick(self, features: Tensor, rng: np.random.Generator, mode: Mode) -> Tensor:
+        """The sampler finds the modes, but not their weights: so Q itself picks among its proposals."""
+        count = len(features)
+        if mode == "greedy":
+            found = self.candidates(features, self._fixed_noise(count, CANDIDATES), GREEDY_COOLING)
+            chosen = self.worth(found.q, found.prediction).argmax(1)
+        else:
+            rounds, draws = (2, self.sampler.draws) if mode == "train" else (self._rounds, CANDIDATES)
+            found = self.candidates(features, self._noise(rng, rounds, count, draws))
+            (chosen,) = self.tensors(draw(to_numpy(found.policy), rng.random(count)))
+        return found.points[torch.arange(count), chosen]
+
+    @property
+    def _rounds(self) -> int:
+        """No sampler was trained on a composition's Q, so it has further to search."""
+        return 2 + (min(2 * self.dimensions, MOST_REFINEMENTS) if self.skills else 1)
+
+    def _noise(self, rng: np.random.Generator, *lead: int) -> Tensor:
+        return self.tensors(rng.standard_normal((*lead, self.dimensions), np.float32))[0]
+
+    def _fixed_noise(self, count: int, draws: int) -> Tensor:
+        """For answers that depend on the observation alone."""
+        return self._noise(np.random.default_rng(0), self._rounds, 1, draws).expand(-1, count, -1, -1)
+
+    def value(self, inputs: Inputs) -> Tensor:
+        features, _ = self.features(inputs)
+        found = self.candidates(features, self._fixed_noise(len(features), VALUE_SAMPLES))
+        return (found.q * found.policy).sum(1) + found.bonus
+
+    def probabilities(self, inputs: Inputs) -> Tensor:
+        raise InputError(f"Probabilities need discrete actions, and this policy has {self.blueprint.action}.")
+
+    def assess_actions(self, inputs: Inputs, actions: Any) -> tuple[Tensor, Tensor]:
+        """`assess` in one decision, for the environment's own actions, keeping their leading axes."""
+        lead, cube = self.box.read(actions)
+        features, _ = self.features(inputs)
+        parts = [
+            self.assess(features, part[None]) for part in self.tensors(cube)[0].split(MOST_CANDIDATES_AT_ONCE)
+        ]
+        q, prediction = (torch.cat(each, 1) for each in zip(*parts, strict=True))
+        return q.reshape(lead), prediction.reshape(*lead, self.head.atoms)

@@ -1,0 +1,101 @@
+"""Networks that learn to draw from exp(Q / T). Noise is standard normal, [decision, draw, dimension]."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from sparring.policies.networks.continuous.layers import Conditioned
+from sparring.policies.networks.torso import dense
+from sparring.policies.rules.energy import (
+    LOG_SQRT_2_PI,
+    Kernels,
+    log_squash,
+    rescue_direction,
+    stein_direction,
+)
+from sparring.policies.settings import ModelSettings, SoftSettings
+
+Target = Callable[[Tensor], tuple[Tensor, Tensor]]
+"""From points to the log-density that they should have, up to a constant, and its gradient."""
+
+
+class Sampler(nn.Module, ABC):
+    draws: int
+    """For each decision in an update. With more than one, their importance weights choose among them."""
+    stride = 1
+    """It learns from one in this many decisions of a minibatch."""
+
+    @abstractmethod
+    def kernels(self, features: Tensor, noise: Tensor) -> Kernels:
+        """A proposal of known density, with a kernel for each draw."""
+
+    @abstractmethod
+    def loss(self, features: Tensor, noise: Tensor, target: Target) -> tuple[Tensor, Tensor | None]:
+        """For each decision: what to descend, and the entropy in the cube if that is known."""
+
+
+class GaussianSampler(Sampler):
+    """One Gaussian, squashed by tanh (Haarnoja et al. 2018)."""
+
+    draws = 1
+    LOG_SCALES = (-8.0, 1.0)
+
+    def __init__(self, features: int, dimensions: int, model: ModelSettings, settings: SoftSettings) -> None:
+        super().__init__()
+        self.body = Conditioned(features, 0, model)
+        self.layer = dense(self.body.width, 2 * dimensions, 0.01)
+
+    def kernels(self, features: Tensor, noise: Tensor) -> Kernels:
+        centre, log_scale = self.layer(self.body(features)[0]).float()[:, None].chunk(2, -1)
+        return Kernels(centre.expand_as(noise), log_scale.clamp(*self.LOG_SCALES).exp().expand_as(noise))
+
+    def loss(self, features: Tensor, noise: Tensor, target: Target) -> tuple[Tensor, Tensor]:
+        kernels = self.kernels(features, noise)
+        points, spread = kernels.draw(noise), kernels.scale.log().sum((1, 2))
+        entropy = spread + noise.shape[-1] * (LOG_SQRT_2_PI + 0.5) + log_squash(points.detach())[:, 0]
+        return -(points * target(points)[1]).sum((1, 2)) - spread, entropy.detach()
+
+
+class SteinSampler(Sampler):
+    """Noise in, a point out, so it can have any shape. Amortised Stein variational gradient descent
+    trains it (Haarnoja et al. 2017).
+
+    Its own density is unknown, so the proposal is kernels of several widths around its points. Every
+    fourth kernel covers the whole cube instead, which finds modes that the network has lost.
+    """
+
+    stride = 4
+    RESCUE = 4.0
+    """The weight of the pull towards lost modes, beside a Stein direction of length 1."""
+
+    def __init__(self, features: int, dimensions: int, model: ModelSettings, settings: SoftSettings) -> None:
+        super().__init__()
+        self.draws = settings.particles
+        self.body = Conditioned(features, dimensions, model)
+        self.layer = dense(self.body.width, dimensions, 0.01)
+
+    def forward(self, features: Tensor, noise: Tensor) -> Tensor:
+        """It starts as the noise itself, whose tanh is nearly uniform."""
+        return noise + self.layer(self.body(features, noise)).float().view_as(noise)
+
+    def kernels(self, features: Tensor, noise: Tensor) -> Kernels:
+        points = self(features, noise)
+        rank = (torch.arange(1, noise.shape[1] + 1, device=noise.device) % 4)[:, None]
+        spread = (points - points.mean(1, keepdim=True)).square().mean(1, keepdim=True).sqrt() + 1e-4
+        return Kernels(points * (rank > 0), torch.where(rank > 0, spread * 0.5**rank, 1.0))
+
+    def loss(self, features: Tensor, noise: Tensor, target: Target) -> tuple[Tensor, None]:
+        """The noise also serves as scouts, spread over the whole cube."""
+        points = self(features, noise)
+        fixed = points.detach()
+        log_p, score = target(torch.cat([fixed, noise], 1))
+        own_log_p, scouts_log_p = log_p.chunk(2, 1)
+        stein = stein_direction(fixed, score[:, : self.draws])
+        length = stein.square().sum(-1, keepdim=True).mean(1, keepdim=True).sqrt() + 1e-12
+        direction = stein / length + self.RESCUE * rescue_direction(fixed, own_log_p, noise, scouts_log_p)
+        return -(points * direction).sum(-1).mean(-1), None
+
+
+SAMPLERS = {"stein": SteinSampler, "gaussian": GaussianSampler}

@@ -1,0 +1,70 @@
+"""What the networks of the Q family share, whether their actions are discrete or continuous."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sparring.policies.blueprint import Blueprint
+from sparring.policies.networks.base import Mode, Network
+from sparring.policies.networks.heads import Head
+from sparring.policies.networks.mixers import MIXERS
+from sparring.policies.rules.quantiles import worst_share_mean
+from sparring.policies.settings import QSettings, scheduled
+
+
+class Outlook(NamedTuple):
+    """What a position is worth under a policy, its entropy bonus included."""
+
+    value: Tensor  # [decision]
+    values: Tensor  # [decision, points]
+    weights: Tensor  # [decision, points]
+
+
+class ValueNetwork(Network):
+    """A composition's Q is the mean of its frozen skills', plus its own, which starts at 0."""
+
+    epsilon: Tensor
+    most_entropy: float
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__(blueprint)
+        settings = blueprint.settings
+        assert isinstance(settings, QSettings)
+        self.settings, self.temperature = settings, float(settings.temperature)
+        self.mixer = MIXERS[settings.mixer](blueprint)
+        self.register_buffer("epsilon", torch.tensor(scheduled(settings.epsilon, 0.0), dtype=torch.float32))
+        self.skills: list[Self] = [type(self)(skill) for skill in blueprint.skills]
+        self.frozen_skills = nn.ModuleList(self.skills).requires_grad_(False)
+
+    @property
+    def current_temperature(self) -> Tensor | float:
+        return self.temperature
+
+    def set_head(self, head: Head) -> None:
+        self.head = head
+        if self.skills:
+            nn.init.zeros_(head.layer.weight)
+
+    def plus_skills(self, outputs: Tensor, skills_q: list[Tensor]) -> Tensor:
+        if not skills_q:
+            return outputs
+        return outputs + (torch.stack(skills_q).mean(0) / self.head.radius)[..., None]
+
+    def worth(self, q: Tensor, prediction: Tensor) -> Tensor:
+        """What actions are chosen by: Q, or with a `risk` the mean of the worst returns."""
+        if self.settings.risk == 1:
+            return q
+        return worst_share_mean(*self.head.distribution(prediction), self.settings.risk)
+
+    def outlook_of(self, q: Tensor, prediction: Tensor, policy: Tensor, bonus: Tensor) -> Outlook:
+        is_certain = self.temperature == 0 or q.shape[1] == 1
+        values, weights = (self.head.select if is_certain else self.head.mixture)(prediction, policy)
+        return Outlook((q * policy).sum(-1) + bonus, values + bonus[:, None], weights)
+
+    def explorers(self, count: int, rng: np.random.Generator, mode: Mode) -> np.ndarray:
+        """Which of these decisions are to be made at random."""
+        if mode == "train" and (epsilon := self.epsilon.item()) > 0:
+            return np.flatnonzero(rng.random(count) < epsilon)
+        return np.empty(0, np.int64)
