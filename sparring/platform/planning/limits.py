@@ -42,10 +42,6 @@ def check_blueprint(blueprint: Blueprint, work: Workload, copies: int) -> None:
     if isinstance(settings, QSettings):
         if settings.mixer != "none" and settings.head != "scalar":
             raise InputError(f"{settings.name} mixes means, so it needs algorithm.head=scalar.")
-        if settings.support != "auto" and settings.support[0] >= settings.support[1]:
-            raise InputError(
-                "algorithm.support must be [lowest, highest], with the lowest below the highest."
-            )
         if settings.lambda_ is not None and settings.n_step > 1:
             raise InputError(
                 "algorithm.lambda learns from fresh rollouts and n_step from replay. Give one of them."

@@ -1,0 +1,84 @@
+import copy
+
+import pytest
+import torch
+from torch import nn
+
+from sparring.platform.config import load_config
+from sparring.platform.plan import make_plan
+from sparring.platform.sampling import TrainingSampler
+from sparring.policies.trainers import build_trainer
+from sparring.policies.trainers.gradient import Gradient, Objective
+from sparring.policies.trainers.optimiser import Optimiser
+from sparring.policies.trainers.peers import ALONE
+
+
+class Regression(Objective):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.Sequential(nn.Linear(3, 4), nn.Tanh(), nn.Linear(4, 1))
+
+    def forward(self, x):
+        loss = (self.layers(x) - 5).square().mean()
+        return loss, loss[None]
+
+
+def test_a_step_is_torchs_adam_after_clipping():
+    torch.manual_seed(0)
+    ours = Regression()
+    theirs = copy.deepcopy(ours)
+    gradient = Gradient(ours, compiles=False)
+    optimiser = Optimiser(gradient, gradient.trained, 9.0, ALONE)
+    reference = torch.optim.Adam(theirs.parameters(), 0.1, betas=(0.9, 0.99))
+    for batch in torch.randn(20, 8, 3):
+        optimiser.step([batch], 0.1)
+        reference.zero_grad()
+        theirs(batch)[0].backward()
+        nn.utils.clip_grad_norm_(theirs.parameters(), 9.0)
+        reference.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def trainer_and_batch(config):
+    """A trainer some way into a run, and its last minibatch."""
+    plan = make_plan(load_config({"model": {"hidden": [8]}, "stop": {"steps": 2000}} | config))
+    networks = plan.networks()
+    ((name, network),) = networks.items()
+    trainer, sampler, batches = build_trainer(network, 0), TrainingSampler(plan, networks, 0), []
+    trainer.objective.register_forward_pre_hook(lambda _, batch: batches.append(list(batch)))
+    while trainer.updates < 10:
+        rollout = sampler.sample()
+        trainer.observe(rollout.decisions[name], rollout.steps)
+        trainer.update(0.0)
+    return trainer, batches[-1]
+
+
+def test_the_compiled_gradient_is_the_eager_one_and_follows_the_weights():
+    trainer, batch = trainer_and_batch({"env": "CartPole-v1", "algorithm": "dqn"})
+    compiled = Gradient(trainer.objective, compiles=True)
+    for _ in range(2):
+        torch.testing.assert_close(tuple(compiled(batch)), tuple(trainer.gradient(batch)))
+        trainer.optimiser.step(batch, 0.1)
+        trainer.network.head.move_range(3.0, 7.0, keep_predictions=True)
+    assert compiled.compile_seconds > 0
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"env": "Pendulum-v1", "algorithm": "ppo"},
+        {"env": "spread", "algorithm": "mappo", "model": {"hidden": [8], "memory": "gru"}},
+        {"env": "spread", "algorithm": {"name": "qmix", "n_step": 3}},
+        {"env": "FrozenLake-v1", "algorithm": "c51"},
+        {"env": "connect-four", "algorithm": {"name": "soft-q", "head": "categorical", "lambda": 0.5}},
+    ],
+    ids=lambda config: config["env"],
+)
+def test_an_update_keeps_to_its_device(config):
+    """Meta tensors refuse to mix with the CPU's, as a GPU's do."""
+    trainer, batch = trainer_and_batch(config)
+    elsewhere = build_trainer(copy.deepcopy(trainer.network).to("meta"), 0)
+    gradient, report = elsewhere.gradient(elsewhere.network.tensors(*(tensor.numpy() for tensor in batch)))
+    assert gradient.is_meta
+    assert report.is_meta
+    assert gradient.shape == trainer.optimiser.weights.shape
