@@ -6,17 +6,18 @@ import time
 
 import gymnasium
 import ray
+import torch
 
 import sparring
 from benchmarks.isolation import in_own_process
 from sparring.platform.cluster import connected
 
-COSTED = {
-    "CartPole-v1, ppo": {"env": "CartPole-v1", "algorithm": "ppo"},
-    "CartPole-v1, dqn": {"env": "CartPole-v1", "algorithm": "dqn"},
-    "mpe/simple_spread-v4, ppo": {"env": "mpe/simple_spread-v4", "algorithm": "ppo"},
-    "spread, mappo": {"env": "spread", "algorithm": "mappo"},
-}
+COSTED = [
+    ("CartPole-v1", "ppo"),
+    ("CartPole-v1", "dqn"),
+    ("mpe/simple_spread-v4", "ppo"),
+    ("spread", "mappo"),
+]
 
 
 class Waiting(gymnasium.Wrapper):
@@ -28,19 +29,23 @@ class Waiting(gymnasium.Wrapper):
         return super().step(action)
 
 
+def build(env: str, algorithm: str, runners: int = 0):
+    """Uncompiled, so that runners get no head start while the learner compiles."""
+    keys = {"algorithm": {"name": algorithm, "compile": False}, "resources": {"runners": runners}}
+    return sparring.rllib_config(env=env, **keys, stop={"steps": 10**9}).build_algo()
+
+
 def rate(env: str, runners: int, seconds: float) -> float:
-    """Steps per second, after the first iteration."""
-    config = sparring.rllib_config(
-        env=env, algorithm="ppo", resources={"runners": runners}, stop={"steps": 10**9}
-    )
-    algorithm = config.build_algo()
+    """Steps per second of the wall clock, after the first iteration."""
+    algorithm = build(env, "ppo", runners)
     try:
-        first = last = algorithm.train()["sparring"]
-        while last["seconds"] - first["seconds"] < seconds:
-            last = algorithm.train()["sparring"]
+        first = last = algorithm.train()["sparring"]["steps"]
+        began = time.perf_counter()
+        while (elapsed := time.perf_counter() - began) < seconds:
+            last = algorithm.train()["sparring"]["steps"]
     finally:
         algorithm.stop()
-    return (last["steps"] - first["steps"]) / (last["seconds"] - first["seconds"])
+    return (last - first) / elapsed
 
 
 def compare(env: str, runners: list[int], seconds: float, bar: float) -> bool:
@@ -53,23 +58,24 @@ def compare(env: str, runners: list[int], seconds: float, bar: float) -> bool:
     return met
 
 
-def costs(keys: dict, seconds: float) -> str:
-    """Of one step: bytes, and the time to sample it, to receive it from the object store and to learn."""
-    algorithm = sparring.rllib_config(**keys, stop={"steps": 10**9}).build_algo()
+def costs(env: str, name: str, seconds: float) -> str:
+    """Of one step: bytes, and the CPU time to sample it, to receive it from Ray and to learn."""
+    torch.set_num_threads(1)
+    algorithm = build(env, name)
     while not algorithm.train()["sparring"]["updates"]:
         pass
     steps = size = sampling = receiving = learning = 0
     with connected():
         while sampling + learning < seconds:
-            began = time.perf_counter()
+            began = time.thread_time()
             rollout = algorithm.env_runner.sample()
-            sampled = time.perf_counter()
+            sampled = time.thread_time()
             stored = ray.put(rollout)
-            sent = time.perf_counter()
+            sent = time.thread_time()
             rollout = ray.get(stored)
-            received = time.perf_counter()
+            received = time.thread_time()
             algorithm.learner_group.update([(rollout, True)], progress=0)
-            learning += time.perf_counter() - received
+            learning += time.thread_time() - received
             sampling, receiving = sampling + sampled - began, receiving + received - sent
             steps, size = steps + rollout.steps, size + len(pickle.dumps(rollout))
     algorithm.stop()
@@ -92,8 +98,8 @@ def main() -> None:
     if "spread" in arguments.parts:
         verdicts.append(compare("mpe/simple_spread-v4", [0, 2], arguments.seconds, bar=1.5))
     if "costs" in arguments.parts:
-        for name, keys in COSTED.items():
-            print(f"{name}: {in_own_process(costs, keys, arguments.seconds / 4)}", flush=True)
+        for env, name in COSTED:
+            print(f"{env}, {name}: {in_own_process(costs, env, name, arguments.seconds / 4)}", flush=True)
     raise SystemExit(0 if all(verdicts) else 1)
 
 

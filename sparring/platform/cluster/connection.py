@@ -7,7 +7,7 @@ import socket
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from unittest.mock import patch
 
@@ -61,20 +61,19 @@ def connected(address: str | None = None) -> Iterator[None]:
                 ray.shutdown()
 
 
-@contextmanager
-def loopback_only() -> Iterator[None]:
-    """Ray, here and in the processes that it starts, takes 127.0.0.1 for this machine's address."""
-    with (
-        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
-        patch.dict(os.environ, {ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0"}),
-    ):
-        yield
+def loopback_only() -> AbstractContextManager[object]:
+    """Within it, Ray takes 127.0.0.1 for this machine's address."""
+    return patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False)
 
 
 @contextmanager
 def kept_private() -> Iterator[None]:
     """A Ray head started within listens only on 127.0.0.1, and contacts nothing."""
-    settings = {"RAY_USAGE_STATS_ENABLED": "0", "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    settings = {
+        ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
+    }
     # With no dashboard, Ray's API server holds only its usage reporter, which asks the cloud
     # metadata services where it runs even when reports are off. No setting leaves it out.
     with loopback_only(), patch.dict(os.environ, settings), patch.object(Node, "start_api_server"):

@@ -11,6 +11,7 @@ from sparring.platform.config import Config, load_config
 from sparring.platform.config.saving import as_tree, flatten
 
 MIRRORED = {
+    "env": "env",
     "num_env_runners": "resources.runners",
     "num_envs_per_env_runner": "resources.envs_per_runner",
     "num_cpus_per_env_runner": "resources.cpus_per_runner",
@@ -59,7 +60,8 @@ class SparringConfig(AlgorithmConfig):
         assert self.origin, "A SparringConfig comes from sparring.rllib_config()."
         mirror = self.origin.mirror
         changed = {key: self[name] for name, key in MIRRORED.items() if self[name] != mirror[name]}
-        changed.update(self.changes)
+        changed |= {"env_args": self.env_config} if self.env_config else {}
+        changed |= self.changes
         return load_config(self.origin.config, changed) if changed else self.origin.config
 
     def unseeded(self) -> AlgorithmConfig:
@@ -70,7 +72,7 @@ class SparringConfig(AlgorithmConfig):
 def rllib_config(config: Config) -> SparringConfig:
     rllib = SparringConfig()
     table = dict(flatten(as_tree(config)))
-    # What is "auto" or a schedule is None there, but for a resource, which Tune must reserve.
+    # What is not a number is None there, but for a resource, which Tune must reserve.
     mirror: dict[str, Any] = {
         name: table[key] if isinstance(table.get(key), int | float) else None
         for name, key in MIRRORED.items()

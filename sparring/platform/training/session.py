@@ -34,6 +34,7 @@ SUMMARY = (
     "rating",
     "exploitability",
 )
+NOTHING_DONE = dict.fromkeys(("steps", "episodes", "updates", "seconds", "steps_per_second"), 0)
 EVALUATION_SHARE = 0.05
 SHORTEST_EVALUATION_GAP = 10
 MAX_LOSSES = 10
@@ -83,7 +84,7 @@ class Session:
         finally:
             tracker.finish(status, self.folder.newest_checkpoint())
             history = self.folder.history()
-            last = history[-1] if history else {}
+            last = history[-1] if history else NOTHING_DONE
             summary = {"run": self.folder.path, **{name: last.get(name) for name in SUMMARY}}
             summary |= {"evaluation": last.get("evaluation"), "mlflow_run_id": tracker.run_id}
             self.signals.run = run = Run(self.folder.path, summary, history)
@@ -128,11 +129,10 @@ class Session:
             self._save_on_interrupt()
 
     def _iterate(self) -> bool:
-        algorithm, tally, every = self.algorithm, self.algorithm.tally, self.config.evaluation.every_seconds
-        save_at = self._saved_at + self.config.checkpoint.every_seconds
-        algorithm.pause_at = (
-            save_at if every == "auto" or not every else min(save_at, self._evaluated_at + every)
-        )
+        algorithm, tally, evaluation = self.algorithm, self.algorithm.tally, self.config.evaluation
+        algorithm.pause_at = save_at = self._saved_at + self.config.checkpoint.every_seconds
+        if evaluation.episodes and evaluation.every_seconds not in ("auto", 0):
+            algorithm.pause_at = min(save_at, self._evaluated_at + float(evaluation.every_seconds))
         results = algorithm.train()
         record, done = results["sparring"], results["done"]
         try:

@@ -45,11 +45,12 @@ def test_rllibs_own_setters_and_callbacks_take_effect():
 
     config = sparring.rllib_config(**small()).training(lr=0.25).sparring({"algorithm.batch": 32})
     config = config.evaluation(evaluation_interval=1, evaluation_duration=7).callbacks(Watcher)
-    config.build_algo().train()
+    config.environment(env_config={"pay": 0, "base": 5}).build_algo().train()
     [results] = seen
     assert results["num_env_steps_sampled_lifetime"] == 32
     assert [learning["lr"] for learning in results["learners"].values()] == [0.25]
     assert results["evaluation"]["env_runners"]["num_episodes"] == 7
+    assert results["env_runners"]["episode_return_mean"] == 20
     assert not torch.are_deterministic_algorithms_enabled()
 
 
