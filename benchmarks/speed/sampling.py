@@ -12,7 +12,7 @@ from benchmarks.speed import ours
 from benchmarks.speed.work import PPOWork, steps_per_second
 from sparring.platform.config import load_config
 from sparring.platform.plan import make_plan
-from sparring.platform.sampling import TrainingSampler
+from sparring.platform.sampling.training import TrainingSampler
 
 DECISIONS_PER_BATCH = 25_600
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from sparring.platform.config import load_config
 from sparring.platform.plan import make_plan
-from sparring.platform.sampling import TrainingSampler
+from sparring.platform.sampling.training import TrainingSampler
 from sparring.policies.experience.decisions import ABSENT, CUT, END
 from sparring.policies.experience.replay import Replay
 from tests.envs.scripted import Beat, Script, Transition, plain_loop, scripts
@@ -38,7 +38,9 @@ def transition(columns, row):
 
 
 @thorough
-@given(scripts(), st.integers(1, 10), st.sampled_from(["ppo", "dqn", {"name": "reinforce", "baseline": False}]))
+@given(
+    scripts(), st.integers(1, 10), st.sampled_from(["ppo", "dqn", {"name": "reinforce", "baseline": False}])
+)
 def test_each_seats_transitions_and_return_are_those_of_a_plain_loop(script, moves, algorithm):
     expected = plain_loop(script)
     plan, sampled = play(script, moves, algorithm=algorithm)

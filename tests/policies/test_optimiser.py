@@ -6,7 +6,7 @@ from torch import nn
 
 from sparring.platform.config import load_config
 from sparring.platform.plan import make_plan
-from sparring.platform.sampling import TrainingSampler
+from sparring.platform.sampling.training import TrainingSampler
 from sparring.policies.trainers import build_trainer
 from sparring.policies.trainers.gradient import Gradient, Objective
 from sparring.policies.trainers.optimiser import Optimiser

@@ -13,8 +13,9 @@ from ray.rllib.env.env_runner import EnvRunner
 
 from sparring.platform.plan import Plan
 from sparring.platform.rllib.compute import device_for, numba_timer, seed_globals
-from sparring.platform.sampling import Rollout, TrainingSampler
+from sparring.platform.sampling import Rollout
 from sparring.platform.sampling.rotation import Offer
+from sparring.platform.sampling.training import TrainingSampler
 from sparring.platform.watchdog import watching
 from sparring.policies.module import Weights, multi_module, networks_of
 

@@ -2,6 +2,5 @@
 
 from sparring.platform.sampling.ledger import Episodes
 from sparring.platform.sampling.sampler import Rollout, Sampler
-from sparring.platform.sampling.training import TrainingSampler
 
-__all__ = ["Episodes", "Rollout", "Sampler", "TrainingSampler"]
+__all__ = ["Episodes", "Rollout", "Sampler"]

@@ -1,0 +1,42 @@
+"""The manual's `python` blocks and the `sparring` lines of its `bash` blocks run, page by page."""
+
+import re
+import shlex
+import sys
+import types
+from pathlib import Path
+
+import pytest
+
+from sparring.platform.cli import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+@each_page
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.syspath_prepend(tmp_path)
+    script = types.ModuleType("page")
+    monkeypatch.setitem(sys.modules, "page", script)
+    for language, code in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), vars(script))
+        elif language == "bash":
+            for line in code.replace("\\\n", "").splitlines():
+                if line.startswith("sparring "):
+                    with pytest.raises(SystemExit) as ended:
+                        main(shlex.split(line, comments=True)[1:])
+                    assert ended.value.code == 0, line
+
+
+@each_page
+def test_the_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
