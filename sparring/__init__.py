@@ -18,10 +18,11 @@ if TYPE_CHECKING:
 
     from sparring import envs
     from sparring.platform.config import Source
+    from sparring.platform.solving import Solved
     from sparring.platform.training import Run
     from sparring.policies.policy import Policy
 
-__all__ = ["EnvError", "InputError", "compose", "envs", "load", "resume", "rllib_config", "train"]
+__all__ = ["EnvError", "InputError", "compose", "envs", "load", "resume", "rllib_config", "solve", "train"]
 
 OnIteration = Callable[[dict[str, Any]], None]
 
@@ -70,6 +71,25 @@ def compose(policies: Iterable[Policy | str | os.PathLike[str]]) -> Policy:
     if isinstance(policies, str) or not isinstance(policies, Iterable):
         raise InputError("compose takes a list, as in compose([first, second]).")
     return composition.compose([each if isinstance(each, Policy) else load(each) for each in policies])
+
+
+def solve(
+    env: str | Callable[..., Any],
+    /,
+    *,
+    method: str = "value-iteration",
+    gamma: float = 0.99,
+    temperature: float = 0.0,
+    **keys: Any,
+) -> Solved:
+    """The exact values and best policy of an environment that has a table `P` or is a FiniteMDP."""
+    from sparring.platform.config import load_config
+
+    algorithm = {"name": "model-based", "gamma": gamma, "temperature": temperature}
+    config = load_config({"env": env, "algorithm": algorithm}, keys)
+    from sparring.platform import solving
+
+    return solving.solve(config, method)
 
 
 def rllib_config(source: Source = None, /, **keys: Any) -> AlgorithmConfig:

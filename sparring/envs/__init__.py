@@ -13,3 +13,11 @@ def rllib_env(env: str | Callable[..., Any], /, *, flatten: bool = True, **env_a
     from sparring.envs.rllib import build_for_rllib
 
     return build_for_rllib(env, env_args, flatten)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "FiniteMDP":
+        from sparring.envs.finite import FiniteMDP
+
+        return FiniteMDP
+    raise AttributeError(f"module 'sparring.envs' has no attribute {name!r}")

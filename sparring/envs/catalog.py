@@ -25,6 +25,9 @@ BUILT_IN = {
     "rock-paper-scissors": "sparring.envs.builtin.matrix_game:MatrixGame",
     "multi-goal": "sparring.envs.builtin.multi_goal:MultiGoal",
     "bandit": "sparring.envs.builtin.bandit:Bandit",
+    "gridworld": "sparring.envs.finite.gridworld:Gridworld",
+    "deep-sea": "sparring.envs.finite.deep_sea:DeepSea",
+    "bit-flip": "sparring.envs.builtin.bit_flip:BitFlip",
 }
 ORIGINALS = {
     "connect-four": "classic/connect_four-v3",
@@ -63,9 +66,15 @@ def make_env(
 def _from_factory(
     reference: Env, name: str, env_args: Mapping[str, Any], request: Request, wrappers: Sequence[Wrapper]
 ) -> BatchedEnv:
+    from sparring.envs.finite import FiniteEnv, FiniteMDP
     from sparring.envs.protocol import BatchedEnv
 
-    make = partial(build, resolve(reference, "env"), env_args, name)
+    factory = resolve(reference, "env")
+
+    def make(request: Request) -> Any:
+        made = build(factory, env_args, name, request)
+        return FiniteEnv(request, made) if isinstance(made, FiniteMDP) else made
+
     first = make(request)
     if not isinstance(first, BatchedEnv):
         return _adapt(first, partial(make, request), request, wrappers)

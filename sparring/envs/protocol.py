@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -51,6 +51,8 @@ class EnvSpec:
     with its first frame repeated."""
     clip_rewards: bool = False
     """Learn from the sign of each reward, as is usual for Atari."""
+    metrics: tuple[tuple[str, str], ...] = ()
+    """Numbers that it reports and every run should follow, each with how it is reduced over an episode."""
 
     @cached_property
     def _places(self) -> dict[int, tuple[int, int]]:
@@ -132,6 +134,15 @@ class BatchedEnv(ABC):
     @abstractmethod
     def step(self, actions: Sequence[np.ndarray]) -> None:
         """Take action rows by group, [copy, seat of the group, width]; only acting seats count."""
+
+    def report(self, key: str, values: np.ndarray) -> None:
+        """Write each copy's number into `info`, if it was asked for."""
+        if key in self.request.metrics:
+            self.info[:, self.request.metrics.index(key)] = values
+
+    def attribute(self, name: str) -> Any:
+        """What the environment itself has under this name, such as `P` or `compute_reward`, or None."""
+        return getattr(self, name, None)
 
     def close(self) -> None:  # noqa: B027  (most environments hold nothing)
         """Release what the copies hold."""

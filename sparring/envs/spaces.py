@@ -81,6 +81,14 @@ class Space:
         """A leaf's lowest and highest values, one for each entry."""
         return np.broadcast_to(self.low, self.size), np.broadcast_to(self.high, self.size)
 
+    def values_of(self, entries: np.ndarray) -> np.ndarray:
+        """A leaf's entries as rows hold them, [..., size], in its own terms, shape and dtype."""
+        if self.kind != "Box":
+            entries = entries + self.bounds[0]
+        if np.dtype(self.dtype).kind != "f" and entries.dtype.kind == "f":
+            entries = entries.round()
+        return entries.astype(self.dtype).reshape(entries.shape[:-1] + self.shape)
+
     def is_like(self, other: Space) -> bool:
         """Whether a network for one can take the other: they differ at most in a Box's bounds."""
 
@@ -201,6 +209,11 @@ class ObservationLayout:
         halves = self.split(row)
         return _nest(self.space, [halves[slot.is_bytes][slot.span] for slot in self.slots])
 
+    def unpack_many(self, rows: np.ndarray) -> list[np.ndarray]:
+        """Rows as each leaf's stacked values."""
+        halves = self.split(rows)
+        return [slot.leaf.values_of(halves[slot.is_bytes][:, slot.span]) for slot in self.slots]
+
 
 class ActionLayout:
     def __init__(self, space: Space) -> None:
@@ -216,6 +229,16 @@ class ActionLayout:
         self.dtype = np.dtype(np.int64 if self.discrete else np.float32)
         ends = np.cumsum([leaf.size for leaf in leaves]).tolist()
         self._spans = [slice(end - leaf.size, end) for leaf, end in zip(leaves, ends, strict=True)]
+
+    @cached_property
+    def combinations(self) -> np.ndarray:
+        """[combination, choice]: the row of every discrete action."""
+        return np.indices(self.choices).reshape(len(self.choices), -1).T.copy()
+
+    @cached_property
+    def combined_options(self) -> np.ndarray:
+        """[combination, choice]: where in a mask each of its options lies."""
+        return self.combinations + np.cumsum(self.choices) - self.choices
 
     def empty(self, *lead: int) -> np.ndarray:
         return np.zeros((*lead, self.width), self.dtype)
@@ -233,6 +256,11 @@ class ActionLayout:
             return int(row[0]) + int(self.space.low[0])
         inside = np.where(self.is_choice, row, np.clip(row, self.low, self.high))
         return _nest(self.space, [inside[span] for span in self._spans])
+
+    def unpack_many(self, rows: np.ndarray) -> list[np.ndarray]:
+        """Rows as each leaf's stacked values."""
+        spans = zip(self.space.leaves, self._spans, strict=True)
+        return [leaf.values_of(rows[:, span]) for (_, leaf), span in spans]
 
     def allows(self, row: np.ndarray, mask: np.ndarray) -> bool:
         """Whether each choice is one of its legal options, and each number finite."""
@@ -263,9 +291,5 @@ def _nest(space: Space, flat_leaves: list[np.ndarray]) -> Any:
     if space.nested:
         parts = [_nest(part, flat_leaves) for part in space.parts]
         return dict(zip(space.keys, parts, strict=True)) if space.kind == "Dict" else tuple(parts)
-    values = flat_leaves.pop(0)
-    if space.kind != "Box":
-        values = values + space.bounds[0]
-    if np.dtype(space.dtype).kind != "f" and values.dtype.kind == "f":
-        values = values.round()
-    return int(values[0]) if space.kind == "Discrete" else values.astype(space.dtype).reshape(space.shape)
+    values = space.values_of(flat_leaves.pop(0))
+    return int(values) if space.kind == "Discrete" else values

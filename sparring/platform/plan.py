@@ -5,26 +5,34 @@ from __future__ import annotations
 import glob
 import math
 import os
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from torch import Tensor
 
 from sparring.envs.protocol import EnvSpec, Group
+from sparring.envs.spaces import ObservationLayout
 from sparring.errors import InputError
 from sparring.platform.config import Config, PolicyEntry
 from sparring.platform.planning import lineup
+from sparring.platform.planning.aids import check_aids, load_demonstrations
 from sparring.platform.planning.defaults import Workload
 from sparring.platform.planning.families import defaults_for
 from sparring.platform.planning.limits import check_blueprint, check_pool
+from sparring.platform.planning.prediction import with_followed
 from sparring.platform.planning.survey import Survey, survey
 from sparring.platform.planning.warm_start import initial_weights, with_model_of, with_skills_of
 from sparring.platform.sampling.central import central_space
 from sparring.platform.sampling.opponents import Opponent, find_opponent, load_networks, seed_for
+from sparring.policies.aids.curiosity import curious
+from sparring.policies.aids.demonstrations import demonstrated
 from sparring.policies.blueprint import Blueprint
+from sparring.policies.experience.decisions import Decisions
 from sparring.policies.fit import require_fit
 from sparring.policies.networks import Network, build_network
-from sparring.policies.settings import DeepSettings, ModelSettings, Settings
+from sparring.policies.settings import DeepSettings, ModelSettings, Settings, TableSettings
+from sparring.policies.trainers import Trainer, build_trainer
+from sparring.policies.trainers.peers import ALONE, Peers
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,7 @@ class Plan:
     rollout_steps: int
     """Moves of a runner's whole batch in each round."""
     threads: int = 1
+    demonstrations: dict[str, Decisions] = field(default_factory=dict)
 
     @property
     def learning_agents(self) -> tuple[str, ...]:
@@ -53,16 +62,26 @@ class Plan:
             networks[name].load_state_dict(self.initial.get(name, {}), strict=False)
         return networks
 
+    def trainer(self, name: str, network: Network, seed: int, peers: Peers = ALONE) -> Trainer:
+        """A policy's trainer, with the aids that work where it learns."""
+        trainer = build_trainer(network, seed, peers)
+        if name in self.demonstrations:
+            trainer = demonstrated(trainer, self.demonstrations[name], seed_for(seed, 1))
+        return (
+            curious(trainer, self.config.curiosity, seed_for(seed, 2)) if self.config.curiosity else trainer
+        )
+
 
 def make_plan(config: Config) -> Plan:
     """Raises InputError for anything in the config that does not fit the environment."""
     entries = config.policies if isinstance(config.policies, dict) else {}
     blocks = [config.algorithm, *map(config.settings_for, entries)]
     plays = config.self_play.negamax is True or any(
-        getattr(each, "temperature", 0) == "auto" for each in blocks
+        getattr(each, "temperature", 0) == "auto" or isinstance(each, TableSettings) for each in blocks
     )
     surveys = [survey(config, stage, plays and not stage) for stage in range(len(config.curriculum) + 1)]
     specs = [each.spec for each in surveys]
+    config = config.model_copy(update={"metrics": dict(specs[0].metrics) | config.metrics})
     spaces = lineup.spaces_by_agent(specs)
     lineup.check_teams(config, spaces)
     assigned = lineup.assign(config, spaces)
@@ -82,21 +101,29 @@ def make_plan(config: Config) -> Plan:
     copies, rollout_steps = _rounds(config, surveys[0], loads)
     batch = copies * rollout_steps * max(config.resources.runners, 1)
     start = load_networks(config.init) if config.init else {}
-    blueprints = {}
+    blueprints, followed = {}, {}
     for name, agents in assigned.items():
         settings, work = config.settings_for(name), loads[name]
         defaults = defaults_for(settings)
         model = defaults.choose_model(with_model_of(start, agents, config.model_for(name)), settings, work)
         settings = defaults.choose_settings(config, settings, model, work, batch)
         blueprints[name] = with_skills_of(start, _blueprint(config, specs, spaces, agents, settings, model))
+        blueprints[name], followed[name] = with_followed(blueprints[name], specs[0])
         check_blueprint(blueprints[name], work, copies)
+    check_aids(config, blueprints)
 
     complete = _complete(config, blueprints, copies, _uses_negamax(config, surveys[0], blueprints))
     plan = Plan(complete, specs[0], tuple(spaces), blueprints, fixed, {}, rollout_steps)
     networks = plan.networks()
     check_pool(config, specs[0], networks)
     _check_evaluation(complete, networks)
-    return replace(plan, initial=initial_weights(start, networks), threads=_threads(config, networks, loads))
+    initial = initial_weights(start, networks)
+    return replace(
+        plan,
+        initial={name: initial.get(name, {}) | weights for name, weights in followed.items()},
+        threads=_threads(config, networks, loads),
+        demonstrations=load_demonstrations(config, networks),
+    )
 
 
 def _workload(surveys: list[Survey], group: Group, agents: tuple[str, ...]) -> Workload:
@@ -115,6 +142,9 @@ def _workload(surveys: list[Survey], group: Group, agents: tuple[str, ...]) -> W
         float(reward),
         first.spec.vectorised,
         first.spec.frames,
+        first.seen[first.spec.place_of(seats[0])[0]]
+        if seats
+        else ObservationLayout(group.observation).empty(0),
     )
 
 

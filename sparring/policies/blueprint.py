@@ -25,7 +25,7 @@ class Blueprint:
     symmetries: tuple[Symmetry, ...] = ()
     frames: int = 1
     skills: tuple[Blueprint, ...] = ()
-    """The policies that it was composed of."""
+    """The policies that it was composed of, or the one whose values it predicts."""
 
     @property
     def own_networks(self) -> list[str]:

@@ -6,7 +6,15 @@ from typing import Any
 
 from sparring.envs.spaces import ActionLayout, Space
 from sparring.errors import InputError
-from sparring.policies.settings import PRESETS, QSettings, Settings, SoftSettings, by_family
+from sparring.policies.settings import (
+    PRESETS,
+    BanditSettings,
+    QSettings,
+    Settings,
+    SoftSettings,
+    TableSettings,
+    by_family,
+)
 
 MOST_JOINT_ACTIONS = 2**16
 
@@ -34,6 +42,8 @@ def _actions_of_one_kind(settings: SoftSettings, layout: ActionLayout) -> str | 
 NEEDS: dict[type[Settings], Callable[[Any, ActionLayout], str | None]] = {
     Settings: lambda settings, layout: None,
     QSettings: _few_discrete_actions,
+    TableSettings: _few_discrete_actions,
+    BanditSettings: _few_discrete_actions,
     SoftSettings: _actions_of_one_kind,
 }
 """By family: what it needs and these actions lack, if anything."""

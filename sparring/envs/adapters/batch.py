@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sparring.envs.adapters.copy import Agent, Breach, Copy, Ending, Turn
+from sparring.envs.adapters.copy import Agent, Breach, Copy, Ending, Turn, wrapped_attribute
 from sparring.envs.adapters.probe import probe
 from sparring.envs.adapters.rows import GroupCodec
 from sparring.envs.protocol import BatchedEnv, Request
@@ -107,6 +107,9 @@ class CopyBatch(BatchedEnv):
                 self.done[c] = True
                 turn = self._start(c, seeded=self._seeds_every_episode)
             turns[c] = turn
+
+    def attribute(self, name: str) -> Any:
+        return wrapped_attribute(self.copies[0].env, name)
 
     def close(self) -> None:
         for copy in self.copies:

@@ -49,6 +49,13 @@ def own_attribute(env: Any, name: str) -> Any:
     return None if getattr(found, "__module__", None) == "pettingzoo.utils.env" else found
 
 
+def wrapped_attribute(env: Any, name: str) -> Any:
+    """That of the outermost wrapper that has it, or of the environment within. None if none has."""
+    while env is not None and not hasattr(env, name):
+        env = vars(env).get("env")
+    return getattr(env, name, None)
+
+
 class Copy(ABC):
     api: str
 

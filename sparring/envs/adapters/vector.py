@@ -11,7 +11,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import concatenate, create_empty_array
 
 from sparring.envs.adapters.batch import seeds_from
-from sparring.envs.adapters.copy import ONLY_AGENT
+from sparring.envs.adapters.copy import ONLY_AGENT, wrapped_attribute
 from sparring.envs.adapters.declarations import apply_declarations, declarations
 from sparring.envs.adapters.probe import Sighting, describe_spaces
 from sparring.envs.adapters.rows import UNEXPECTED_MASK, GroupCodec
@@ -66,6 +66,9 @@ class VectorBatch(BatchedEnv):
             self._write_acting(observation, info)
         elif self._mode == AutoresetMode.NEXT_STEP:
             self.acting[:, 0] = ~self.done
+
+    def attribute(self, name: str) -> Any:
+        return wrapped_attribute(getattr(self._env.unwrapped, "envs", [self._env])[0], name)
 
     def close(self) -> None:
         self._env.close()

@@ -4,6 +4,8 @@ from numbers import Real
 
 from sparring.errors import InputError
 
+LARGEST_PAYMENT = 1e12
+
 
 def number(name: str, value: object, low: float, high: float) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
@@ -22,6 +24,11 @@ def flag(name: str, value: object) -> bool:
     if not isinstance(value, bool):
         raise InputError(f"env_args.{name} must be true or false, not {value!r}.")
     return value
+
+
+def check_no_openings(openings: tuple[int, int]) -> None:
+    if openings[1]:
+        raise InputError("This environment plays no random opening moves. Set openings to 0.")
 
 
 def check_openings(openings: tuple[int, int], longest_episode: int) -> None:

@@ -4,21 +4,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sparring.envs.builtin.arguments import check_openings, number
+from sparring.envs.builtin.arguments import LARGEST_PAYMENT, check_openings, number, whole_number
 from sparring.envs.protocol import BatchedEnv, EnvSpec, Group, Request
 from sparring.envs.spaces import Space
 from sparring.errors import InputError
 
 MOST_ARMS = 10_000
-LARGEST_PAYMENT = 1e12
+MOST_CONTEXTS = 1000
 KINDS = ("bernoulli", "gaussian")
 
 
 class Bandit(BatchedEnv):
     """Bernoulli arms pay 1 or 0. Gaussian arms have one `deviation` (1 by default), or one each.
 
-    Without a `kind`, the arms are Gaussian if a deviation is given. `info` holds each pull's
-    `regret`: the best arm's mean less the pulled arm's.
+    With `contexts`, each pull shows that many numbers from -1 to 1, and an arm's mean moves by their
+    product with its `weights`. Without a `kind`, the arms are Gaussian if there is a deviation or a
+    context. `info` holds each pull's `regret`: the best arm's mean less the pulled arm's.
     """
 
     def __init__(
@@ -27,10 +28,13 @@ class Bandit(BatchedEnv):
         means: Sequence[float] = (0.2, 0.5, 0.8),
         kind: str | None = None,
         deviation: float | Sequence[float] | None = None,
+        contexts: int | None = None,
+        weights: Sequence[Sequence[float]] | None = None,
+        weights_seed: int = 0,
     ) -> None:
         check_openings(request.openings, 1)
         if kind is None:
-            kind = "bernoulli" if deviation is None else "gaussian"
+            kind = "bernoulli" if deviation is None and weights is None and not contexts else "gaussian"
         if str(kind).lower() not in KINDS:
             raise InputError(f"env_args.kind must be {' or '.join(KINDS)}, not {kind!r}.")
         self._gaussian = kind.lower() == "gaussian"
@@ -48,24 +52,47 @@ class Bandit(BatchedEnv):
         if len(self._deviations) != arms:
             raise InputError(f"env_args.deviation must be one number, or one for each of the {arms} arms.")
 
-        puller = Group((0,), Space.box(0, 1, (1,)), Space.discrete(arms))
-        super().__init__(EnvSpec(("agent",), (puller,), vectorised=True), request)
-        self._regrets = self._means.max() - self._means
-        self._regret_columns = [i for i, key in enumerate(request.metrics) if key == "regret"]
+        self._weights = _weights(arms, contexts, weights, weights_seed)
+        seen = Space.box(-1, 1, self._weights.shape[1:]) if self._weights.size else Space.box(0, 1, (1,))
+        puller = Group((0,), seen, Space.discrete(arms))
+        super().__init__(
+            EnvSpec(("agent",), (puller,), vectorised=True, metrics=(("regret", "sum"),)), request
+        )
         self._rng = np.random.default_rng(request.seed)
 
     def reset(self) -> None:
         self.acting[:] = True
-        self.observation[0][:] = 1
+        seen = self.observation[0]
+        seen[:] = self._rng.uniform(-1, 1, seen.shape) if self._weights.size else 1
 
     def step(self, actions: Sequence[np.ndarray]) -> None:
-        arm = actions[0][:, :, 0]
+        arm = actions[0][:, 0, 0]
+        mean, best = self._means[arm], self._means.max()
+        if self._weights.size:
+            means = self._means + self.observation[0][:, 0] @ self._weights.T
+            means = means if self._gaussian else means.clip(0, 1)
+            mean, best = means[np.arange(len(arm)), arm], means.max(1)
+            self.reset()
         if self._gaussian:
-            self.reward[:] = self._rng.normal(self._means[arm], self._deviations[arm])
+            self.reward[:, 0] = self._rng.normal(mean, self._deviations[arm])
         else:
-            self.reward[:] = self._rng.random(arm.shape) < self._means[arm]
+            self.reward[:, 0] = self._rng.random(len(arm)) < mean
         self.terminated[:] = self.done[:] = True
-        self.info[:, self._regret_columns] = self._regrets[arm]
+        self.report("regret", best - mean)
+
+
+def _weights(arms: int, contexts: object, weights: object, seed: object) -> np.ndarray:
+    """[arm, context]"""
+    if weights is None:
+        shape = arms, whole_number("contexts", contexts or 0, 0, MOST_CONTEXTS)
+        return np.random.default_rng(whole_number("weights_seed", seed, 0, 2**32)).standard_normal(shape)
+    rows = weights if isinstance(weights, list | tuple | np.ndarray) else []
+    widths = {len(row) if isinstance(row, list | tuple | np.ndarray) else 0 for row in rows}
+    if len(rows) != arms or len(widths) > 1 or 0 in widths or contexts not in (None, *widths):
+        raise InputError(
+            f"env_args.weights must be {arms} lists, one for each arm, with a number for each context."
+        )
+    return np.array([_by_arm("weights", row, -LARGEST_PAYMENT) for row in rows])
 
 
 def _by_arm(name: str, values: object, low: float) -> np.ndarray:

@@ -12,7 +12,16 @@ from typing import NoReturn
 import typer
 
 from sparring.errors import EnvError, InputError
-from sparring.platform.cli import competing, inspecting, scoring, sweeping, tracking, training
+from sparring.platform.cli import (
+    competing,
+    inspecting,
+    recording,
+    scoring,
+    solving,
+    sweeping,
+    tracking,
+    training,
+)
 from sparring.platform.config.credentials import without_credentials
 
 _COMMANDS: dict[str, Callable[..., None]] = {
@@ -21,6 +30,8 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "evaluate": scoring.evaluate,
     "tournament": competing.tournament,
     "exploitability": competing.exploitability,
+    "record": recording.record,
+    "solve": solving.solve,
     "sweep": sweeping.sweep,
     "check": inspecting.check,
     "list": inspecting.list_choices,

@@ -167,6 +167,10 @@ class Config(Block):
     init: Text | None = key(None, "A run whose weights to start from.")
     policies: Literal["shared", "separate"] | dict[str, PolicyEntry] = key("shared", "Who plays which seats.")
     self_play: SelfPlay = key(SelfPlay(), "How games are played in training.")
+    curiosity: float = key(0.0, "What doing something for the first time is worth, in reward units.", ge=0)
+    hindsight: bool = key(False, "Also learn as if what was reached had been the goal.")
+    shaping: Reference | None = key(None, "module:function, a potential over observations.")
+    demonstrations: Text | None = key(None, "A .npz file of episodes, as `sparring record` writes.")
     resources: Resources = key(Resources(), "Where sampling and learning run.")
     stop: Stop = key(Stop(steps=1_000_000), "Training ends at whichever comes first.")
     evaluation: Evaluation = key(Evaluation(), "Scoring during training, and the defaults of `evaluate`.")
@@ -176,6 +180,14 @@ class Config(Block):
     )
     seed: int = key(0, "Every source of chance derives from it.", ge=0, le=2**32 - 1)
     output: Text | None = key(None, "The run folder, as a path or URI; else a new one under runs/.")
+
+    @classmethod
+    def prepare(cls, data: dict[str, Any]) -> dict[str, Any]:
+        """What needs an off-policy algorithm gets one that takes any actions, unless the user chose."""
+        block = as_table(data.get("algorithm", {}))
+        if (data.get("hindsight") is True or data.get("demonstrations")) and isinstance(block, dict):
+            return {**data, "algorithm": {"name": "soft-q", **block}}
+        return data
 
     def settings_for(self, policy: str) -> Settings:
         entry = self._entries().get(policy)

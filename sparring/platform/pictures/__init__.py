@@ -3,7 +3,7 @@
 import io
 import logging
 
-from sparring.platform.pictures import returns
+from sparring.platform.pictures import grid, regret, returns
 from sparring.platform.pictures.subject import Subject
 from sparring.platform.runs.folder import PICTURES_FOLDER
 from sparring.platform.watchdog import watching
@@ -12,6 +12,8 @@ __all__ = ["Subject", "draw_pictures"]
 
 PICTURES = {
     "return-distributions": returns.picture,
+    "regret": regret.picture,
+    "gridworld": grid.picture,
 }
 
 logger = logging.getLogger(__name__)

@@ -10,6 +10,7 @@ import sysconfig
 from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 
 from sparring.envs.spaces import ActionLayout, ObservationLayout, Space
@@ -48,6 +49,8 @@ class Workload:
     """The size of one decision's reward under random play."""
     vectorised: bool
     frames: int
+    seen: np.ndarray
+    """Rows of some observations under random play."""
 
     @property
     def row_bytes(self) -> int:

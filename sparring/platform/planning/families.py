@@ -3,9 +3,17 @@
 from typing import Any, Protocol
 
 from sparring.platform.config import Config
-from sparring.platform.planning import defaults
+from sparring.platform.planning import cloning, defaults, lookup
 from sparring.platform.planning.defaults import Workload
-from sparring.policies.settings import DeepSettings, ModelSettings, Settings, by_family
+from sparring.policies.settings import (
+    BanditSettings,
+    CloningSettings,
+    DeepSettings,
+    ModelSettings,
+    Settings,
+    TableSettings,
+    by_family,
+)
 
 
 class Defaults(Protocol):
@@ -20,7 +28,12 @@ class Defaults(Protocol):
     ) -> Settings: ...
 
 
-DEFAULTS: dict[type[Settings], Defaults] = {DeepSettings: defaults}
+DEFAULTS: dict[type[Settings], Defaults] = {
+    DeepSettings: defaults,
+    CloningSettings: cloning,
+    TableSettings: lookup,
+    BanditSettings: lookup,
+}
 
 
 def defaults_for(settings: Settings) -> Defaults:

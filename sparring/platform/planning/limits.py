@@ -11,10 +11,18 @@ from sparring.errors import InputError
 from sparring.platform.config import Config
 from sparring.platform.planning.defaults import Workload, replays
 from sparring.platform.planning.lineup import two_sides
+from sparring.platform.planning.lookup import check_size
 from sparring.policies.blueprint import Blueprint
 from sparring.policies.networks import Network
 from sparring.policies.networks.reader import width_of
-from sparring.policies.settings import DeepSettings, PolicyGradientSettings, QSettings, SoftSettings
+from sparring.policies.settings import (
+    BanditSettings,
+    DeepSettings,
+    PolicyGradientSettings,
+    QSettings,
+    SoftSettings,
+    TableSettings,
+)
 
 WIDEST_INPUT = 10**7
 BYTES_PER_WEIGHT = 20
@@ -48,7 +56,8 @@ def check_blueprint(blueprint: Blueprint, work: Workload, copies: int) -> None:
             )
         if settings.risk < 1 and settings.head == "scalar":
             raise InputError(
-                "algorithm.risk needs a distribution: set algorithm.head to categorical, quantile or implicit."
+                "algorithm.risk needs a distribution: set algorithm.head to categorical, "
+                "quantile or implicit."
             )
         if settings.prioritized and not replays(settings):
             raise InputError("algorithm.prioritized needs replay, and algorithm.lambda learns without it.")
@@ -58,8 +67,10 @@ def check_blueprint(blueprint: Blueprint, work: Workload, copies: int) -> None:
             )
     if isinstance(settings, SoftSettings):
         _check_soft(settings, blueprint)
+    if isinstance(settings, TableSettings | BanditSettings):
+        check_size(blueprint)
     inputs = sum(width_of(leaf) for _, leaf in blueprint.observation.leaves)
-    if inputs > WIDEST_INPUT:
+    if inputs > WIDEST_INPUT and isinstance(settings, DeepSettings):
         raise InputError(
             f'"{blueprint.agents[0]}" observes {inputs:,} numbers, and the limit is {WIDEST_INPUT:,}.'
         )

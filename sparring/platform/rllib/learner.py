@@ -14,7 +14,6 @@ from sparring.platform.plan import Plan
 from sparring.platform.rllib.compute import device_for, numba_timer
 from sparring.platform.rllib.peers import Meeting, TorchPeers, host_meeting
 from sparring.policies.module import Weights, multi_module, networks_of
-from sparring.policies.trainers import build_trainer
 from sparring.policies.trainers.peers import ALONE, Peers
 
 COMPONENT_TRAINERS, COMPONENT_REPLAY = "trainers", "replay"
@@ -50,7 +49,7 @@ class SparringLearner(TorchLearner):
         self._module = multi_module(self.plan.networks(), self._device)
         seeds = np.random.SeedSequence([config.seed, rank]).generate_state(len(self.plan.blueprints)).tolist()
         self.trainers = {
-            name: build_trainer(network, seed, peers)
+            name: self.plan.trainer(name, network, seed, peers)
             for (name, network), seed in zip(networks_of(self._module).items(), seeds, strict=True)
         }
         self._is_built = True

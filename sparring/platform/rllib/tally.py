@@ -27,6 +27,8 @@ class Tally:
         """Episodes that had ended when the curriculum's current stage began."""
         self._learning = [plan.agents.index(agent) for agent in plan.learning_agents]
         self._metric_names = list(plan.config.metrics)
+        self._summed = [name for name, how in plan.config.metrics.items() if how == "sum"]
+        self._totals = np.zeros(len(self._metric_names))
         self._window = np.zeros((0, len(self.agents) + 1 + len(self._metric_names)))
         self._unmerged: list[Any] = []
         self._reward, self._reward_steps = np.zeros(len(self.agents)), 0
@@ -37,6 +39,8 @@ class Tally:
         self._reward += rollout.reward
         if ended := len(rollout.episodes.lengths):
             self.episodes += ended
+            if self._summed:
+                self._totals += np.nansum(rollout.episodes.metrics, 0)
             self._unmerged.append(rollout.episodes)
             if len(self._unmerged) > WINDOW:
                 del self._unmerged[0]
@@ -84,6 +88,7 @@ class Tally:
             "reward_per_step": _named(self.agents, reward),
             "episode_length": length if self.episodes else None,
             "metrics": _named(self._metric_names, metrics),
+            "totals": {name: float(self._totals[self._metric_names.index(name)]) for name in self._summed},
             "stage": self.stage,
         }
 
@@ -93,11 +98,16 @@ class Tally:
 
     def state(self) -> dict[str, Any]:
         window = [[None if math.isnan(x) else x for x in row] for row in self._latest().tolist()]
-        return {**{name: getattr(self, name) for name in COUNTERS}, "window": window}
+        return {
+            **{name: getattr(self, name) for name in COUNTERS},
+            "window": window,
+            "totals": self._totals.tolist(),
+        }
 
     def load_state(self, state: dict[str, Any]) -> None:
         for name in COUNTERS:
             setattr(self, name, state[name])
+        self._totals = np.array(state["totals"], float)
         self._window = np.array(state["window"], float).reshape(-1, self._window.shape[1])
         self._unmerged, self._reward, self._reward_steps = [], np.zeros_like(self._reward), 0
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sparring.envs.protocol import BatchedEnv, Request
+from sparring.platform.planning.aids import rewrites
 from sparring.platform.planning.lineup import seats_of, teams_around, two_sides
 from sparring.platform.planning.stages import make_stage
 from sparring.platform.sampling.central import CentralView, uses_state
@@ -15,14 +16,17 @@ from sparring.platform.sampling.players import NetworkPlayer
 from sparring.platform.sampling.rotation import Offer, Rotation
 from sparring.platform.sampling.sampler import Rollout, Sampler
 from sparring.platform.sampling.seating import Seating
+from sparring.policies.aids import hindsight
 from sparring.policies.experience.links import Chains
 from sparring.policies.networks import Network
-from sparring.policies.settings import PolicyGradientSettings, Settings
+from sparring.policies.settings import BanditSettings
 
 if TYPE_CHECKING:
     from sparring.platform.plan import Plan
 
-LONGEST_WAIT = 10_000
+GROWTH, PULLS_FOR_A_COPY = 4, 50
+"""A bandit starts with one copy, so that it learns from each pull before the next. Its batch grows
+by this factor whenever it has made this many pulls for each copy that it would then have."""
 
 
 class TrainingSampler:
@@ -31,6 +35,9 @@ class TrainingSampler:
     ) -> None:
         """`source` is the runner's index, and `salt` varies the seeds after a restart."""
         self.plan, self.networks, self.source, self.salt = plan, networks, source, salt
+        self._steps, self._most_copies = 0, int(plan.config.resources.envs_per_runner)
+        grows = all(isinstance(blueprint.settings, BanditSettings) for blueprint in plan.blueprints.values())
+        self._copies = 1 if grows else self._most_copies
         self._start(stage)
 
     def set_stage(self, stage: int) -> None:
@@ -39,14 +46,21 @@ class TrainingSampler:
             self._start(stage)
 
     def sample(self, offers: tuple[Offer, ...] = ()) -> Rollout:
+        more = min(GROWTH * self._copies, self._most_copies)
+        if more > self._copies and self._steps >= PULLS_FOR_A_COPY * more:
+            self.close()
+            self._copies = more
+            self._start(self.stage)
         if self._rotation:
             self._rotation.accept(offers)
         rollout = self._sampler.sample(self.plan.rollout_steps)
         if self._rotation:
             rollout = self._rotation.account(rollout)
-        self._number += 1
-        for table in rollout.decisions.values():
+        self._number, self._steps = self._number + 1, self._steps + rollout.steps
+        for name, table in rollout.decisions.items():
             table.source, table.number = self.source, self._number
+            for rewrite in self._rewrites[name]:
+                rollout.decisions[name] = rewrite(rollout.decisions[name])
         if self._columns is None:
             return rollout
         returns = np.full((len(rollout.episodes.returns), len(self.plan.agents)), np.nan)
@@ -59,9 +73,9 @@ class TrainingSampler:
 
     def _start(self, stage: int) -> None:
         plan, config = self.plan, self.plan.config
-        seed = seed_for(config.seed, self.source, stage, self.salt)
+        seed = seed_for(config.seed, self.source, stage, self.salt, self._most_copies - self._copies)
         request = Request(
-            copies=int(config.resources.envs_per_runner),
+            copies=self._copies,
             seed=seed,
             state=any(uses_state(blueprint.state) for blueprint in plan.blueprints.values()),
             metrics=tuple(config.metrics),
@@ -84,6 +98,7 @@ class TrainingSampler:
             self._rotation = Rotation(env, learners, self.networks, sides, config.self_play.latest_share, rng)
             others, recast = others + self._rotation.seatings, self._rotation.recast
         self._sampler = Sampler(env, learners, others, list(config.metrics.values()), rng, recast)
+        self._rewrites = {name: rewrites(config, env, plan.blueprints[name], rng) for name in learners}
         self.stage = stage
         self._number = seed << 30  # far from the numbers of any other environments
         agents = env.spec.agents
@@ -103,11 +118,5 @@ class TrainingSampler:
             central = CentralView(env, blueprint.state, teams) if blueprint.state else None
         else:
             chains = Chains.of([[seat] for seat in seats], known_as)
-        return Seating(env, NetworkPlayer(network, "train"), chains, central, _horizon(blueprint.settings))
-
-
-def _horizon(settings: Settings) -> int:
-    """With no critic to stand in for later rewards, a decision waits until they are discounted to 1%."""
-    if not isinstance(settings, PolicyGradientSettings) or settings.baseline:
-        return 0
-    return round(4.6 / max(1 - settings.gamma, 4.6 / LONGEST_WAIT))
+        horizon = hindsight.HORIZON if config.hindsight else blueprint.settings.horizon
+        return Seating(env, NetworkPlayer(network, "train"), chains, central, horizon)

@@ -33,6 +33,7 @@ def curves(record: Record) -> dict[str, float]:
         **dict(_by_agent("return", record.get("return") or {})),
         "episode/length": record.get("episode_length"),
         **{f"episode/{safe(name)}": value for name, value in record.get("metrics", {}).items()},
+        **{f"total/{safe(name)}": value for name, value in record.get("totals", {}).items()},
         **dict(_learning(record.get("learning", {}))),
         **dict(_evaluations(record.get("evaluation") or {})),
         **{f"evaluation/{name}": record.get(name) for name in ("rating", "exploitability")},

@@ -9,8 +9,18 @@ from sparring.policies.blueprint import Blueprint
 from sparring.policies.networks.actor_critic import ActorCritic
 from sparring.policies.networks.base import Choice, Mode, Network
 from sparring.policies.networks.continuous.network import ContinuousQNetwork
+from sparring.policies.networks.lookup.arms import Arms, LinearArms
+from sparring.policies.networks.lookup.table import Predictor, Table
 from sparring.policies.networks.q import QNetwork
-from sparring.policies.settings import PolicyGradientSettings, QSettings, Settings, by_family
+from sparring.policies.settings import (
+    BanditSettings,
+    CloningSettings,
+    PolicyGradientSettings,
+    QSettings,
+    Settings,
+    TableSettings,
+    by_family,
+)
 
 __all__ = ["Choice", "Mode", "Network", "build_network"]
 
@@ -19,9 +29,23 @@ def _q_network(blueprint: Blueprint) -> Network:
     return (QNetwork if ActionLayout(blueprint.action).discrete else ContinuousQNetwork)(blueprint)
 
 
+def _table(blueprint: Blueprint) -> Network:
+    if getattr(blueprint.settings, "policy", None) is None:
+        return Table(blueprint)
+    return Predictor(blueprint, build_network(blueprint.skills[0]) if blueprint.skills else None)
+
+
+def _arms(blueprint: Blueprint) -> Network:
+    assert isinstance(blueprint.settings, BanditSettings)
+    return (LinearArms if blueprint.settings.context == "linear" else Arms)(blueprint)
+
+
 NETWORKS: dict[type[Settings], Callable[[Blueprint], Network]] = {
     PolicyGradientSettings: ActorCritic,
     QSettings: _q_network,
+    CloningSettings: ActorCritic,
+    TableSettings: _table,
+    BanditSettings: _arms,
 }
 
 

@@ -97,6 +97,12 @@ class ActionHead(nn.Module):
             log_prob -= (0.5 * noise**2 + log_deviation + LOG_SQRT_2_PI).sum(1)
         return drawn, log_prob
 
+    def as_drawn(self, action: np.ndarray) -> np.ndarray:
+        """The inverse of `for_environment`."""
+        is_choice = self.layout.is_choice
+        numbers = (action[:, ~is_choice] - self.centre) / np.where(self.radius, self.radius, 1)
+        return np.concatenate([action[:, is_choice], numbers], 1).astype(action.dtype)
+
     def for_environment(self, drawn: np.ndarray) -> np.ndarray:
         if not self.numbers:
             return drawn

@@ -18,17 +18,16 @@ class ActorCritic(Network):
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__(blueprint)
         settings = blueprint.settings
-        assert isinstance(settings, PolicyGradientSettings)
-        self.settings = settings
+        has_critic = isinstance(settings, PolicyGradientSettings) and settings.baseline
         self.torso = Torso(blueprint.observation, blueprint.model, len(blueprint.agents))
         self.actor = ActionHead(self.torso.width, self.layout)
         self.drawn_like = self.layout.empty(0)
         self.critic_torso: Torso | None = None
         if blueprint.state:
             self.critic_torso = Torso(blueprint.state, central_model(blueprint.model))
-        elif settings.baseline and not (self.memory_size or self.torso.encoder.is_trained):
+        elif has_critic and not (self.memory_size or self.torso.encoder.is_trained):
             self.critic_torso = Torso(blueprint.observation, blueprint.model, len(blueprint.agents))
-        self.critic = ScalarHead((self.critic_torso or self.torso).width) if settings.baseline else None
+        self.critic = ScalarHead((self.critic_torso or self.torso).width) if has_critic else None
 
     def outputs(self, inputs: Inputs, training: bool) -> tuple[Tensor, Tensor]:
         """The actor's outputs, and the new memory."""
@@ -58,6 +57,9 @@ class ActorCritic(Network):
         outputs, memory = self.outputs(inputs, mode == "train")
         drawn, log_prob = self.actor.sample(outputs, inputs.mask, rng, mode == "greedy")
         return Choice(self.actor.for_environment(drawn), to_numpy(memory), drawn, log_prob)
+
+    def as_drawn(self, rows: np.ndarray) -> np.ndarray:
+        return self.actor.as_drawn(rows)
 
     def probabilities(self, inputs: Inputs) -> Tensor:
         if not self.actor.choices:

@@ -96,6 +96,10 @@ class Network(nn.Module, ABC):
     def value(self, inputs: Inputs) -> Tensor:
         """[decision], in reward units."""
 
+    def as_drawn(self, rows: np.ndarray) -> np.ndarray:
+        """Rows for the environment, as `Choice.drawn` would hold them: here, as numbered combinations."""
+        return np.ravel_multi_index(tuple(rows.T), self.layout.choices)[:, None]
+
     def q_values(self, inputs: Inputs) -> Tensor:
         """[decision, action], -inf where illegal."""
         raise InputError(f"{self.blueprint.settings.name} learns no Q values. Ask for `value`.")

@@ -34,8 +34,8 @@ class QNetwork(ValueNetwork):
 
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__(blueprint)
-        settings, choices = self.settings, self.layout.choices
-        self.actions = np.indices(choices).reshape(len(choices), -1).T.copy()
+        settings = self.settings
+        self.actions = self.layout.combinations
         self.torso = Torso(blueprint.observation, blueprint.model, len(blueprint.agents))
         self.set_head(
             HEADS[settings.head](self.torso.width, len(self.actions), settings.atoms, settings.dueling)
@@ -43,8 +43,7 @@ class QNetwork(ValueNetwork):
         self.most_entropy = math.log(len(self.actions))
         self.drawn_like = np.empty((0, 1), np.int64)
         self.notes_width = 0 if settings.lambda_ is None else 3 + 2 * self.head.atoms
-        options = self.actions + np.cumsum(choices) - choices
-        self.register_buffer("options", torch.from_numpy(options), persistent=False)
+        self.register_buffer("options", torch.from_numpy(self.layout.combined_options), persistent=False)
 
     def legal(self, mask: Tensor) -> Tensor | None:
         if not mask.shape[1]:

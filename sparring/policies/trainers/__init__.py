@@ -4,10 +4,24 @@ from collections.abc import Callable
 from typing import Any
 
 from sparring.policies.networks import Network
+from sparring.policies.networks.lookup.arms import Arms, LinearArms
 from sparring.policies.networks.q import QNetwork
 from sparring.policies.networks.q_base import ValueNetwork
-from sparring.policies.settings import PolicyGradientSettings, QSettings, Settings, by_family
+from sparring.policies.settings import (
+    BanditSettings,
+    CloningSettings,
+    ModelBasedSettings,
+    PolicyGradientSettings,
+    QSettings,
+    Settings,
+    TableSettings,
+    by_family,
+)
 from sparring.policies.trainers.base import Trainer
+from sparring.policies.trainers.cloning import CloningTrainer
+from sparring.policies.trainers.lookup.bandit import BanditTrainer, LinearBanditTrainer
+from sparring.policies.trainers.lookup.model_based import ModelTrainer
+from sparring.policies.trainers.lookup.temporal import TemporalTrainer
 from sparring.policies.trainers.peers import ALONE, Peers
 from sparring.policies.trainers.policy_gradient import PolicyGradientTrainer
 from sparring.policies.trainers.q_continuous import ContinuousQTrainer
@@ -23,9 +37,17 @@ def _q_trainer(network: ValueNetwork, seed: int, peers: Peers) -> Trainer:
     return (ReplayQTrainer if network.settings.lambda_ is None else FreshQTrainer)(network, seed, peers)
 
 
+def _bandit_trainer(network: Arms, seed: int, peers: Peers) -> Trainer:
+    return (LinearBanditTrainer if isinstance(network, LinearArms) else BanditTrainer)(network, seed, peers)
+
+
 TRAINERS: dict[type[Settings], Callable[[Any, int, Peers], Trainer]] = {
     PolicyGradientSettings: PolicyGradientTrainer,
     QSettings: _q_trainer,
+    CloningSettings: CloningTrainer,
+    TableSettings: TemporalTrainer,
+    ModelBasedSettings: ModelTrainer,
+    BanditSettings: _bandit_trainer,
 }
 
 

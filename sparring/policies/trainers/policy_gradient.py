@@ -26,8 +26,10 @@ class PolicyGradientObjective(Objective):
 
     def __init__(self, network: ActorCritic) -> None:
         super().__init__()
+        assert isinstance(network.blueprint.settings, PolicyGradientSettings)
+        self.settings = network.blueprint.settings
         self.network = network
-        self.magnet = Magnet(network) if network.settings.magnet != 0 else None
+        self.magnet = Magnet(network) if self.settings.magnet != 0 else None
 
     def forward(self, *batch: Tensor) -> tuple[Tensor, Tensor]:
         inputs, network = Inputs(*batch[:4]), self.network
@@ -35,7 +37,7 @@ class PolicyGradientObjective(Objective):
         outputs, critic_outputs = network.both_outputs(inputs, state)
         log_prob, entropy = network.actor.judge(outputs, inputs.mask, action)
         log_ratio = log_prob - old_log_prob
-        policy_loss = -surrogate(log_ratio, advantage, network.settings.clip) @ share
+        policy_loss = -surrogate(log_ratio, advantage, self.settings.clip) @ share
         mean_entropy = entropy @ share
         value_loss = torch.zeros_like(policy_loss)
         if network.critic is not None and critic_outputs is not None:
@@ -43,7 +45,7 @@ class PolicyGradientObjective(Objective):
         with torch.no_grad():
             report = torch.stack([policy_loss, value_loss, mean_entropy, 0.5 * log_ratio.square() @ share])
         loss = policy_loss + VALUE_WEIGHT * value_loss
-        if network.settings.entropy != 0:
+        if self.settings.entropy != 0:
             loss = loss - weights[0] * mean_entropy
         if self.magnet:
             loss = loss + weights[1] * self.magnet(network, inputs, outputs) @ share

@@ -25,6 +25,9 @@ class Box:
     def from_cube(self, rows: np.ndarray) -> np.ndarray:
         return (self.centre + self.radius * rows).clip(self.low, self.high).astype(np.float32)
 
+    def to_cube(self, rows: np.ndarray) -> np.ndarray:
+        return ((rows - self.centre) / self.radius).astype(np.float32)
+
     def read(self, actions: Any) -> tuple[tuple[int, ...], np.ndarray]:
         """A user's actions: their leading axes, and their rows in the cube."""
         space = self.layout.space
@@ -42,5 +45,4 @@ class Box:
                     f"`actions` has shape {rows.shape}, which is no stack of actions of {space}."
                 )
             lead = rows.shape
-        cube = (rows.reshape(-1, self.layout.width) - self.centre) / self.radius
-        return lead or (1,), cube.astype(np.float32)
+        return lead or (1,), self.to_cube(rows.reshape(-1, self.layout.width))

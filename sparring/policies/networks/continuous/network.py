@@ -92,14 +92,10 @@ class ContinuousQNetwork(ValueNetwork):
         first = q[0] < q[1]
         return q.amin(0), prediction[0].where(first[..., None], prediction[1])
 
-    def log_target(self, features: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
-        """The log of exp(Q / T) as a density over points, and its gradient. Neither trains the critic."""
-        actions = points.detach().tanh().requires_grad_()
-        worth = self.worth(*self.assess(features, actions, training=True))
-        (slope,) = torch.autograd.grad(worth.sum(), actions)
-        actions, temperature = actions.detach(), self.current_temperature
-        log_p = worth.detach() / temperature + log_squash(points.detach())
-        return log_p, slope * (1 - actions.square()) / temperature - 2 * actions
+    def log_target(self, features: Tensor, points: Tensor) -> Tensor:
+        """The log of exp(Q / T), as a density over points."""
+        worth = self.worth(*self.assess(features, points.tanh(), training=True))
+        return worth / self.current_temperature + log_squash(points)
 
     def proposal(self, features: Tensor, noise: Tensor) -> Kernels:
         """A composition shares the draws between its own sampler and its skills'."""
@@ -136,6 +132,9 @@ class ContinuousQNetwork(ValueNetwork):
         explorers = self.explorers(len(drawn), rng, mode)
         drawn[explorers] = rng.uniform(-1, 1, (len(explorers), self.dimensions))
         return Choice(self.box.from_cube(drawn), to_numpy(memory), drawn)
+
+    def as_drawn(self, rows: np.ndarray) -> np.ndarray:
+        return self.box.to_cube(rows).clip(-1, 1)
 
     def _pick(self, features: Tensor, rng: np.random.Generator, mode: Mode) -> Tensor:
         """The sampler finds the modes, but not their weights: so Q itself picks among its proposals."""

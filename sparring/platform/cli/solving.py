@@ -1,0 +1,45 @@
+"""`sparring solve`."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from sparring.platform.cli.output import AsJson, Assignments, Output, number, table
+from sparring.platform.config import load_config
+
+MOST_STATES_SHOWN = 64
+
+
+def solve(
+    env: Annotated[str, typer.Argument(metavar="ENV", help="An environment, or a FILE.yaml that names one.")],
+    assignments: Assignments = None,
+    method: Annotated[str, typer.Option(help="value-iteration or policy-iteration.")] = "value-iteration",
+    gamma: Annotated[float | None, typer.Option(metavar="G", help="Else algorithm.gamma: 0.99.")] = None,
+    temperature: Annotated[float | None, typer.Option(metavar="T", help="Above 0, for soft values.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compute the exact values and the best policy of a finite MDP."""
+    output = Output(as_json)
+    source = env if env.endswith((".yaml", ".yml")) else {"env": env.removeprefix("env=")}
+    options = {"gamma": gamma, "temperature": temperature}
+    flags = [f"algorithm.{name}={value!r}" for name, value in options.items() if value is not None]
+    config = load_config(source, ["algorithm.name=model-based", *(assignments or []), *flags])
+
+    from sparring.platform import solving
+
+    solved = solving.solve(config, method)
+    names = ["values", "q_values", "policy"] + ["probabilities"] * (solved.probabilities.max(1).min() < 1)
+    arrays = {name: getattr(solved, name).tolist() for name in names if as_json}
+    summary, states = solved.summary, len(solved.values)
+    overview = [
+        ("solved", f"{states:,} states in {summary['iterations']:,} iterations ({summary['seconds']:.2g} s)"),
+        ("run", solved.path),
+    ]
+    by_state = [
+        (str(state), number(solved.values[state]), str(solved.policy[state]))
+        for state in range(states if states <= MOST_STATES_SHOWN else 0)
+    ]
+    tables = [table(by_state, ["state", "value", "action"])] if by_state else []
+    output.result(summary | arrays, *tables, table(overview))

@@ -1,0 +1,147 @@
+"""What each `auto` becomes for tables and bandits, and what they cannot do."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from decimal import Decimal
+from typing import NamedTuple
+
+import numpy as np
+
+from sparring.envs.spaces import ActionLayout, ObservationLayout
+from sparring.errors import InputError
+from sparring.platform.config import Config
+from sparring.platform.planning.defaults import Workload, fill
+from sparring.policies.blueprint import Blueprint
+from sparring.policies.networks.lookup.arms import features_of
+from sparring.policies.networks.lookup.cells import Cells
+from sparring.policies.settings import BanditSettings, ModelSettings, SarsaSettings, Settings, TableSettings
+
+MOST_ENTRIES = 50_000_000
+"""Of one table. With the counts that go with it, that is under a GiB."""
+MOST_FEATURES = 1024
+OPEN_BOUND = 1e9
+"""A bound beyond this stands for none, as the largest number of a type often does."""
+CELLS_OF_A_BOX, FEWEST_BINS, MOST_BINS = 4096, 3, 32
+MOVES_OF_A_COPY = 4000
+"""Values spread along a copy's path, so more copies are only used while each still makes this many moves."""
+OPTIMISM = 10
+"""With curiosity, an action that was never tried is thought to be worth this many first visits."""
+
+LookupSettings = TableSettings | BanditSettings
+
+
+class _Entry(NamedTuple):
+    """One number of a Box."""
+
+    low: float
+    high: float
+    whole: bool
+
+
+def choose_model(model: ModelSettings, settings: LookupSettings, work: Workload) -> ModelSettings:
+    if model.memory != "none" or model.network:
+        raise InputError(
+            f"{settings.name} has no neural network, so it takes no model.memory or model.network."
+        )
+    plain = fill(model, hidden=[], conv=[], activation="relu", layer_norm=False, precision="float32")
+    plain = replace(plain, scale_observations=False)
+    if isinstance(settings, BanditSettings) and _context(settings, work) != "table":
+        return plain
+    entries = _box_entries(work)
+    for name in ("bins", "bounds"):
+        if isinstance(given := getattr(model, name), list) and len(given) != len(entries):
+            raise InputError(
+                f"model.{name} has {len(given)} entries, but {work.observation} has "
+                f"{len(entries)} numbers to cut."
+            )
+    bins = model.bins
+    if not isinstance(bins, list):
+        shared = round(CELLS_OF_A_BOX ** (1 / max(sum(not entry.whole for entry in entries), 1)))
+        wanted, most = (
+            (min(max(shared, FEWEST_BINS), MOST_BINS), math.inf) if bins == "auto" else (bins, bins)
+        )
+        bins = [int(min(entry.high - entry.low, most)) if entry.whole else wanted for entry in entries]
+    return fill(replace(plain, bins=bins), bounds=[(entry.low, entry.high) for entry in entries])
+
+
+def _box_entries(work: Workload) -> list[_Entry]:
+    """An open side is closed at twice the distance from the middle that random play reached."""
+    layout, entries = ObservationLayout(work.observation), []
+    for slot in (slot for slot in layout.slots if slot.leaf.kind == "Box"):
+        if slot.leaf.size > MOST_FEATURES:
+            raise InputError(
+                f"A table over the {slot.leaf.size:,} numbers of {slot.leaf} would be far too large."
+            )
+        seen = layout.split(work.seen)[slot.is_bytes][:, slot.span].astype(np.float64)
+        seen = np.nan_to_num(seen if len(seen) else np.zeros((1, slot.leaf.size)), posinf=0, neginf=0)
+        for low, high, values in zip(*slot.leaf.bounds, seen.T, strict=True):
+            is_flag = (low, high) == (0, 1) and np.isin(values, (0, 1)).all()
+            whole = bool(np.dtype(slot.leaf.dtype).kind != "f" or is_flag)
+            margin = math.ceil(np.ptp(values) / 2) if whole else np.ptp(values) / 2 or 1
+            start = low if low > -OPEN_BOUND else values.min() - margin
+            end = high if high < OPEN_BOUND else values.max() + margin
+            pad = 0.5 if whole or start == end else 0.0
+            entries.append(_Entry(float(start - pad), float(end + pad), whole or start == end))
+    return entries
+
+
+def _context(settings: BanditSettings, work: Workload) -> str:
+    if settings.context != "auto":
+        return settings.context
+    return "table" if work.observation.kind == "Discrete" else "linear"
+
+
+def choose_copies(config: Config, settings: LookupSettings, work: Workload) -> int:
+    """Copies in each runner. A bandit's batch grows to this size."""
+    if isinstance(settings, BanditSettings):
+        wanted = 64.0 if work.vectorised else 16.0
+    else:
+        moves = min(config.stop.steps or math.inf, 40 * (config.stop.episodes or math.inf))
+        most = 512 if work.vectorised and min(moves, config.stop.seconds or math.inf) < math.inf else 16
+        wanted = min(moves / MOVES_OF_A_COPY, most)
+    if settings.batch != "auto":
+        wanted = min(wanted, settings.batch)
+    return max(int(wanted / max(config.resources.runners, 1)), 1)
+
+
+def choose_batch(config: Config, settings: LookupSettings, work: Workload, copies: int) -> int:
+    """Rounds are short, because what a table learns should change its very next moves."""
+    if settings.batch != "auto":
+        return settings.batch
+    runners = config.resources.runners
+    return copies * max(runners, 1) * (1 if isinstance(settings, BanditSettings) else 32 if runners else 4)
+
+
+def choose_settings(
+    config: Config, settings: LookupSettings, model: ModelSettings, work: Workload, batch: int
+) -> Settings:
+    if config.resources.learners > 1:
+        raise InputError(f"{settings.name} keeps one table, so resources.learners can be at most 1.")
+    if isinstance(settings, BanditSettings):
+        return fill(settings, batch=batch, context=_context(settings, work))
+    if isinstance(settings, SarsaSettings) and settings.policy is not None and config.curiosity:
+        raise InputError(f"{settings.name} follows algorithm.policy, so curiosity cannot steer it.")
+    return fill(settings, batch=batch, initial=OPTIMISM * float(config.curiosity))
+
+
+def check_size(blueprint: Blueprint) -> None:
+    settings, actions = blueprint.settings, math.prod(ActionLayout(blueprint.action).choices)
+    seats = len(blueprint.agents) if blueprint.model.seat else 1
+    if isinstance(settings, BanditSettings) and settings.context != "table":
+        features = features_of(blueprint) if settings.context == "linear" else 1
+        if features > MOST_FEATURES or 2 * seats * actions * features**2 > MOST_ENTRIES:
+            raise InputError(
+                f"{actions:,} arms with {features:,} features each are too many for linear estimates. "
+                "Set algorithm.context=none, or use dqn."
+            )
+        return
+    states = Cells(blueprint.observation, blueprint.model, seats).count
+    if states * actions > MOST_ENTRIES:
+        size = f"{states:,}" if states < 10**15 else f"{Decimal(states):.1e}"
+        total = f"{states * actions:,}" if states < 10**15 else f"{Decimal(states * actions):.1e}"
+        raise InputError(
+            f"{settings.name} would need a table of {size} states x {actions:,} actions = {total} entries, "
+            f"and the limit is {MOST_ENTRIES:,}. Use fewer model.bins, or a network such as dqn."
+        )

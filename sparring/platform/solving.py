@@ -1,0 +1,92 @@
+"""Solving a finite MDP exactly. The answer is saved as a run, like any that was trained."""
+
+from __future__ import annotations
+
+import time
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from sparring.envs.finite import FiniteMDP
+from sparring.envs.protocol import BatchedEnv, Request
+from sparring.errors import InputError, did_you_mean
+from sparring.platform.config import Config
+from sparring.platform.pictures import Subject, draw_pictures
+from sparring.platform.plan import make_plan
+from sparring.platform.planning.stages import make_stage
+from sparring.platform.runs import RunFolder
+from sparring.platform.tracking import Tracker
+from sparring.platform.watchdog import watching
+from sparring.policies.files import save_policy
+from sparring.policies.networks.lookup.table import Table
+from sparring.policies.rules.planning import METHODS, Model
+from sparring.policies.rules.tables import soft_policy
+from sparring.policies.settings import ModelBasedSettings
+
+
+@dataclass(frozen=True)
+class Solved:
+    path: str
+    summary: dict[str, Any]
+    values: np.ndarray = field(repr=False)
+    q_values: np.ndarray = field(repr=False)
+    """[state, action], -inf where illegal."""
+    policy: np.ndarray = field(repr=False)
+    """The best action in each state."""
+    probabilities: np.ndarray = field(repr=False)
+
+
+def solve(config: Config, method: str) -> Solved:
+    settings = config.algorithm
+    if method not in METHODS:
+        raise InputError(
+            f"The method is {' or '.join(METHODS)}, not {method!r}.{did_you_mean(method, METHODS)}"
+        )
+    if not isinstance(settings, ModelBasedSettings):
+        raise InputError(f"Solving takes algorithm.gamma and algorithm.temperature, but not {settings.name}.")
+    if config.wrappers or config.curriculum:
+        raise InputError(
+            "Solving reads the environment's own table, which wrappers and a curriculum do not change."
+        )
+    with watching(config):
+        with closing(make_stage(config, 0, Request(1, config.seed))) as env:
+            model = Model.of(_mdp_of(env))
+        plan = make_plan(config)
+    began = time.perf_counter()
+    q, iterations = METHODS[method](model, settings.gamma, settings.temperature)
+    figures = {"steps": 0, "episodes": 0, "updates": iterations, "seconds": time.perf_counter() - began}
+
+    networks = plan.networks()
+    (table,) = networks.values()
+    assert isinstance(table, Table)
+    table.q.numpy()[:] = q
+    folder = RunFolder.create(plan.config)
+    with folder.lock():
+        tracker = Tracker(plan.config, folder)
+        tracker.start()
+        try:
+            folder.append_metrics(figures | {"return": None})
+            with folder.checkpoint(0, 1) as path:
+                save_policy(path, networks)
+            draw_pictures(Subject(plan, networks, folder))
+        finally:
+            saved = folder.newest_checkpoint()
+            tracker.finish("FINISHED" if saved else "FAILED", saved)
+    probabilities, values = soft_policy(q, float(settings.temperature))
+    summary = {"run": folder.path, "method": method, "iterations": iterations, "seconds": figures["seconds"]}
+    best = q.argmax(1) + int(table.layout.low[0])
+    return Solved(folder.path, summary | {"mlflow_run_id": tracker.run_id}, values, q, best, probabilities)
+
+
+def _mdp_of(env: BatchedEnv) -> FiniteMDP:
+    if isinstance(mdp := env.attribute("mdp"), FiniteMDP):
+        return mdp
+    if (table := env.attribute("P")) is None or len(env.spec.agents) > 1:
+        raise InputError(
+            "Solving needs one agent and its transitions: a table P, as in FrozenLake-v1, or a FiniteMDP. "
+            "To estimate them from play instead, train with algorithm=model-based."
+        )
+    (group,) = env.spec.groups
+    return FiniteMDP.from_table(table, group.observation, group.action)

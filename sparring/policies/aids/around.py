@@ -1,0 +1,47 @@
+"""A trainer that stands in front of another, and changes what it observes."""
+
+import numpy as np
+
+from sparring.policies.trainers.base import Trainer
+
+
+class Around(Trainer):
+    counters = ("progress",)
+
+    def __init__(self, inner: Trainer, seed: int) -> None:
+        super().__init__(inner.network, seed, inner.peers)
+        self.inner, self.progress = inner, 0.0
+        self._prefix = f"{type(self).__name__}."
+
+    @property
+    def compile_seconds(self) -> float:
+        return self.inner.compile_seconds
+
+    def update(self, progress: float) -> None:
+        self.inner.update(progress)
+        self.progress, self.updates = progress, self.inner.updates
+
+    def statistics(self) -> dict[str, float]:
+        return self.inner.statistics() | self.gauges
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """What it has to save besides its counters, as arrays that loading overwrites in place."""
+        return {}
+
+    def state(self) -> dict[str, np.ndarray]:
+        own = super().state() | self.arrays()
+        return self.inner.state() | {self._prefix + name: array.copy() for name, array in own.items()}
+
+    def load_state(self, state: dict[str, np.ndarray]) -> None:
+        self.inner.load_state(state)
+        self.updates = self.inner.updates
+        if self._prefix + "json" in state:  # else it was turned on as the run was resumed
+            super().load_state({"json": state[self._prefix + "json"]})
+            for name, array in self.arrays().items():
+                array[...] = state[self._prefix + name].reshape(array.shape)
+
+    def replay_state(self) -> dict[str, np.ndarray]:
+        return self.inner.replay_state()
+
+    def load_replay(self, state: dict[str, np.ndarray]) -> None:
+        self.inner.load_replay(state)

@@ -1,0 +1,157 @@
+"""The arms of a bandit: what each is estimated to pay, and how sure that is.
+
+Unless every reward so far was 0 or 1, the noise is estimated too, so nothing depends on their scale.
+"""
+
+import math
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+from sparring.policies.blueprint import Blueprint
+from sparring.policies.networks.base import Inputs
+from sparring.policies.networks.lookup.base import LookupNetwork, best_of, epsilon_greedy
+from sparring.policies.networks.lookup.cells import Cells
+from sparring.policies.networks.reader import width_of
+from sparring.policies.settings import BanditSettings, scheduled
+
+BINARY_VARIANCE = 0.25
+"""The most that a reward of 0 or 1 can have."""
+BORROWED_PULLS = 3
+"""An arm's variance starts from that of all arms together, as if seen in this many pulls."""
+
+
+class Arms(LookupNetwork):
+    pulls: Tensor
+    mean: Tensor
+    scatter: Tensor
+    """By context and arm, like the two above: the sum of squared distances from the mean."""
+    noise: Tensor
+    """The variance of a reward around its arm's mean, over all arms."""
+    binary: Tensor
+    epsilon: Tensor
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__(blueprint)
+        assert isinstance(blueprint.settings, BanditSettings)
+        self.settings = blueprint.settings
+        by_cell = self.settings.context == "table"
+        self.cells = Cells(blueprint.observation, blueprint.model, self.seats) if by_cell else None
+        for name in ("pulls", "mean", "scatter"):
+            self.keep(name, (self.cells.count if self.cells else self.seats, len(self.actions)))
+        self.keep("noise", ())
+        self.keep("binary", (), 1.0)
+        self.keep("epsilon", (), scheduled(self.settings.epsilon, 0.0))
+
+    def contexts(self, observation: np.ndarray, seat: np.ndarray) -> np.ndarray:
+        if self.cells:
+            return self.cells(observation, seat)
+        return seat if self.knows_seat else np.zeros_like(seat)
+
+    def estimates(self, inputs: Inputs) -> np.ndarray:
+        return self.mean.numpy()[self.contexts(inputs.observation.numpy(), inputs.seat.numpy())]
+
+    def explore(self, inputs: Inputs, legal: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        contexts = self.contexts(inputs.observation.numpy(), inputs.seat.numpy())
+        pulls, mean, scatter = (each.numpy()[contexts] for each in (self.pulls, self.mean, self.scatter))
+        rule, binary, uniform = self.settings.rule, self.binary.item(), rng.random((len(legal), 2))
+        if rule == "thompson" and binary:
+            wins = (pulls * mean).round()
+            return epsilon_greedy(rng.beta(1 + wins, 1 + pulls - wins), legal, self.epsilon.item(), uniform)
+        scatter += BORROWED_PULLS * self.noise.item()
+        freedom = np.maximum(pulls - 1, 0) + BORROWED_PULLS
+        if rule == "ucb":
+            variance = np.full_like(mean, BINARY_VARIANCE) if binary else scatter / freedom
+            reach = 2 * self.settings.confidence**2 * variance
+            mean = _upper_bounds(contexts, pulls, mean, reach, legal, uniform[:, 1])
+        elif rule == "thompson":
+            mean += np.sqrt(scatter / (freedom * np.maximum(pulls, 1))) * rng.standard_t(freedom)
+        if rule != "ucb":
+            mean[pulls == 0] = np.inf
+        return epsilon_greedy(mean, legal, self.epsilon.item(), uniform)
+
+
+@numba.njit(cache=True)
+def _upper_bounds(
+    contexts: np.ndarray,
+    pulls: np.ndarray,
+    mean: np.ndarray,
+    reach: np.ndarray,
+    legal: np.ndarray,
+    uniform: np.ndarray,
+) -> np.ndarray:
+    """mean + sqrt(reach ln(all pulls) / pulls), for each decision and arm (Auer et al. 2002).
+
+    Decisions that are made together count each other's pulls, or they would all try the same arm.
+    """
+    bounds, pending, context = np.empty_like(mean), np.zeros(mean.shape[1]), -1
+    for row in np.argsort(contexts):
+        if contexts[row] != context:
+            context, pending[:] = contexts[row], pulls[row]
+        log_total = math.log(pending.sum() + 1)
+        for arm, count in enumerate(pending):
+            bounds[row, arm] = (
+                mean[row, arm] + math.sqrt(reach[row, arm] * log_total / count) if count else np.inf
+            )
+        pending[best_of(bounds[row], legal[row], uniform[row])] += 1
+    return bounds
+
+
+class LinearArms(Arms):
+    """Each arm's mean is linear in the observation (Li et al. 2010; Agrawal and Goyal 2013).
+
+    For as long as every observation has been the same, these are plain arms.
+    """
+
+    origin: Tensor
+    """The first features that were seen. All are measured from them, which keeps sums precise."""
+    varies: Tensor
+    products: Tensor
+    """By seat and arm: the sum of outer products of the features and, last, the reward."""
+    weights: Tensor
+    covariance: Tensor
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__(blueprint)
+        width = features_of(blueprint)
+        self.keep("origin", (width - 1,))
+        self.keep("varies", ())
+        self.keep("products", (self.seats, len(self.actions), width + 1, width + 1))
+        self.keep("weights", (self.seats, len(self.actions), width))
+        self.keep("covariance", (self.seats, len(self.actions), width, width))
+
+    def features(self, observation: Tensor) -> np.ndarray:
+        """[decision, feature]; the last is 1."""
+        features = np.ones((len(observation), len(self.origin) + 1))
+        np.subtract(torch.cat(self.reader(observation), 1).numpy(), self.origin.numpy(), out=features[:, :-1])
+        return features
+
+    def estimates(self, inputs: Inputs) -> np.ndarray:
+        return self._predict(inputs)[0] if self.varies.item() else super().estimates(inputs)
+
+    def explore(self, inputs: Inputs, legal: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if not self.varies.item():
+            return super().explore(inputs, legal, rng)
+        scores, error = self._predict(inputs)
+        if self.settings.rule == "thompson":
+            scores += error * rng.standard_normal(scores.shape)
+        elif self.settings.rule == "ucb":
+            scores += error * self.settings.confidence * math.sqrt(math.log(self.pulls.sum().item()) / 2)
+        return epsilon_greedy(scores, legal, self.epsilon.item(), rng.random((len(legal), 2)))
+
+    def _predict(self, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
+        """The mean of each arm, and its standard error."""
+        features, seats = self.features(inputs.observation), inputs.seat.numpy() * self.knows_seat
+        mean, variance = np.empty((2, len(features), len(self.actions)))
+        for seat in np.unique(seats):
+            rows = seats == seat
+            own = features[rows]
+            mean[rows] = own @ self.weights.numpy()[seat].T
+            variance[rows] = ((own @ self.covariance.numpy()[seat]) * own).sum(2).T
+        return mean, np.sqrt(np.maximum(variance, 0))
+
+
+def features_of(blueprint: Blueprint) -> int:
+    return 1 + sum(width_of(leaf) for _, leaf in blueprint.observation.leaves)

@@ -1,0 +1,79 @@
+"""The settings of each family of algorithms, and the presets that users name."""
+
+from sparring.policies.settings.base import (
+    Auto,
+    Convolution,
+    ModelSettings,
+    Schedule,
+    Settings,
+    by_family,
+    central_model,
+    scheduled,
+)
+from sparring.policies.settings.deep import (
+    CloningSettings,
+    DeepSettings,
+    PolicyGradientSettings,
+    QSettings,
+    SoftSettings,
+)
+from sparring.policies.settings.lookup import (
+    BanditSettings,
+    BestTableSettings,
+    ModelBasedSettings,
+    QLearningSettings,
+    SarsaSettings,
+    TableSettings,
+)
+
+__all__ = [
+    "PRESETS",
+    "Auto",
+    "BanditSettings",
+    "BestTableSettings",
+    "CloningSettings",
+    "Convolution",
+    "DeepSettings",
+    "ModelBasedSettings",
+    "ModelSettings",
+    "PolicyGradientSettings",
+    "QLearningSettings",
+    "QSettings",
+    "SarsaSettings",
+    "Schedule",
+    "Settings",
+    "SoftSettings",
+    "TableSettings",
+    "by_family",
+    "central_model",
+    "scheduled",
+]
+
+PRESETS: dict[str, Settings] = {
+    preset.name: preset
+    for preset in (
+        PolicyGradientSettings("ppo"),
+        PolicyGradientSettings("a2c", clip=None, epochs=1),
+        PolicyGradientSettings("reinforce", clip=None, epochs=1, lambda_=1.0),
+        PolicyGradientSettings("mappo", central=True),
+        PolicyGradientSettings("mmd", gamma=1.0, epochs=1, entropy=[0.1, 0.01], magnet=0.2),
+        QSettings("dqn"),
+        SoftSettings("soft-q", temperature="auto"),
+        QSettings("c51", head="categorical"),
+        QSettings("qr-dqn", head="quantile", atoms=32),
+        QSettings("iqn", head="implicit", atoms=32),
+        SoftSettings("sac", temperature="auto", epsilon=0.0, sampler="gaussian", target_entropy="auto"),
+        QSettings("vdn", mixer="sum", dueling=False),
+        QSettings("qmix", mixer="monotonic", dueling=False),
+        CloningSettings("bc"),
+        QLearningSettings("q-learning"),
+        SarsaSettings("sarsa"),
+        SarsaSettings("monte-carlo", n_step=None),
+        SarsaSettings("td", policy="random"),
+        ModelBasedSettings("model-based"),
+        BanditSettings("epsilon-greedy", gamma=0.0, epsilon=0.1),
+        BanditSettings("ucb", gamma=0.0, rule="ucb"),
+        BanditSettings("thompson", gamma=0.0, rule="thompson"),
+    )
+}
+"""With no algorithm named, the first that fits is used."""

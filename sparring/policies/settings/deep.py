@@ -1,0 +1,102 @@
+"""The settings of the families that train neural networks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from sparring.policies.settings.base import Auto, Schedule, Settings, setting
+
+
+@dataclass(frozen=True)
+class DeepSettings(Settings):
+    """What the families that descend a gradient have."""
+
+    lr: Schedule | Auto = setting("auto", "Adam's learning rate.", ge=0)
+    minibatch: int | Auto = setting("auto", "Decisions per update.", ge=1, le=2**20)
+    epochs: int | Auto = setting("auto", "Passes over each fresh batch.", ge=1, le=1000)
+    max_grad_norm: float = setting(10.0, "Gradients are shortened to this norm.", gt=0)
+    sequence: int = setting(32, "Decisions that memory is trained through.", ge=1, le=4096)
+    compile: bool | Auto = setting("auto", "Compile the update; auto does if the run repays it.")
+
+
+@dataclass(frozen=True)
+class PolicyGradientSettings(DeepSettings):
+    lambda_: float = setting(0.95, "Of the advantage estimate.", ge=0, le=1)
+    clip: float | None = setting(0.2, "How far a probability ratio may move; null is no limit.", gt=0)
+    entropy: Schedule = setting(0.0, "Weight of the entropy bonus.", ge=0)
+    magnet: Schedule = setting(0.0, "Weight of the pull towards a slowly moving copy of the policy.", ge=0)
+    magnet_rate: Schedule = setting(
+        0.002, "Share of the way that this copy follows in each update.", ge=0, le=1
+    )
+    baseline: bool = setting(True, "Learn a critic. Without one, whole episodes are waited for.")
+    central: bool = setting(False, "One critic for the team, which sees the global state.")
+
+    @property
+    def learns_as_team(self) -> bool:
+        return self.central
+
+    @property
+    def sees_state(self) -> bool:
+        return self.central
+
+    @property
+    def horizon(self) -> int:
+        return 0 if self.baseline else self.whole_return
+
+
+@dataclass(frozen=True)
+class CloningSettings(DeepSettings):
+    updates: int = setting(5000, "Gradient steps in all, spread evenly over the run.", ge=1, le=10**9)
+
+
+@dataclass(frozen=True)
+class QSettings(DeepSettings):
+    head: Literal["scalar", "categorical", "quantile", "implicit"] = setting(
+        "scalar", "What is learned of the return."
+    )
+    atoms: int = setting(51, "Points of a distributional head.", ge=2, le=1024)
+    support: tuple[float, float] | Auto = setting("auto", "Lowest and highest return; auto widens as needed.")
+    temperature: float | Auto = setting(0.0, "Of the soft maximum, in reward units; 0 is hard.", ge=0)
+    risk: float = setting(1.0, "Act on the mean of this worst share of returns; 1 is neutral.", gt=0, le=1)
+    epsilon: Schedule = setting(
+        [(0.0, 1.0), (0.15, 0.01), (1.0, 0.0)], "Share of random moves in training.", ge=0, le=1
+    )
+    lambda_: float | None = setting(
+        None, "Learn lambda returns from fresh rollouts, with no replay.", ge=0, le=1
+    )
+    n_step: int = setting(1, "Rewards in each target from replay.", ge=1, le=100)
+    double: bool = setting(True, "The online network picks the next action, the target values it.")
+    dueling: bool = setting(True, "Learn a value, and the advantages of discrete actions.")
+    mixer: Literal["none", "sum", "monotonic"] = setting("none", "How a team's Q values combine.")
+    replay: int | Auto = setting("auto", "Decisions that replay holds.", ge=1, le=10**9)
+    prioritized: bool = setting(False, "Replay a decision the more often, the larger its last loss.")
+    steps_per_update: float | Auto = setting("auto", "Steps sampled for each update from replay.", gt=0)
+    warmup: int | Auto = setting("auto", "Steps before the first update from replay.", ge=0)
+    symmetries: bool = setting(True, "Also learn from the mirror images that the environment declares.")
+    target_every: int | Auto = setting("auto", "Updates between copies to the target network.", ge=1)
+
+    @property
+    def learns_as_team(self) -> bool:
+        return self.mixer != "none"
+
+    @property
+    def sees_state(self) -> bool:
+        return self.mixer == "monotonic"
+
+    @property
+    def off_policy(self) -> bool:
+        return self.lambda_ is None and self.mixer == "none"
+
+
+@dataclass(frozen=True)
+class SoftSettings(QSettings):
+    """The members of the Q family that take a Box. There, `double` means twin critics."""
+
+    sampler: Literal["stein", "gaussian"] = setting("stein", "The network that draws actions on a Box.")
+    particles: int = setting(
+        16, "Actions that a Stein sampler draws for each decision in training.", ge=4, le=256
+    )
+    target_entropy: float | Auto | None = setting(
+        None, "Learn the temperature, to keep this entropy; auto does unless a temperature is given."
+    )

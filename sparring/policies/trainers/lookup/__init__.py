@@ -1,0 +1,1 @@
+"""Trainers of tables and bandits, which change their arrays directly and need no gradients."""
