@@ -36,7 +36,7 @@ def _config(work: Work) -> dict[str, Any]:
     }
 
 
-def training(work: Work, seconds: float, *, copies: int, compiled: bool, **env_args: Any) -> float:
+def training(work: Work, seconds: float, *, copies: int, compiled: bool | str, **env_args: Any) -> float:
     config = _config(work)
     config["algorithm"]["compile"] = compiled
     marks: list[tuple[float, int, int]] = []

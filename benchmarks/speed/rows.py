@@ -36,7 +36,7 @@ def _training(work: Work, **bars: float | None) -> tuple[Contender, ...]:
     copies = (16, 64, 256) if isinstance(work, PPOWork) else (work.steps_per_update,)
     names = {"rllib": "RLlib", "sb3": "Stable-Baselines3"}
     return (
-        Contender("Sparring", "ours:training", (work,), _grid(compiled=(False, True), copies=copies)),
+        Contender("Sparring", "ours:training", (work,), _grid(compiled=("trace", True), copies=copies)),
         *(
             Contender(names[p], f"{p}:training", (work,), _grid(copies=copies), bar)
             for p, bar in bars.items()

@@ -53,14 +53,23 @@ def trainer_and_batch(config):
     return trainer, batches[-1]
 
 
-def test_the_compiled_gradient_is_the_eager_one_and_follows_the_weights():
-    trainer, batch = trainer_and_batch({"env": "CartPole-v1", "algorithm": "dqn"})
-    compiled = Gradient(trainer.objective, compiles=True)
+@pytest.mark.parametrize(
+    ("env", "algorithm", "compiles"),
+    [
+        ("CartPole-v1", "dqn", True),
+        ("CartPole-v1", {"name": "c51", "n_step": 2}, "trace"),
+        ("Pendulum-v1", "ppo", "trace"),
+        ("spread", "qmix", "trace"),
+    ],
+    ids=str,
+)
+def test_a_traced_gradient_is_the_eager_one_and_follows_weights_and_buffers(env, algorithm, compiles):
+    trainer, batch = trainer_and_batch({"env": env, "algorithm": algorithm})
+    traced = Gradient(trainer.objective, compiles).trace(batch)
     for _ in range(2):
-        torch.testing.assert_close(tuple(compiled(batch)), tuple(trainer.gradient(batch)))
-        trainer.optimiser.step(batch, 0.1)
-        trainer.network.head.move_range(3.0, 7.0, keep_predictions=True)
-    assert compiled.compile_seconds > 0
+        torch.testing.assert_close(tuple(traced(*batch)), tuple(trainer.gradient(batch)))
+        trainer.optimiser.step(batch, 0.01)
+        trainer.network.reader.gain.mul_(2)
 
 
 @pytest.mark.parametrize(

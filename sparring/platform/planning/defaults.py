@@ -32,7 +32,8 @@ ROLLOUT_BYTES = 2**29
 REPLAY_BYTES = 2**30
 MINIBATCH_BYTES = 2**24
 FEWEST_ROUNDS = 40
-UPDATES_THAT_REPAY_COMPILING = 30_000
+UPDATES_THAT_REPAY_TRACING, UPDATES_THAT_REPAY_COMPILING = 5_000, 150_000
+UPDATES_PER_SECOND = 1000
 
 Block = TypeVar("Block", bound=ModelSettings | Settings)
 
@@ -151,7 +152,7 @@ def choose_settings(
         updates_per_step = 1 / float(settings.steps_per_update)
     else:
         updates_per_step = int(settings.epochs) * work.decisions / int(settings.minibatch)
-    return fill(settings, compile=_repays_compiling(config, model, work, updates_per_step))
+    return fill(settings, compile=_choose_compile(config, model, work, updates_per_step))
 
 
 def _choose_for_q(
@@ -195,13 +196,17 @@ def _choose_for_box(settings: SoftSettings, work: Workload, layout: ActionLayout
     return settings if work.is_visual else fill(settings, lr=[3e-3, 0.0])
 
 
-def _repays_compiling(config: Config, model: ModelSettings, work: Workload, updates_per_step: float) -> bool:
-    """Compiling saves a few tenths of a millisecond on each update, and only small networks notice."""
-    if work.side or model.network or model.memory != "none" or not _has_compiler():
-        return False
+def _choose_compile(
+    config: Config, model: ModelSettings, work: Workload, updates_per_step: float
+) -> bool | str:
+    """Either saves a few tenths of a millisecond on each update, which only small networks notice."""
     stop = config.stop
-    updates = min((stop.steps or math.inf) * updates_per_step, (stop.seconds or math.inf) * 500)
-    return UPDATES_THAT_REPAY_COMPILING <= updates < math.inf and stop.return_ is None
+    steps = stop.steps or (math.inf if stop.seconds else stop.episodes or 10**6)
+    updates = min(steps * updates_per_step, (stop.seconds or math.inf) * UPDATES_PER_SECOND)
+    if model.conv or model.network or model.memory != "none" or updates < UPDATES_THAT_REPAY_TRACING:
+        return False
+    may_end_early = stop.return_ is not None or stop.metrics or stop.episodes
+    return (updates >= UPDATES_THAT_REPAY_COMPILING and not may_end_early and _has_compiler()) or "trace"
 
 
 def _has_compiler() -> bool:

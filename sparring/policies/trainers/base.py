@@ -74,7 +74,7 @@ class GradientTrainer(Trainer):
         assert isinstance(settings, DeepSettings)
         self.objective = objective
         self.settings = settings
-        self.gradient = Gradient(objective, settings.compile is True and network.device.type == "cpu")
+        self.gradient = Gradient(objective, network.device.type == "cpu" and settings.compile)
         self.optimiser = Optimiser(self.gradient, self.gradient.trained, settings.max_grad_norm, peers)
         self.length = settings.sequence if network.memory_size else 1
         self.sequences = max(int(settings.minibatch) // (self.length * blueprint.members), 1)

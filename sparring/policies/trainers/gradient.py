@@ -1,40 +1,58 @@
-"""The gradient of an objective: eager, or traced from that same definition and compiled."""
+"""The gradient of an objective: eager, or traced from that same definition.
+
+On small networks, half of an eager update is Python and autograd's bookkeeping. A trace is the bare
+list of operations, forward and backward, which TorchScript's interpreter replays or Inductor compiles.
+"""
 
 import time
+import warnings
+from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor, fx, nn
+
+SIGHTINGS = 8
+"""A trace serves one shape of minibatch, and is made once that shape has come this often."""
+MOST_TRACES = 2
+
+Traced = Callable[..., Sequence[Tensor]]
 
 
 class Objective(nn.Module):
-    """Its `forward` takes a minibatch's tensors, and returns the loss and a vector to report."""
+    """Its `forward` takes a minibatch's tensors, and returns the loss and a vector to report.
+
+    It may be traced, so whatever changes must be in the minibatch, a parameter or a buffer.
+    """
 
     reports: tuple[str, ...]
 
 
 class Gradient:
-    def __init__(self, objective: Objective, compiles: bool) -> None:
-        self.objective, self.compiles = objective, compiles
+    def __init__(self, objective: Objective, compiles: bool | str) -> None:
+        """`compiles` is the setting: false, "trace" or true."""
+        self.objective = objective
         self.trained = [parameter for parameter in objective.parameters() if parameter.requires_grad]
         self.compile_seconds = 0.0
-        self._shapes: list[torch.Size] = []
-        self._compiled: Callable[[list[Tensor]], Sequence[Tensor]] | None = None
+        self._backend = {"trace": _interpreted, True: _compiled}.get(compiles)
+        self._seen: Counter[tuple[torch.Size, ...]] = Counter()
+        self._traces: dict[tuple[torch.Size, ...], Traced] = {}
 
     def __call__(self, batch: list[Tensor]) -> Sequence[Tensor]:
         """The flat gradient, and the objective's report."""
-        if self.compiles:
-            shapes = [tensor.shape for tensor in batch]
-            if self._compiled is None:
-                began = time.perf_counter()
-                self._compiled, self._shapes = self._compile(batch), shapes
-                self.compile_seconds += time.perf_counter() - began
-            if shapes == self._shapes:
-                return self._compiled(batch)
+        if self._backend:
+            shapes = tuple([tensor.shape for tensor in batch])
+            if traced := self._traces.get(shapes):
+                return traced(*batch)
+            if len(self._traces) < MOST_TRACES:
+                self._seen[shapes] += 1
+                if self._seen[shapes] == SIGHTINGS:
+                    self._traces[shapes] = self.trace(batch)
         return _differentiate(*self.objective(*batch), self.trained)
 
-    def _compile(self, batch: list[Tensor]) -> Callable[[list[Tensor]], Sequence[Tensor]]:
-        from torch import _inductor
+    def trace(self, batch: list[Tensor]) -> Traced:
+        began = time.perf_counter()
         from torch.fx.experimental.proxy_tensor import make_fx
 
         held = dict(self.objective.named_parameters()) | dict(self.objective.named_buffers())
@@ -44,11 +62,32 @@ class Gradient:
             loss, report = torch.func.functional_call(self.objective, own, tensors[len(held) :])
             return _differentiate(loss, report, [tensor for tensor in own.values() if tensor.requires_grad])
 
-        graph = make_fx(pure, tracing_mode="fake")(*held.values(), *batch)
+        assert self._backend
         values = [tensor.detach() for tensor in held.values()]
-        options = {"cpp_wrapper": True, "compile_threads": 1}
-        compiled = _inductor.compile(graph, values + batch, options=options)
-        return lambda batch: compiled(*values, *batch)
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            traced = self._backend(make_fx(pure, tracing_mode="fake")(*held.values(), *batch), values + batch)
+        self.compile_seconds += time.perf_counter() - began
+        return partial(traced, *values)
+
+
+def _interpreted(graph: fx.GraphModule, example: list[Tensor]) -> Traced:
+    for node in graph.graph.find_nodes(op="call_function", target=torch.ops.aten.detach.default):
+        node.replace_all_uses_with(node.args[0])
+    graph.graph.eliminate_dead_code()
+    graph.recompile()
+    script = torch.jit.trace(graph, tuple(example), check_trace=False)
+
+    def run(*tensors: Tensor) -> Sequence[Tensor]:
+        with torch.inference_mode(), torch.jit.optimized_execution(False):
+            return script(*tensors)
+
+    return run
+
+
+def _compiled(graph: fx.GraphModule, example: list[Tensor]) -> Traced:
+    from torch import _inductor
+
+    return _inductor.compile(graph, example, options={"cpp_wrapper": True, "compile_threads": 1})
 
 
 def _differentiate(loss: Tensor, report: Tensor, parameters: list[Tensor]) -> tuple[Tensor, Tensor]:

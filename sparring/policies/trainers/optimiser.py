@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.optim.adam import adam
 
 from sparring.policies.networks.base import to_numpy
 from sparring.policies.trainers.gradient import Gradient
@@ -44,23 +43,12 @@ class Optimiser:
             gradient = counted[:-1] / counted[-1].clamp(min=1)
         too_long_by = (torch.linalg.vector_norm(gradient) / self.max_norm).clamp_(min=1)
         mean, square, steps = self.moments.values()
-        adam(
-            [self.weights],
-            [gradient],
-            [mean],
-            [square],
-            [],
-            [steps],
-            fused=True,
-            grad_scale=too_long_by,
-            amsgrad=False,
-            beta1=0.9,
-            beta2=0.99,
-            lr=lr,
-            weight_decay=0.0,
-            eps=1e-8,
-            maximize=False,
-        )
+        steps += 1
+        # What torch.optim.Adam(fused=True) calls, without its 50 microseconds of bookkeeping.
+        torch._fused_adam_(
+            [self.weights], [gradient], [mean], [square], [], [steps], grad_scale=too_long_by,
+            lr=lr, beta1=0.9, beta2=0.99, eps=1e-8, weight_decay=0.0, amsgrad=False, maximize=False,
+        )  # fmt: skip
         return report
 
     def state(self) -> dict[str, np.ndarray]:
