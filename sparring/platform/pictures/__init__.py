@@ -3,7 +3,7 @@
 import io
 import logging
 
-from sparring.platform.pictures import grid, regret, returns
+from sparring.platform.pictures import grid, multi_goal, regret, returns
 from sparring.platform.pictures.subject import Subject
 from sparring.platform.runs.folder import PICTURES_FOLDER
 from sparring.platform.watchdog import watching
@@ -14,6 +14,7 @@ PICTURES = {
     "return-distributions": returns.picture,
     "regret": regret.picture,
     "gridworld": grid.picture,
+    "multi-goal": multi_goal.picture,
 }
 
 logger = logging.getLogger(__name__)

@@ -17,8 +17,8 @@ from sparring.policies.rules.energy import (
 )
 from sparring.policies.settings import ModelSettings, SoftSettings
 
-Target = Callable[[Tensor], tuple[Tensor, Tensor]]
-"""From points to the log-density that they should have, up to a constant, and its gradient."""
+Target = Callable[[Tensor], Tensor]
+"""From points to the log-density that they should have, up to a constant."""
 
 
 class Sampler(nn.Module, ABC):
@@ -55,7 +55,7 @@ class GaussianSampler(Sampler):
         kernels = self.kernels(features, noise)
         points, spread = kernels.draw(noise), kernels.scale.log().sum((1, 2))
         entropy = spread + noise.shape[-1] * (LOG_SQRT_2_PI + 0.5) + log_squash(points.detach())[:, 0]
-        return -(points * target(points)[1]).sum((1, 2)) - spread, entropy.detach()
+        return -(points * _with_score(target, points)[1]).sum((1, 2)) - spread, entropy.detach()
 
 
 class SteinSampler(Sampler):
@@ -90,12 +90,20 @@ class SteinSampler(Sampler):
         """The noise also serves as scouts, spread over the whole cube."""
         points = self(features, noise)
         fixed = points.detach()
-        log_p, score = target(torch.cat([fixed, noise], 1))
-        own_log_p, scouts_log_p = log_p.chunk(2, 1)
-        stein = stein_direction(fixed, score[:, : self.draws])
+        log_p, score = _with_score(target, points)
+        with torch.no_grad():
+            rescue = rescue_direction(fixed, log_p, noise, target(noise))
+        stein = stein_direction(fixed, score)
         length = stein.square().sum(-1, keepdim=True).mean(1, keepdim=True).sqrt() + 1e-12
-        direction = stein / length + self.RESCUE * rescue_direction(fixed, own_log_p, noise, scouts_log_p)
+        direction = stein / length + self.RESCUE * rescue
         return -(points * direction).sum(-1).mean(-1), None
+
+
+def _with_score(target: Target, points: Tensor) -> tuple[Tensor, Tensor]:
+    """The log-density and its gradient, as constants: the critic behind them is not trained."""
+    points = points.detach().requires_grad_()
+    log_p = target(points)
+    return log_p.detach(), torch.autograd.grad(log_p.sum(), points)[0]
 
 
 SAMPLERS = {"stein": SteinSampler, "gaussian": GaussianSampler}
