@@ -120,7 +120,7 @@ def choose_batch(config: Config, settings: Settings, work: Workload, copies: int
         # A request to an actor costs about a millisecond, which a rollout has to repay.
         wanted, moves = 64, 32 if runners else 4
     elif isinstance(settings, PolicyGradientSettings) and settings.epochs == 1:
-        wanted, moves = 512, 8
+        wanted, moves = 256, 8
     elif work.is_visual:
         wanted, moves = round(1024 / work.decisions), 8
     else:
@@ -144,7 +144,7 @@ def choose_settings(
         single_step = settings.epochs == 1
         settings = fill(
             settings,
-            lr=[3e-4 if work.is_visual else 2e-3, 0.0],
+            lr=[3e-4 if work.is_visual else 5e-3 if single_step else 2e-3, 0.0],
             epochs=4,
             minibatch=min(decisions if single_step else max(decisions // 8, 64), affordable),
         )

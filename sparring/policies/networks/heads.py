@@ -118,7 +118,7 @@ class CategoricalHead(Head):
     """Probabilities of evenly spaced returns (Bellemare et al. 2017)."""
 
     grid: Tensor
-    UNSEEN = -8.0
+    UNSEEN = -6.0
     """The logit that a new atom gets, beside that of the old range's nearest end."""
 
     def __init__(self, features: int, actions: int, atoms: int, dueling: bool = False) -> None:
@@ -136,7 +136,9 @@ class CategoricalHead(Head):
         interpolate = project(old, torch.ones_like(old), self.grid)
         spacings_outside = (old[:, 0].abs() - 1).clamp(min=0) / (2 * stretch / (self.atoms - 1))
         weight.copy_(interpolate @ weight)
-        bias.copy_(bias @ interpolate.T + self.UNSEEN * spacings_outside.clamp(max=1).square())
+        lowered = bias @ interpolate.T + self.UNSEEN * spacings_outside.clamp(max=1).square()
+        # Atoms that sank lower with each widening would take ever longer to be learned.
+        bias.copy_(lowered.maximum(lowered.amax(1, keepdim=True) + self.UNSEEN))
 
     def predict(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
         probabilities = softmax(outputs)

@@ -69,8 +69,9 @@ class PolicyGradientTrainer(FreshTrainer):
         if table is not None:
             ready = table.ready
             advantage, target = self._estimate(table)
-        advantage = self._standardise(advantage, ready)
-        self._fit_critic_range(target[ready])
+        _, mean, square = self._moments(advantage[ready])
+        self._fit_critic(target[ready], shift=0.5 * (1 - progress) * mean)
+        advantage = _standardised(advantage, mean if self.settings.baseline else 0.0, square)
         schedules = self.settings.entropy, self.settings.magnet
         weights = np.array([scheduled(each, progress) for each in schedules], np.float32)
         self._magnet_rate = scheduled(self.settings.magnet_rate, progress)
@@ -132,17 +133,18 @@ class PolicyGradientTrainer(FreshTrainer):
         sums = total(self.peers, np.array([len(values), values.sum(), np.square(values).sum()]))
         return sums / max(sums[0], 1)
 
-    def _standardise(self, advantage: np.ndarray, ready: np.ndarray) -> np.ndarray:
-        _, mean, square = self._moments(advantage[ready])
-        centre = mean if self.settings.baseline else 0.0
-        deviation = np.sqrt(max(square - centre**2, 1e-6 * square, 1e-30))
-        return ((advantage - centre) / deviation).astype(np.float32)
-
-    def _fit_critic_range(self, targets: np.ndarray) -> None:
+    def _fit_critic(self, targets: np.ndarray, shift: float) -> None:
+        """Follow the targets' range, and raise all values by `shift`, which gradients do only slowly."""
         fresh = self._moments(targets)
         was_fitted = self.return_moments[2] > 0
         self.return_moments = (RANGE_MEMORY * np.array(self.return_moments) + fresh).tolist()
         if self.network.critic is not None and fresh[2] > 0:
             mean, square = np.array(self.return_moments[1:]) / self.return_moments[0]
             deviation = np.sqrt(max(square - mean**2, 0.01 * square))
+            self.network.critic.centre.add_(shift)
             self.network.critic.move_range(mean, deviation, keep_predictions=was_fitted)
+
+
+def _standardised(values: np.ndarray, centre: float, mean_square: float) -> np.ndarray:
+    deviation = np.sqrt(max(mean_square - centre**2, 1e-6 * mean_square, 1e-30))
+    return ((values - centre) / deviation).astype(np.float32)
