@@ -13,6 +13,9 @@ class DeepSettings(Settings):
     """What the families that descend a gradient have."""
 
     lr: Schedule | Auto = setting("auto", "Adam's learning rate.", ge=0)
+    momentum: float = setting(
+        0.9, "Adam's beta 1. In a game it feeds the cycles of self-play.", ge=0, le=0.999
+    )
     minibatch: int | Auto = setting("auto", "Decisions per update.", ge=1, le=2**20)
     epochs: int | Auto = setting("auto", "Passes over each fresh batch.", ge=1, le=1000)
     max_grad_norm: float = setting(10.0, "Gradients are shortened to this norm.", gt=0)

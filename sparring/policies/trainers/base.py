@@ -75,7 +75,7 @@ class GradientTrainer(Trainer):
         self.objective = objective
         self.settings = settings
         self.gradient = Gradient(objective, network.device.type == "cpu" and settings.compile)
-        self.optimiser = Optimiser(self.gradient, self.gradient.trained, settings.max_grad_norm, peers)
+        self.optimiser = Optimiser(self.gradient, self.gradient.trained, settings, peers)
         self.length = settings.sequence if network.memory_size else 1
         self.sequences = max(int(settings.minibatch) // (self.length * blueprint.members), 1)
         """A minibatch is this many sequences, each of `length` rows."""

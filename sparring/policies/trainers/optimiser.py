@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from sparring.policies.networks.base import to_numpy
+from sparring.policies.settings import DeepSettings
 from sparring.policies.trainers.gradient import Gradient
 from sparring.policies.trainers.peers import Peers
 
@@ -24,9 +25,9 @@ class Optimiser:
     """It makes the network's parameters views of one buffer, so move the network to its device first."""
 
     def __init__(
-        self, gradient: Gradient, parameters: Sequence[nn.Parameter], max_norm: float, peers: Peers
+        self, gradient: Gradient, parameters: Sequence[nn.Parameter], settings: DeepSettings, peers: Peers
     ) -> None:
-        self.gradient, self.max_norm, self.peers = gradient, max_norm, peers
+        self.gradient, self.settings, self.peers = gradient, settings, peers
         self.weights = as_one_buffer(parameters)
         self.moments = {
             "mean": torch.zeros_like(self.weights),
@@ -41,13 +42,13 @@ class Optimiser:
             counted = torch.cat([gradient, gradient.new_full((1,), bool(batch))])
             self.peers.sum(counted)
             gradient = counted[:-1] / counted[-1].clamp(min=1)
-        too_long_by = (torch.linalg.vector_norm(gradient) / self.max_norm).clamp_(min=1)
+        too_long_by = (torch.linalg.vector_norm(gradient) / self.settings.max_grad_norm).clamp_(min=1)
         mean, square, steps = self.moments.values()
         steps += 1
         # What torch.optim.Adam(fused=True) calls, without its 50 microseconds of bookkeeping.
         torch._fused_adam_(
             [self.weights], [gradient], [mean], [square], [], [steps], grad_scale=too_long_by,
-            lr=lr, beta1=0.9, beta2=0.99, eps=1e-5, weight_decay=0.0, amsgrad=False, maximize=False,
+            lr=lr, beta1=self.settings.momentum, beta2=0.99, eps=1e-5, weight_decay=0.0, amsgrad=False, maximize=False,
         )  # fmt: skip
         return report
 
