@@ -64,18 +64,21 @@ class Gradient:
 
         assert self._backend
         values = [tensor.detach() for tensor in held.values()]
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        with warnings.catch_warnings(action="ignore"):
             traced = self._backend(make_fx(pure, tracing_mode="fake")(*held.values(), *batch), values + batch)
         self.compile_seconds += time.perf_counter() - began
         return partial(traced, *values)
 
 
 def _interpreted(graph: fx.GraphModule, example: list[Tensor]) -> Traced:
-    for node in graph.graph.find_nodes(op="call_function", target=torch.ops.aten.detach.default):
-        node.replace_all_uses_with(node.args[0])
+    for node in graph.graph.nodes:
+        if node.target is torch.ops.aten.detach.default:
+            node.replace_all_uses_with(node.args[0])
     graph.graph.eliminate_dead_code()
+    for node in graph.graph.nodes:
+        node.target = getattr(node.target, "overloadpacket", node.target)  # TorchScript picks the overload
     graph.recompile()
-    script = torch.jit.trace(graph, tuple(example), check_trace=False)
+    script = torch.jit.script(graph)
 
     def run(*tensors: Tensor) -> Sequence[Tensor]:
         with torch.inference_mode(), torch.jit.optimized_execution(False):
