@@ -37,7 +37,7 @@ def as_tree(value: Any) -> Any:
         return limits | value.metrics
     if isinstance(value, Block):
         return {spelling(name): as_tree(part) for name, part in value}
-    if dataclasses.is_dataclass(value) and type(value).__module__ == settings.__name__:
+    if dataclasses.is_dataclass(value) and type(value).__module__.startswith(settings.__name__):
         return {spelling(f.name): as_tree(getattr(value, f.name)) for f in dataclasses.fields(value)}
     if type(value) is dict:
         return {name: as_tree(part) for name, part in value.items()}
