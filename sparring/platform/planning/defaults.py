@@ -137,7 +137,7 @@ def choose_settings(
     decisions, affordable = max(round(batch * work.decisions), 1), max(MINIBATCH_BYTES // work.row_bytes, 32)
     settings = fill(settings, batch=batch)
     if isinstance(settings, SoftSettings) and not (layout := ActionLayout(work.action)).discrete:
-        settings = _choose_for_box(settings, work, layout)
+        settings = _choose_for_box(config, settings, work, layout)
     if isinstance(settings, QSettings):
         settings = _choose_for_q(config, settings, model, work, decisions, affordable)
     else:
@@ -187,13 +187,24 @@ def _choose_for_q(
         steps_per_update=float(min(max(steps // 10_000, 4), 8)),
         warmup=min(1000, steps // 10),
         target_every=20,
+        double=True,
     )
 
 
-def _choose_for_box(settings: SoftSettings, work: Workload, layout: ActionLayout) -> SoftSettings:
+def _choose_for_box(
+    config: Config, settings: SoftSettings, work: Workload, layout: ActionLayout
+) -> SoftSettings:
     entropy = round(Box(layout).log_stretch - layout.width, 3)
-    settings = fill(settings, target_entropy=entropy if settings.temperature == "auto" else None)
-    return settings if work.is_visual else fill(settings, lr=[3e-3, 0.0])
+    settings = fill(
+        settings,
+        target_entropy=entropy if settings.temperature == "auto" else None,
+        # The lower of two critics is lowest where data are few, which starves a Stein sampler's light modes.
+        double=settings.sampler == "gaussian",
+    )
+    if work.is_visual:
+        return settings
+    steps = config.stop.steps or 10**6
+    return fill(settings, lr=[3e-3, 0.0], steps_per_update=float(min(max(steps // 4000, 1), 4)))
 
 
 def _choose_compile(

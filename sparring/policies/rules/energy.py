@@ -70,16 +70,16 @@ def stein_direction(points: Tensor, score: Tensor) -> Tensor:
 
 
 def rescue_direction(points: Tensor, log_p: Tensor, scouts: Tensor, scouts_log_p: Tensor) -> Tensor:
-    """Each scout pulls its nearest point, in full if it is as likely as the points are on average.
+    """Each scout pulls its nearest point by their squared distance; less if it is less likely than they are.
 
     Stein's direction is local, and never brings a point back to a mode that has none.
     """
     strength = (0.5 * (scouts_log_p - log_p.mean(1, keepdim=True))).clamp(max=0).exp()
     nearest = torch.baddbmm(points.square().sum(-1)[:, None], scouts, points.mT, alpha=-2).argmin(-1)
     nearest = nearest[..., None].expand_as(scouts)
-    return torch.zeros_like(points).scatter_add(
-        1, nearest, strength[..., None] * (scouts - points.gather(1, nearest))
-    )
+    offset = scouts.tanh() - points.gather(1, nearest).tanh()
+    pull = (strength * offset.square().sum(-1).sqrt())[..., None] * offset
+    return torch.zeros_like(points).scatter_add(1, nearest, pull)
 
 
 def refined(points: Tensor, kernels: Kernels, weights: Tensor) -> Kernels:

@@ -71,7 +71,9 @@ class QSettings(DeepSettings):
         None, "Learn lambda returns from fresh rollouts, with no replay.", ge=0, le=1
     )
     n_step: int = setting(1, "Rewards in each target from replay.", ge=1, le=100)
-    double: bool = setting(True, "The online network picks the next action, the target values it.")
+    double: bool | Auto = setting(
+        "auto", "The online network picks the next action, and the target values it; twin critics on a Box."
+    )
     dueling: bool = setting(True, "Learn a value, and the advantages of discrete actions.")
     mixer: Literal["none", "sum", "monotonic"] = setting("none", "How a team's Q values combine.")
     replay: int | Auto = setting("auto", "Decisions that replay holds.", ge=1, le=10**9)
@@ -96,7 +98,7 @@ class QSettings(DeepSettings):
 
 @dataclass(frozen=True)
 class SoftSettings(QSettings):
-    """The members of the Q family that take a Box. There, `double` means twin critics."""
+    """The members of the Q family that take a Box."""
 
     sampler: Literal["stein", "gaussian"] = setting("stein", "The network that draws actions on a Box.")
     particles: int = setting(

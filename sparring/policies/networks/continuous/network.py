@@ -58,7 +58,9 @@ class ContinuousQNetwork(ValueNetwork):
         shared = model if self.memory_size else replace(model, hidden=[])
         self.torso = Torso(blueprint.observation, shared, len(blueprint.agents))
         self.widths: list[int] = [self.torso.width, *(sum(skill.widths) for skill in self.skills)]
-        self.critic = Conditioned(self.torso.width, self.dimensions, model, copies=1 + settings.double)
+        self.critic = Conditioned(
+            self.torso.width, self.dimensions, model, copies=2 if settings.double else 1
+        )
         self.set_head(HEADS[settings.head](self.critic.width, 1, settings.atoms))
         self.sampler = SAMPLERS[settings.sampler](self.torso.width, self.dimensions, model, settings)
         self.warming = nn.Parameter(torch.zeros(()), requires_grad=settings.target_entropy is not None)
@@ -151,7 +153,8 @@ class ContinuousQNetwork(ValueNetwork):
     @property
     def _rounds(self) -> int:
         """No sampler was trained on a composition's Q, so it has further to search."""
-        return 2 + (min(2 * self.dimensions, MOST_REFINEMENTS) if self.skills else 1)
+        wanted = 2 * self.dimensions if self.skills else min(-(-self.dimensions // 2), 3)
+        return 2 + min(wanted, MOST_REFINEMENTS)
 
     def _noise(self, rng: np.random.Generator, *lead: int) -> Tensor:
         return self.tensors(rng.standard_normal((*lead, self.dimensions), np.float32))[0]

@@ -17,6 +17,9 @@ from sparring.policies.rules.energy import (
 )
 from sparring.policies.settings import ModelSettings, SoftSettings
 
+UNIFORM_SCALE = 0.85
+"""The tanh of a Gaussian this wide is nearly uniform."""
+
 Target = Callable[[Tensor], Tensor]
 """From points to the log-density that they should have, up to a constant."""
 
@@ -67,7 +70,7 @@ class SteinSampler(Sampler):
     """
 
     stride = 4
-    RESCUE = 4.0
+    RESCUE = 12.0
     """The weight of the pull towards lost modes, beside a Stein direction of length 1."""
 
     def __init__(self, features: int, dimensions: int, model: ModelSettings, settings: SoftSettings) -> None:
@@ -77,14 +80,14 @@ class SteinSampler(Sampler):
         self.layer = dense(self.body.width, dimensions, 0.01)
 
     def forward(self, features: Tensor, noise: Tensor) -> Tensor:
-        """It starts as the noise itself, whose tanh is nearly uniform."""
-        return noise + self.layer(self.body(features, noise)).float().view_as(noise)
+        """It starts out uniform."""
+        return UNIFORM_SCALE * noise + self.layer(self.body(features, noise)).float().view_as(noise)
 
     def kernels(self, features: Tensor, noise: Tensor) -> Kernels:
         points = self(features, noise)
         rank = (torch.arange(1, noise.shape[1] + 1, device=noise.device) % 4)[:, None]
         spread = (points - points.mean(1, keepdim=True)).square().mean(1, keepdim=True).sqrt() + 1e-4
-        return Kernels(points * (rank > 0), torch.where(rank > 0, spread * 0.5**rank, 1.0))
+        return Kernels(points * (rank > 0), torch.where(rank > 0, spread * 0.5**rank, UNIFORM_SCALE))
 
     def loss(self, features: Tensor, noise: Tensor, target: Target) -> tuple[Tensor, None]:
         """The noise also serves as scouts, spread over the whole cube."""
@@ -92,7 +95,8 @@ class SteinSampler(Sampler):
         fixed = points.detach()
         log_p, score = _with_score(target, points)
         with torch.no_grad():
-            rescue = rescue_direction(fixed, log_p, noise, target(noise))
+            scouts = UNIFORM_SCALE * torch.cat([noise, -noise], 1)
+            rescue = rescue_direction(fixed, log_p, scouts, target(scouts))
         stein = stein_direction(fixed, score)
         length = stein.square().sum(-1, keepdim=True).mean(1, keepdim=True).sqrt() + 1e-12
         direction = stein / length + self.RESCUE * rescue
