@@ -20,7 +20,7 @@ from sparring.platform.planning.defaults import Workload
 from sparring.platform.planning.families import defaults_for
 from sparring.platform.planning.limits import check_blueprint, check_pool
 from sparring.platform.planning.prediction import with_followed
-from sparring.platform.planning.survey import Survey, survey
+from sparring.platform.planning.survey import Survey, expected_steps, survey
 from sparring.platform.planning.warm_start import initial_weights, with_model_of, with_skills_of
 from sparring.platform.sampling.central import central_space
 from sparring.platform.sampling.opponents import Opponent, find_opponent, load_networks, seed_for
@@ -76,8 +76,12 @@ def make_plan(config: Config) -> Plan:
     """Raises InputError for anything in the config that does not fit the environment."""
     entries = config.policies if isinstance(config.policies, dict) else {}
     blocks = [config.algorithm, *map(config.settings_for, entries)]
-    plays = config.self_play.negamax is True or any(
-        getattr(each, "temperature", 0) == "auto" or isinstance(each, TableSettings) for each in blocks
+    plays = (
+        config.self_play.negamax is True
+        or config.stop.episodes is not None
+        or any(
+            getattr(each, "temperature", 0) == "auto" or isinstance(each, TableSettings) for each in blocks
+        )
     )
     surveys = [survey(config, stage, plays and not stage) for stage in range(len(config.curriculum) + 1)]
     specs = [each.spec for each in surveys]
@@ -97,7 +101,7 @@ def make_plan(config: Config) -> Plan:
     for name, agents in assigned.items():
         require_fit(config.settings_for(name), agents[0], spaces[agents[0]].action)
 
-    loads = {name: _workload(surveys, spaces[agents[0]], agents) for name, agents in assigned.items()}
+    loads = {name: _workload(config, surveys, spaces[agents[0]], agents) for name, agents in assigned.items()}
     copies, rollout_steps = _rounds(config, surveys[0], loads)
     batch = copies * rollout_steps * max(config.resources.runners, 1)
     start = load_networks(config.init) if config.init else {}
@@ -126,7 +130,7 @@ def make_plan(config: Config) -> Plan:
     )
 
 
-def _workload(surveys: list[Survey], group: Group, agents: tuple[str, ...]) -> Workload:
+def _workload(config: Config, surveys: list[Survey], group: Group, agents: tuple[str, ...]) -> Workload:
     first, seats = surveys[0], lineup.seats_of(surveys[0].spec, agents)
     # Where seats take turns, only the first has moved when an episode starts.
     decisions = max(
@@ -145,6 +149,7 @@ def _workload(surveys: list[Survey], group: Group, agents: tuple[str, ...]) -> W
         first.seen[first.spec.place_of(seats[0])[0]]
         if seats
         else ObservationLayout(group.observation).empty(0),
+        expected_steps(config, first),
     )
 
 

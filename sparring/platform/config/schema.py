@@ -14,6 +14,9 @@ from sparring.platform.config.algorithms import as_table, build_settings, replac
 from sparring.platform.config.block import Block, key, located, refusal
 from sparring.policies.settings import Auto, ModelSettings, Settings
 
+DEFAULT_STEPS = 1_000_000
+"""Also what schedules run over when `stop` says nothing of how long the run is."""
+
 
 def _path_as_text(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
@@ -172,7 +175,7 @@ class Config(Block):
     shaping: Reference | None = key(None, "module:function, a potential over observations.")
     demonstrations: Text | None = key(None, "A .npz file of episodes, as `sparring record` writes.")
     resources: Resources = key(Resources(), "Where sampling and learning run.")
-    stop: Stop = key(Stop(steps=1_000_000), "Training ends at whichever comes first.")
+    stop: Stop = key(Stop(steps=DEFAULT_STEPS), "Training ends at whichever comes first.")
     evaluation: Evaluation = key(Evaluation(), "Scoring during training, and the defaults of `evaluate`.")
     checkpoint: Checkpoint = key(Checkpoint(), "Saving during training.")
     tracking: Annotated[Tracking | Literal[False], BeforeValidator(_switch)] = key(

@@ -52,6 +52,8 @@ class Workload:
     frames: int
     seen: np.ndarray
     """Rows of some observations under random play."""
+    steps: int
+    """How long the run is expected to be."""
 
     @property
     def row_bytes(self) -> int:
@@ -127,7 +129,7 @@ def choose_batch(config: Config, settings: Settings, work: Workload, copies: int
         wanted, moves = 2048, 16
     each_move = copies * max(runners, 1)
     affordable = ROLLOUT_BYTES / (work.decisions * work.row_bytes)
-    steps = min(max(wanted, moves * each_move), affordable, (config.stop.steps or math.inf) / FEWEST_ROUNDS)
+    steps = min(max(wanted, moves * each_move), affordable, work.steps / FEWEST_ROUNDS)
     return each_move * max(int(steps // each_move), 1)
 
 
@@ -158,7 +160,7 @@ def choose_settings(
 def _choose_for_q(
     config: Config, settings: QSettings, model: ModelSettings, work: Workload, decisions: int, affordable: int
 ) -> QSettings:
-    steps = config.stop.steps or 10**6
+    steps = work.steps
     if not replays(settings):
         settings = fill(
             settings, lr=[2e-3, 0.0], epochs=2, minibatch=min(max(decisions // 8, 64), affordable)
@@ -203,8 +205,7 @@ def _choose_for_box(
     )
     if work.is_visual:
         return settings
-    steps = config.stop.steps or 10**6
-    return fill(settings, lr=[3e-3, 0.0], steps_per_update=float(min(max(steps // 4000, 1), 4)))
+    return fill(settings, lr=[3e-3, 0.0], steps_per_update=float(min(max(work.steps // 4000, 1), 4)))
 
 
 def _choose_compile(
@@ -212,8 +213,7 @@ def _choose_compile(
 ) -> bool | str:
     """Either saves a few tenths of a millisecond on each update, which only small networks notice."""
     stop = config.stop
-    steps = stop.steps or (math.inf if stop.seconds else stop.episodes or 10**6)
-    updates = min(steps * updates_per_step, (stop.seconds or math.inf) * UPDATES_PER_SECOND)
+    updates = min(work.steps * updates_per_step, (stop.seconds or math.inf) * UPDATES_PER_SECOND)
     if model.conv or model.network or model.memory != "none" or updates < UPDATES_THAT_REPAY_TRACING:
         return False
     may_end_early = stop.return_ is not None or stop.metrics or stop.episodes

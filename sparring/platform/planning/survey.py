@@ -1,5 +1,6 @@
-"""A short look at an environment under random play. It never depends on the clock, so runs repeat."""
+"""A short look at an environment under random play."""
 
+import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,12 +8,15 @@ import numpy as np
 from sparring.envs.protocol import BatchedEnv, EnvSpec, Request
 from sparring.envs.random_play import RandomPlayer
 from sparring.platform.config import Config
+from sparring.platform.config.schema import DEFAULT_STEPS
 from sparring.platform.planning.stages import make_stage
 
 COPIES = 4
-MOST_MOVES = 500
+FEWEST_MOVES, MOST_MOVES = 3, 500
 ENOUGH_REWARDS = 50
 MOST_SEEN_BYTES = 2**22
+FASTEST_TRAINING = 50_000
+"""Steps a second, about, once the environment is no longer what limits them."""
 
 
 @dataclass(frozen=True)
@@ -28,25 +32,45 @@ class Survey:
     zero_sum: bool
     seen: list[np.ndarray]
     """By group: the rows that its seats acted on, from the first moves."""
+    episode_length: float
+    """At least; it is exact only for short episodes."""
+    steps_per_second: float
 
 
 def survey(config: Config, stage: int, plays: bool) -> Survey:
-    """Unless it `plays`, it only looks at how episodes start."""
+    """Unless it `plays`, it makes only a few moves."""
     request = Request(COPIES, config.seed, openings=(0, config.self_play.openings))
     env = make_stage(config, stage, request)
     try:
-        return _watch(env, config.seed, MOST_MOVES if plays else 0)
+        return _watch(env, config.seed, MOST_MOVES if plays else FEWEST_MOVES)
     finally:
         env.close()
+
+
+def expected_steps(config: Config, first: Survey) -> int:
+    """The clock has a say only if nothing else limits the run, so that all other runs repeat exactly."""
+    stop = config.stop
+    if stop.steps or stop.episodes:
+        return int(min(stop.steps or np.inf, (stop.episodes or np.inf) * first.episode_length))
+    if not stop.seconds:
+        return DEFAULT_STEPS
+    rate = (
+        FASTEST_TRAINING
+        if first.spec.vectorised
+        else first.steps_per_second * max(config.resources.runners, 1)
+    )
+    return 2 ** max(int(np.log2(stop.seconds * min(rate, FASTEST_TRAINING))), 0)
 
 
 def _watch(env: BatchedEnv, seed: int, moves: int) -> Survey:
     env.reset()
     player, acting, rewards = RandomPlayer(env, seed), [env.acting.copy()], [np.zeros_like(env.reward)]
-    paid, seen = 0, [_seen(env)]
+    paid, ended, quickest, seen = 0, 0, np.inf, [_seen(env)]
     most_seen = MOST_SEEN_BYTES // sum(rows.nbytes for rows in env.observation)
     while len(rewards) <= moves and (paid < ENOUGH_REWARDS or len(rewards) < 25):
-        env.step(player.actions())
+        actions, began = player.actions(), time.perf_counter()
+        env.step(actions)
+        quickest, ended = min(quickest, time.perf_counter() - began), ended + int(env.done.sum())
         acting.append(env.acting.copy())
         rewards.append(np.nan_to_num(env.reward, posinf=0, neginf=0))
         if len(seen) < most_seen:
@@ -61,6 +85,8 @@ def _watch(env: BatchedEnv, seed: int, moves: int) -> Survey:
         takes_turns=bool(movers.sum(1).max() <= 1),
         zero_sum=bool(np.abs(reward.sum(1)).max() <= 1e-6 * np.abs(reward).max()),
         seen=[np.concatenate(rows) for rows in zip(*seen, strict=True)],
+        episode_length=(len(movers) - len(env.done)) / max(ended, 1),
+        steps_per_second=len(env.done) / quickest,
     )
 
 

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from sparring.platform.config import Stop
+from sparring.platform.config.schema import DEFAULT_STEPS
 from sparring.platform.plan import Plan
 from sparring.platform.sampling import Rollout
 
 WINDOW = 100
 """Returns, lengths and metrics are means over this many latest episodes."""
-DEFAULT_HORIZON = 1_000_000
-"""Steps that schedules run over when `stop` says nothing of how long the run is."""
 COUNTERS = ("steps", "episodes", "seconds", "stage", "stage_began")
 
 
@@ -54,7 +53,7 @@ class Tally:
     def progress(self) -> float:
         """What schedules run over. It passes 1 if training goes on beyond the end."""
         share = self.share_of(self.config.stop)
-        return self.steps / DEFAULT_HORIZON if share is None else share
+        return self.steps / DEFAULT_STEPS if share is None else share
 
     def reaches(self, stop: Stop, since_episode: int = 0) -> bool:
         if (self.share_of(stop) or 0) >= 1:
