@@ -31,9 +31,7 @@ class PolicyGradientSettings(DeepSettings):
     clip: float | None = setting(0.2, "How far a probability ratio may move; null is no limit.", gt=0)
     entropy: Schedule = setting(0.0, "Weight of the entropy bonus.", ge=0)
     magnet: Schedule = setting(0.0, "Weight of the pull towards a slowly moving copy of the policy.", ge=0)
-    magnet_rate: Schedule = setting(
-        0.002, "Share of the way that this copy follows in each update.", ge=0, le=1
-    )
+    magnet_lag: float = setting(0.08, "Share of the run by which that copy trails the policy.", gt=0)
     baseline: bool = setting(True, "Learn a critic. Without one, whole episodes are waited for.")
     central: bool = setting(False, "One critic for the team, which sees the global state.")
 

@@ -5,6 +5,7 @@ in the end: the two come to rest together, at an equilibrium of the game without
 """
 
 import copy
+import math
 
 import numpy as np
 import torch
@@ -23,6 +24,7 @@ class Magnet(nn.Module):
         trained = (each.requires_grad for each in network.parameters())
         pairs = zip(self.reference.parameters(), trained, strict=True)
         self.weights = as_one_buffer([parameter for parameter, is_trained in pairs if is_trained])
+        self._lag, self._progress = network.settings.magnet_lag, 0.0
 
     def forward(self, network: ActorCritic, inputs: Inputs, outputs: Tensor) -> Tensor:
         """For each decision, the divergence from the reference of the policy that gave `outputs`."""
@@ -30,11 +32,19 @@ class Magnet(nn.Module):
             anchor, _ = self.reference.outputs(inputs, True)
         return network.actor.divergence(outputs, self.reference.actor, anchor, inputs.mask)
 
-    def follow(self, weights: Tensor, rate: float) -> None:
-        self.weights.lerp_(weights, rate)
+    def follow(self, weights: Tensor, progress: float) -> None:
+        """Its pace is set by the run's progress, so one setting suits runs of any length."""
+        self.weights.lerp_(weights, -math.expm1(-max(progress - self._progress, 0) / self._lag))
+        self._progress = progress
 
-    def state(self) -> np.ndarray:
-        return to_numpy(self.weights).copy()
+    def state(self) -> dict[str, np.ndarray]:
+        return {
+            "magnet.weights": to_numpy(self.weights).copy(),
+            "magnet.progress": np.array([self._progress]),
+        }
 
-    def load_state(self, weights: np.ndarray) -> None:
-        self.weights.copy_(torch.tensor(weights))
+    def load_state(self, state: dict[str, np.ndarray], policy: Tensor) -> None:
+        """In a run that had no magnet so far, it starts as the `policy`."""
+        if "magnet.weights" in state:
+            policy, self._progress = torch.tensor(state["magnet.weights"]), state["magnet.progress"].item()
+        self.weights.copy_(policy)

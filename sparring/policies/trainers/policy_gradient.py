@@ -74,7 +74,6 @@ class PolicyGradientTrainer(FreshTrainer):
         advantage = _standardised(advantage, mean if self.settings.baseline else 0.0, square)
         schedules = self.settings.entropy, self.settings.magnet
         weights = np.array([scheduled(each, progress) for each in schedules], np.float32)
-        self._magnet_rate = scheduled(self.settings.magnet_rate, progress)
         members = self.network.blueprint.members
 
         def batch_of(rows: np.ndarray, valid: np.ndarray) -> Batch:
@@ -86,20 +85,17 @@ class PolicyGradientTrainer(FreshTrainer):
             return [*inputs, *drawn, *estimates, weights]
 
         self.passes(table, batch_of)
-
-    def after_step(self) -> None:
         if magnet := self.objective.magnet:
-            magnet.follow(self.optimiser.weights, self._magnet_rate)
+            magnet.follow(self.optimiser.weights, progress)
 
     def state(self) -> dict[str, np.ndarray]:
         magnet = self.objective.magnet
-        return super().state() | ({"magnet": magnet.state()} if magnet else {})
+        return super().state() | (magnet.state() if magnet else {})
 
     def load_state(self, state: dict[str, np.ndarray]) -> None:
         super().load_state(state)
         if magnet := self.objective.magnet:
-            # A run that is resumed with its first magnet has none saved.
-            magnet.load_state(state.get("magnet", to_numpy(self.optimiser.weights)))
+            magnet.load_state(state, self.optimiser.weights)
 
     def _estimate(self, table: Decisions) -> tuple[np.ndarray, np.ndarray]:
         """Each row's advantage and value target, corrected as in V-trace (Espeholt et al. 2018) if stale."""
