@@ -35,6 +35,7 @@ class Check:
     referee: str
     bars: tuple[Bar, ...]
     recipe: str | None = None
+    search: int | None = None
 
 
 CHECKS = {
@@ -43,6 +44,26 @@ CHECKS = {
         "connect-four",
         (Bar("score against MCTS", 0.8), Bar("score against random", 0.97)),
         recipe="connect-four",
+    ),
+    **{
+        f"search-against-{simulations}": Check(
+            {"stop": {"seconds": 600}},
+            f"connect-four-{simulations}",
+            (Bar("score against MCTS", bar),),
+            recipe="connect-four",
+            search=200,
+        )
+        for simulations, bar in ((1000, 0.9), (10_000, 0.7))
+    },
+    **{
+        recipe: Check({}, recipe, (Bar("exploitability", bar, at_most=True),), recipe)
+        for recipe, bar in (("kuhn-poker", 0.01), ("leduc-poker", 0.25))
+    },
+    "liars-dice": Check(
+        {"env": "openspiel/liars_dice", "stop": {"seconds": 180}},
+        "liars-dice",
+        (Bar("exploitability", 0.31, at_most=True),),  # 40% of uniform play's
+        recipe="leduc-poker",
     ),
     "tic-tac-toe": Check(
         {"stop": {"seconds": 60}},
@@ -80,7 +101,7 @@ def train_and_judge(check: Check, overrides: dict[str, Any]) -> Figures:
         run = sparring.train(
             check.recipe, **(check.config | overrides), tracking=False, output=f"{folder}/run"
         )
-        figures = REFEREES[check.referee](sparring.load(run.path))
+        figures = REFEREES[check.referee](sparring.load(run.path, search=check.search))
     return figures | {key: run.summary[key] for key in ("steps", "seconds")}
 
 

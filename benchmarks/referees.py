@@ -1,6 +1,6 @@
 """Judges of a trained policy that share no code with training or with `sparring evaluate`.
 
-They play it on the original environments, through `act` alone:
+They play it on the original environments, through `act` or `probabilities` alone:
 
     python -m benchmarks.referees connect-four RUN
 """
@@ -16,6 +16,8 @@ import numpy as np
 import pettingzoo
 import pyspiel
 from mpe2 import simple_spread_v4
+from open_spiel.python.algorithms.exploitability import nash_conv
+from open_spiel.python.policy import TabularPolicy
 
 import sparring
 
@@ -29,6 +31,8 @@ MODES = {"greedy return": True, "sampled return": False}
 
 class Player(Protocol):
     def act(self, observation: Any, *, agent: str, greedy: bool) -> Any: ...
+
+    def probabilities(self, observation: Any, *, agent: str, mask: Any) -> np.ndarray: ...
 
 
 def connect_four(player: Player, games: int = 300, simulations: int = 100) -> Figures:
@@ -90,6 +94,16 @@ def tic_tac_toe(player: Player) -> Figures:
     return {"losing lines": lines.count(-1), "lines": len(lines)}
 
 
+def exploitability(name: str, player: Player) -> Figures:
+    """By OpenSpiel's own best responses."""
+    game = pyspiel.load_game(name)
+    table = TabularPolicy(game)
+    for state, row in zip(table.states, table.action_probability_array, strict=True):
+        agent, mask = f"player_{state.current_player()}", state.legal_actions_mask()
+        row[:] = player.probabilities(state.information_state_tensor(), agent=agent, mask=mask)
+    return {"exploitability": nash_conv(game, table, use_cpp_br=True) / game.num_players()}
+
+
 def spread(player: Player, episodes: int = 300) -> Figures:
     """The mean return per agent on mpe2's simple_spread."""
     env = simple_spread_v4.parallel_env()
@@ -127,6 +141,10 @@ def _mean_returns(play: Callable[[int, bool], float], episodes: int) -> Figures:
 REFEREES: dict[str, Callable[[Player], Figures]] = {
     "connect-four": connect_four,
     "connect-four-1000": partial(connect_four, simulations=1000),
+    "connect-four-10000": partial(connect_four, simulations=10_000),
+    "kuhn-poker": partial(exploitability, "kuhn_poker"),
+    "leduc-poker": partial(exploitability, "leduc_poker"),
+    "liars-dice": partial(exploitability, "liars_dice"),
     "tic-tac-toe": tic_tac_toe,
     "spread": spread,
     "cartpole": partial(single_agent, "CartPole-v1"),
@@ -138,8 +156,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("referee", choices=REFEREES)
     parser.add_argument("run", help="a run folder")
+    parser.add_argument("--search", type=int, metavar="N", help="simulations before each move")
     arguments = parser.parse_args()
-    print(json.dumps(REFEREES[arguments.referee](sparring.load(arguments.run))))
+    print(json.dumps(REFEREES[arguments.referee](sparring.load(arguments.run, search=arguments.search))))
 
 
 if __name__ == "__main__":

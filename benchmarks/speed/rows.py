@@ -66,6 +66,12 @@ ROWS = {
     "ppo-spread": _training(PPOWork("spread", decisions_per_step=3), rllib=12),
     "adapter-connect4": _adapter("classic/connect_four-v3", "bare_turns"),
     "adapter-spread": _adapter("mpe/simple_spread-v4", "bare_joint_moves"),
+    "pool-connect4": (
+        Contender("a pool of 100", "self_play:training", ("pool",)),
+        Contender("latest", "self_play:training", ("latest",), bar=0.6),
+    ),
+    "tournament-connect4": (Contender("20 snapshots, games", "self_play:tournament", ()),),
+    "search-connect4": (Contender("200 simulations, moves", "self_play:search", ()),),
     "agents-crowd": _agents("benchmarks.speed.sampling:Crowd", bar=1),
     "agents-spread": _agents("spread", bar=None),  # here each agent's observation grows tenfold too
 }

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _OTHER_ENVIRONMENTS = {
     "CartPole-v1, ALE/Pong-v5, ...": "any Gymnasium id",
     "classic/connect_four-v3, ...": "any PettingZoo id",
+    "openspiel/leduc_poker, ...": "any OpenSpiel game",
     "my_envs:make, envs/maze.py:Maze": "your own; `sparring check` examines it",
 }
 _MOST_AGENTS_LISTED = 8
