@@ -13,6 +13,7 @@ import numpy as np
 from sparring.envs.spaces import ActionLayout, ObservationLayout, Space
 
 MASK_KEY = "action_mask"
+GOAL_KEYS = ("achieved_goal", "desired_goal")
 
 
 @dataclass(frozen=True)

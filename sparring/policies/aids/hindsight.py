@@ -9,12 +9,11 @@ from typing import Any
 import numba
 import numpy as np
 
-from sparring.envs.protocol import BatchedEnv
+from sparring.envs.protocol import GOAL_KEYS, BatchedEnv
 from sparring.envs.spaces import ObservationLayout, Slot, Space
 from sparring.errors import InputError
 from sparring.policies.experience.decisions import CUT, END, Decisions
 
-GOALS = ("achieved_goal", "desired_goal")
 NEW_GOALS = 4
 """For each move."""
 HORIZON = 100
@@ -28,10 +27,10 @@ class Hindsight:
     def __init__(self, env: BatchedEnv, space: Space, rng: np.random.Generator) -> None:
         self.layout, self.rng = ObservationLayout(space), rng
         slots = {slot.path: slot for slot in self.layout.slots}
-        achieved, desired = (slots.get((key,)) for key in GOALS)
+        achieved, desired = (slots.get((key,)) for key in GOAL_KEYS)
         if achieved is None or desired is None or achieved.leaf.shape != desired.leaf.shape:
             raise InputError(
-                f"hindsight needs a Dict observation with {' and '.join(GOALS)} of one shape, not {space}."
+                f"hindsight needs a Dict observation with {' and '.join(GOAL_KEYS)} of one shape, not {space}."
             )
         self.achieved, self.desired = achieved, desired
         reward, ended = (env.attribute(name) for name in ("compute_reward", "compute_terminated"))

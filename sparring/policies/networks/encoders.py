@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from sparring.envs.protocol import GOAL_KEYS
 from sparring.envs.spaces import Space
 from sparring.errors import InputError
 from sparring.imports import import_object
@@ -52,7 +53,10 @@ class Convolutions(nn.Module):
 
 
 class LeafEncoder(nn.Module):
-    """Convolves the images, and joins them with the other leaves."""
+    """Convolves the images, and joins them with the other leaves.
+
+    Where there is a goal, it adds how far each entry is from it, which dense layers are slow to work out.
+    """
 
     def __init__(self, space: Space, layers: list[Convolution]) -> None:
         super().__init__()
@@ -65,12 +69,28 @@ class LeafEncoder(nn.Module):
             else:
                 self.width += width_of(leaf)
         self.is_trained = bool(self.convolutions)
+        self.goals = _goal_leaves(space)
+        if self.goals:
+            self.width += width_of(space.leaves[self.goals[0]][1])
 
     def forward(self, leaves: list[Tensor]) -> Tensor:
+        if self.goals:
+            leaves = [*leaves, (leaves[self.goals[0]] - leaves[self.goals[1]]).abs()]
         if self.is_trained:
             found = self.convolutions
             leaves = [found[str(i)](leaf) if str(i) in found else leaf for i, leaf in enumerate(leaves)]
         return leaves[0] if len(leaves) == 1 else torch.cat(leaves, 1)
+
+
+def _goal_leaves(space: Space) -> list[int]:
+    """The places of the achieved and the desired goal among the leaves, if they are there and compare."""
+    found = {
+        index: leaf
+        for index, (path, leaf) in enumerate(space.leaves)
+        if path in [(key,) for key in GOAL_KEYS]
+    }
+    comparable = len(found) == 2 and len({width_of(leaf) for leaf in found.values()}) == 1
+    return list(found) if comparable and not any(map(image_of, found.values())) else []
 
 
 class UserEncoder(nn.Module):

@@ -19,7 +19,7 @@ from sparring.policies.settings import BanditSettings, scheduled
 
 BINARY_VARIANCE = 0.25
 """The most that a reward of 0 or 1 can have."""
-BORROWED_PULLS = 3
+BORROWED_PULLS = 5
 """An arm's variance starts from that of all arms together, as if seen in this many pulls."""
 
 
