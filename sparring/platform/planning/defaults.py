@@ -70,6 +70,11 @@ class Workload:
     def is_visual(self) -> bool:
         return self.side >= 36
 
+    @property
+    def is_plentiful(self) -> bool:
+        """Steps are cheap and there will be millions, so fresh ones beat passes over old ones."""
+        return self.vectorised and self.steps >= 2_000_000
+
 
 def fill(block: Block, **choices: Any) -> Block:
     """Replace each `auto` that has a choice."""
@@ -94,8 +99,8 @@ def choose_model(model: ModelSettings, settings: Settings, work: Workload) -> Mo
         model,
         conv=conv,
         hidden=[512] if work.is_visual else [units, units],
-        activation="relu" if is_q or work.side else "tanh",
-        layer_norm=is_q,
+        activation="relu" if is_q or work.side or work.is_plentiful else "tanh",
+        layer_norm=is_q or work.is_plentiful,
         precision="bfloat16" if torch.cpu._is_avx512_bf16_supported() else "float32",
     )
 
@@ -104,7 +109,7 @@ def choose_copies(config: Config, settings: Settings, work: Workload) -> int:
     """Copies in each runner."""
     total = 8 if replays(settings) else 16
     if work.vectorised:
-        total *= 2
+        total *= 16 if work.is_plentiful and not replays(settings) else 2
     runners = max(config.resources.runners, 1)
     affordable = ROLLOUT_BYTES / (32 * work.decisions * work.row_bytes)
     wanted = max(total // runners, 16 if work.vectorised else 4)
@@ -126,7 +131,7 @@ def choose_batch(config: Config, settings: Settings, work: Workload, copies: int
     elif work.is_visual:
         wanted, moves = round(1024 / work.decisions), 8
     else:
-        wanted, moves = 2048, 16
+        wanted, moves = 8192 if work.is_plentiful else 2048, 16
     each_move = copies * max(runners, 1)
     affordable = ROLLOUT_BYTES / (work.decisions * work.row_bytes)
     steps = min(max(wanted, moves * each_move), affordable, work.steps / FEWEST_ROUNDS)
@@ -137,18 +142,19 @@ def choose_settings(
     config: Config, settings: DeepSettings, model: ModelSettings, work: Workload, batch: int
 ) -> Settings:
     decisions, affordable = max(round(batch * work.decisions), 1), max(MINIBATCH_BYTES // work.row_bytes, 32)
+    usual = min(max(decisions // 8, 64), max(decisions // 16, 1024))
     settings = fill(settings, batch=batch)
     if isinstance(settings, SoftSettings) and not (layout := ActionLayout(work.action)).discrete:
         settings = _choose_for_box(config, settings, work, layout)
     if isinstance(settings, QSettings):
-        settings = _choose_for_q(config, settings, model, work, decisions, affordable)
+        settings = _choose_for_q(settings, model, work, usual, affordable)
     else:
         single_step = settings.epochs == 1
         settings = fill(
             settings,
             lr=[3e-4 if work.is_visual else 5e-3 if single_step else 2e-3, 0.0],
-            epochs=4,
-            minibatch=min(decisions if single_step else max(decisions // 8, 64), affordable),
+            epochs=2 if work.is_plentiful else 4,
+            minibatch=min(decisions if single_step else usual, affordable),
         )
     if isinstance(settings, QSettings) and replays(settings):
         updates_per_step = 1 / float(settings.steps_per_update)
@@ -158,13 +164,11 @@ def choose_settings(
 
 
 def _choose_for_q(
-    config: Config, settings: QSettings, model: ModelSettings, work: Workload, decisions: int, affordable: int
+    settings: QSettings, model: ModelSettings, work: Workload, usual: int, affordable: int
 ) -> QSettings:
     steps = work.steps
     if not replays(settings):
-        settings = fill(
-            settings, lr=[2e-3, 0.0], epochs=2, minibatch=min(max(decisions // 8, 64), affordable)
-        )
+        settings = fill(settings, lr=[2e-3, 0.0], epochs=2, minibatch=min(usual, affordable))
     elif work.is_visual:
         settings = fill(
             settings,

@@ -55,7 +55,7 @@ PRESETS: dict[str, Settings] = {
         PolicyGradientSettings("ppo"),
         PolicyGradientSettings("a2c", clip=None, epochs=1),
         PolicyGradientSettings("reinforce", clip=None, epochs=1, lambda_=1.0),
-        PolicyGradientSettings("mappo", central=True),
+        PolicyGradientSettings("mappo", central=True, lambda_=0.8),
         PolicyGradientSettings("mmd", gamma=1.0, epochs=1, momentum=0.0, entropy=[0.1, 0.01], magnet=0.2),
         QSettings("dqn"),
         SoftSettings("soft-q", temperature="auto"),
