@@ -3,10 +3,11 @@ env: openspiel/kuhn_poker
 algorithm:
   name: mmd
   batch: 4096
-  minibatch: 4096
+  minibatch: 4000
   lr: [0.005, 0]
   lambda: 0.5
-  entropy: [0.05, 0.002]
+  entropy: [0.02, 0.002]
+  barrier: 0.001
 model: {hidden: [32, 32], activation: relu}
 resources: {envs_per_runner: 2048}
 stop: {seconds: 60}

@@ -5,7 +5,6 @@ algorithm:
   batch: 1024
   minibatch: 2048
   lr: [0.005, 0]
-  entropy: [0.05, 0]
 model: {hidden: [16]}
 resources: {envs_per_runner: 1024}
 stop: {steps: 1e6}

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from sparring.envs.spaces import ActionLayout
 from sparring.policies.networks.base import draw, to_numpy
 from sparring.policies.networks.torso import dense
-from sparring.policies.rules.softmax import log_softmax, only_legal
+from sparring.policies.rules.softmax import IMPOSSIBLE, log_softmax, only_legal
 
 LOG_SQRT_2_PI = 0.5 * math.log(2 * math.pi)
 UNBOUNDED = 1e30
@@ -66,6 +66,14 @@ class ActionHead(nn.Module):
             log_prob = log_prob - 0.5 * noise.square().sum(1) - width
             entropy = entropy + width + 0.5 * self.numbers
         return log_prob, entropy
+
+    def barrier(self, outputs: Tensor, mask: Tensor) -> Tensor:
+        """The mean of -log pi over the legal options (Agarwal et al. 2021). Unlike entropy, it pushes
+        as hard on an option that is all but ruled out, so that the policy can take it up again.
+        """
+        log_policy = self.log_policy(outputs, mask)
+        legal = log_policy > IMPOSSIBLE / 2
+        return -(log_policy.where(legal, 0).sum(2) / legal.sum(2)).sum(1)
 
     def divergence(self, outputs: Tensor, other: "ActionHead", other_outputs: Tensor, mask: Tensor) -> Tensor:
         """The Kullback-Leibler divergence of each decision's distribution from the other head's."""

@@ -56,7 +56,9 @@ PRESETS: dict[str, Settings] = {
         PolicyGradientSettings("a2c", clip=None, epochs=1),
         PolicyGradientSettings("reinforce", clip=None, epochs=1, lambda_=1.0),
         PolicyGradientSettings("mappo", central=True, lambda_=0.8),
-        PolicyGradientSettings("mmd", gamma=1.0, epochs=1, momentum=0.0, entropy=[0.1, 0.01], magnet=0.2),
+        PolicyGradientSettings(
+            "mmd", gamma=1.0, epochs=1, momentum=0.0, entropy=[0.04, 0.008], barrier=0.002, magnet=0.2
+        ),
         QSettings("dqn"),
         SoftSettings("soft-q", temperature="auto"),
         QSettings("c51", head="categorical"),

@@ -17,14 +17,14 @@ from sparring.policies.trainers.optimiser import as_one_buffer
 
 
 class Magnet(nn.Module):
-    def __init__(self, network: ActorCritic) -> None:
+    def __init__(self, network: ActorCritic, lag: float) -> None:
         super().__init__()
         self.reference = copy.deepcopy(network).requires_grad_(False)
         self.reference.reader = network.reader
         trained = (each.requires_grad for each in network.parameters())
         pairs = zip(self.reference.parameters(), trained, strict=True)
         self.weights = as_one_buffer([parameter for parameter, is_trained in pairs if is_trained])
-        self._lag, self._progress = network.settings.magnet_lag, 0.0
+        self._lag, self._progress = lag, 0.0
 
     def forward(self, network: ActorCritic, inputs: Inputs, outputs: Tensor) -> Tensor:
         """For each decision, the divergence from the reference of the policy that gave `outputs`."""

@@ -29,7 +29,7 @@ class PolicyGradientObjective(Objective):
         assert isinstance(network.blueprint.settings, PolicyGradientSettings)
         self.settings = network.blueprint.settings
         self.network = network
-        self.magnet = Magnet(network) if self.settings.magnet != 0 else None
+        self.magnet = Magnet(network, self.settings.magnet_lag) if self.settings.magnet != 0 else None
 
     def forward(self, *batch: Tensor) -> tuple[Tensor, Tensor]:
         inputs, network = Inputs(*batch[:4]), self.network
@@ -47,6 +47,8 @@ class PolicyGradientObjective(Objective):
         loss = policy_loss + VALUE_WEIGHT * value_loss
         if self.settings.entropy != 0:
             loss = loss - weights[0] * mean_entropy
+        if self.settings.barrier != 0 and network.actor.choices:
+            loss = loss + weights[2] * network.actor.barrier(outputs, inputs.mask) @ share
         if self.magnet:
             loss = loss + weights[1] * self.magnet(network, inputs, outputs) @ share
         return loss, report
@@ -72,7 +74,7 @@ class PolicyGradientTrainer(FreshTrainer):
         _, mean, square = self._moments(advantage[ready])
         self._fit_critic(target[ready], shift=0.5 * (1 - progress) * mean)
         advantage = _standardised(advantage, mean if self.settings.baseline else 0.0, square)
-        schedules = self.settings.entropy, self.settings.magnet
+        schedules = self.settings.entropy, self.settings.magnet, self.settings.barrier
         weights = np.array([scheduled(each, progress) for each in schedules], np.float32)
         members = self.network.blueprint.members
 
