@@ -6,6 +6,7 @@ algorithm:
   minibatch: 4000
   lr: [0.005, 0]
   lambda: 0.5
+  magnet: [[0, 0.2], [0.9, 0.2], [1, 2]]  # ends on the reference, in which the noise has averaged out
   entropy: [0.02, 0.002]
   barrier: 0.001
 model: {hidden: [32, 32], activation: relu}
