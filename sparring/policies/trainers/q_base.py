@@ -39,7 +39,7 @@ class QTrainer(GradientTrainer):
         super().__init__(network, objective, seed, peers)
         settings = network.settings
         self.members = network.blueprint.members
-        self.range_is_set = network.head.is_fitted
+        self.range_is_set = False
         self._lowest, self._highest = math.inf, -math.inf
         if settings.support != "auto":
             self._set_range(*(end / self.members for end in settings.support))
@@ -63,6 +63,7 @@ class QTrainer(GradientTrainer):
         self.gauges["epsilon"] = epsilon = scheduled(self.settings.epsilon, progress)
         self.network.epsilon.fill_(epsilon)
         if not self.range_is_set:
+            self.range_is_set = self.network.head.is_fitted  # by the run that `init` names
             self.fit_range()
         super().update(progress)
 
@@ -89,7 +90,7 @@ class QTrainer(GradientTrainer):
             self._set_range(low - margin if low < start else start, high + margin if high > end else end)
 
     def _set_range(self, low: float, high: float) -> None:
-        keeps = self.range_is_set or bool(self.network.skills)
+        keeps = self.range_is_set or self.network.head.is_fitted or bool(self.network.skills)
         self.network.head.move_range((low + high) / 2, (high - low) / 2, keep_predictions=keeps)
         if not self.range_is_set:
             self.network.mixer.set_unit(max(-low, high))
