@@ -52,6 +52,8 @@ class EnvSpec:
     with its first frame repeated."""
     clip_rewards: bool = False
     """Learn from the sign of each reward, as is usual for Atari."""
+    walked_game: str | None = None
+    """OpenSpiel's name of the game, if it is small enough to have been walked."""
     metrics: tuple[tuple[str, str], ...] = ()
     """Numbers that it reports and every run should follow, each with how it is reduced over an episode."""
 

@@ -83,9 +83,9 @@ class LiveGame(BatchedEnv):
 
 class WalkedGame(BatchedEnv):
     def __init__(self, game: Game, request: Request) -> None:
-        self.game, self._tree = game, (tree := walk(game))
+        self.game, self._tree = game, (tree := walk(str(game)))
         bounds = min(tree.observation.min(), 0), max(tree.observation.max(), 1)
-        super().__init__(replace(spec_of(game, bounds), vectorised=True), request)
+        super().__init__(replace(spec_of(game, bounds), vectorised=True, walked_game=str(game)), request)
         self._nodes = np.zeros(request.copies, np.int64)
         self._rng = np.random.default_rng(request.seed)
 

@@ -1,11 +1,12 @@
 """Exact values and best responses in a walked game. A profile is probabilities, [infoset, action]."""
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 from numba import njit
 
-from sparring.envs.spiel.tree import FINAL, Tree
+from sparring.envs.spiel.tree import CHANCE, FINAL, Tree, walk
 
 NONE = -1
 
@@ -36,8 +37,30 @@ def best_response_return(tree: Tree, profile: np.ndarray, player: int) -> float:
     return float(worth[NONE])
 
 
+@cache
+def perfect_choices(game: str) -> dict[tuple[int, bytes], np.ndarray]:
+    """Which actions are best, by player and observation, in a game with nothing hidden."""
+    tree = walk(game)
+    seen = zip(tree.owner.tolist(), map(np.ndarray.tobytes, tree.observation), strict=True)
+    return dict(zip(seen, _induce_backwards(tree), strict=True))
+
+
+@njit(cache=True)
+def _induce_backwards(tree: Tree) -> np.ndarray:
+    worth, best = tree.returns.copy(), np.zeros_like(tree.mask)
+    for node in range(len(worth) - 1, -1, -1):
+        mover, first, end = tree.mover[node], tree.first_child[node], tree.first_child[node + 1]
+        if mover == CHANCE:
+            worth[node] = (worth[first:end] * tree.chance[first:end].reshape(-1, 1)).sum(0)
+        elif mover != FINAL:
+            worth[node] = worth[first + worth[first:end, mover].argmax()]
+            for child in range(first, end):
+                best[tree.infoset[node], tree.action[child]] = worth[child, mover] > worth[node, mover] - 1e-9
+    return best
+
+
 def in_order_of_play(tree: Tree, player: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For the player's first decision, its second and so on: the infosets, and the one before each or NONE."""
+    """For the player's first decision, its second and so on: the infosets, and each's previous or NONE."""
     (last_move, moves), parent = _own_history(tree, player), _parents(tree)
     nodes = np.flatnonzero(tree.mover == player)
     infosets, first = np.unique(tree.infoset[nodes], return_index=True)

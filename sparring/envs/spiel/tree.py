@@ -64,12 +64,8 @@ def _estimate(name: str) -> float:
     return total
 
 
-def walk(game: Game) -> Tree:
-    return _walk(str(game))
-
-
 @lru_cache(maxsize=2)
-def _walk(name: str) -> Tree:
+def walk(name: str) -> Tree:
     game = pyspiel.load_game(name)
     infosets, players = _Infosets(game), game.num_players()
     pays_early = game.get_type().reward_model == GameType.RewardModel.REWARDS

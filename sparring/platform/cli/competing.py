@@ -98,8 +98,8 @@ def exploitability(
         ),
     ] = False,
     episodes: Annotated[
-        int, typer.Option(min=1, metavar="N", help="To measure each trained response.")
-    ] = 2000,
+        int | None, typer.Option(min=2, metavar="N", help="To measure each trained response.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """What best responses gain against a run's policy: exactly, in a small OpenSpiel game."""

@@ -91,9 +91,15 @@ def fixed_seats(config: Config, spec: EnvSpec) -> dict[int, str | Callable[..., 
 
 
 def two_sides(config: Config, spec: EnvSpec) -> Sides | None:
-    """The seats that learn, with their teams dealt out in turn. None if they are all one team."""
+    """The seats that learn, with their teams dealt out in turn; None if they are all one team.
+
+    Without teams, two families of agents, such as hunters and prey, are the two sides.
+    """
     fixed = fixed_seats(config, spec)
     teams = [own for team in scoring_teams(config, spec) if (own := [s for s in team if s not in fixed])]
+    families = [family_name(agent) for agent in spec.agents]
+    if not (config.teams or spec.teams) and len(kinds := dict.fromkeys(families[s] for (s,) in teams)) == 2:
+        teams = [[seat for (seat,) in teams if families[seat] == kind] for kind in kinds]
     first, second = ([seat for team in teams[side::2] for seat in team] for side in (0, 1))
     return (first, second) if second else None
 

@@ -8,10 +8,14 @@ from sparring.envs.protocol import BatchedEnv, Request
 from sparring.platform.config import Config
 
 
-def make_stage(
-    config: Config, stage: int, request: Request, changes: Mapping[str, Any] | None = None
-) -> BatchedEnv:
+def arguments_at(config: Config, stage: int) -> dict[str, Any]:
     arguments = dict(config.env_args)
     for passed in config.curriculum[:stage]:
         arguments |= passed.env_args
-    return make_env(config.env, {**arguments, **(changes or {})}, request, config.wrappers)
+    return arguments
+
+
+def make_stage(
+    config: Config, stage: int, request: Request, changes: Mapping[str, Any] | None = None
+) -> BatchedEnv:
+    return make_env(config.env, {**arguments_at(config, stage), **(changes or {})}, request, config.wrappers)

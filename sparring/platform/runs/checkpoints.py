@@ -48,7 +48,7 @@ class Checkpoints:
         return self._storage.fetch(saved.folder, names)
 
     def policies(self) -> dict[str, str]:
-        """The folder of each policy that the run still has, by its steps in rising order, then BEST and LAST."""
+        """The folder of each policy that the run still has, by its steps in order, then BEST and LAST."""
         whole = list(self.whole())
         if not whole:
             return {}

@@ -23,6 +23,7 @@ from sparring.platform.sampling.players import (
     Player,
     RandomPlayer,
     SearchPlayer,
+    WalkedPerfectPlayer,
 )
 from sparring.platform.sampling.seating import Seating
 from sparring.policies.experience.links import Chains
@@ -76,8 +77,13 @@ class Searching(Opponent):
 
 class Perfect(Opponent):
     def player(self, spec: EnvSpec, group: Group) -> Player:
+        if spec.negamax and spec.walked_game:
+            return WalkedPerfectPlayer(spec.walked_game)
         if (game := game_for(spec)) is None or not is_solvable(game.rules):
-            raise InputError("perfect plays only a board game that is small enough to solve: tic-tac-toe.")
+            raise InputError(
+                "perfect plays only games small enough to solve: tic-tac-toe, and small OpenSpiel games "
+                "for two with nothing hidden."
+            )
         return PerfectPlayer(game)
 
 

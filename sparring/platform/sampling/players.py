@@ -96,6 +96,23 @@ class PerfectPlayer(PlainPlayer):
         return perfect_moves(self.game.rules, observation, rng)[:, None]
 
 
+class WalkedPerfectPlayer(PlainPlayer):
+    """It looks its moves up in the tree of an OpenSpiel game."""
+
+    def __init__(self, game: str) -> None:
+        from sparring.envs.spiel.responses import perfect_choices
+
+        self.best = perfect_choices(game)
+
+    def moves(
+        self, observation: np.ndarray, mask: np.ndarray, seat: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        best = np.array(
+            [self.best[own, row.tobytes()] for own, row in zip(seat.tolist(), observation, strict=True)]
+        )
+        return (rng.random(mask.shape) + best + 2 * mask).argmax(1)[:, None]
+
+
 class FunctionPlayer(PlainPlayer):
     """Observation to action. It is also given `agent` and `mask` if it has parameters of those names."""
 

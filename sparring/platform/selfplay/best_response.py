@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import glob
+import math
 import tempfile
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from sparring.errors import InputError
@@ -15,15 +15,17 @@ from sparring.platform import training
 from sparring.platform.config import Config, PolicyEntry
 from sparring.platform.evaluation import evaluate, make_evaluation_env
 from sparring.platform.planning import lineup
+from sparring.platform.planning.stages import arguments_at
 from sparring.platform.sampling.opponents import load_networks
 from sparring.platform.selfplay.exploitability import Result, summary
 from sparring.platform.watchdog import watching
 
 FROZEN = "frozen policy"
+COMPILED_EPISODES, PYTHON_EPISODES = 100_000, 1000
 
 
 def lower_bound(
-    config: Config, policy: Path, episodes: int, on_iteration: Callable[[dict[str, Any]], None]
+    config: Config, policy: Path, episodes: int | None, on_iteration: Callable[[dict[str, Any]], None]
 ) -> Result:
     """Each response learns with the config's algorithm until its `stop`, and then plays greedily."""
     with watching(config), closing(make_evaluation_env(config, None, 1, 0)) as env:
@@ -34,21 +36,28 @@ def lower_bound(
         raise InputError("A best response needs another team to respond to, and this environment has one.")
     assigned = lineup.assign(config, lineup.spaces_by_agent([spec]))
 
-    def play(config: Config, policy: str, greedy: bool) -> dict[str, float]:
-        with watching(config):
-            result = evaluate(
-                config, load_networks(policy), episodes=episodes, greedy=greedy, seed=config.seed
-            )
-        return dict(result["return"])
+    episodes = episodes or (COMPILED_EPISODES if spec.vectorised else PYTHON_EPISODES)
 
-    own, returns, responses = play(config, str(policy), False), {}, {}
+    def play(config: Config, policy: str, greedy: bool) -> Result:
+        with watching(config):
+            return evaluate(config, load_networks(policy), episodes=episodes, greedy=greedy, seed=config.seed)
+
+    own, returns, responses, doubts = play(config, str(policy), False), {}, {}, []
     for team in filter(None, teams):
         with tempfile.TemporaryDirectory() as folder:
             responding = _responding(config, assigned, team, str(policy), folder)
             earned = play(responding, training.train(responding, on_iteration).path, True)
         name = ", ".join(team)
-        returns[name], responses[name] = (fmean(each.get(a, 0) for a in team) for each in (own, earned))
-    return summary(returns, responses, is_exact=False) | {"episodes": episodes}
+        (returns[name], doubt), (responses[name], other_doubt) = _mean(own, team), _mean(earned, team)
+        doubts += [doubt, other_doubt]
+    return summary(returns, responses, doubt=math.hypot(*doubts)) | {"episodes": episodes}
+
+
+def _mean(result: Result, team: list[str]) -> tuple[float, float]:
+    """A team's mean return, and half the width of an interval around it."""
+    present = [agent for agent in team if agent in result["return"]]
+    half = sum(ends[1] - ends[0] for agent in present if (ends := result["interval"][agent])) / 2
+    return sum(result["return"][agent] for agent in present) / len(team), half / len(team)
 
 
 def _responding(
@@ -64,14 +73,11 @@ def _responding(
             table[name] = entry.model_copy(update={"agents": list(map(glob.escape, staying))})
     if frozen:
         table[FROZEN] = PolicyEntry(agents=list(map(glob.escape, frozen)), fixed=policy)
-    env_args = dict(config.env_args)
-    for stage in config.curriculum:
-        env_args |= stage.env_args
     plain = {"opponents": "latest", "negamax": False, "openings": config.evaluation.openings}
     return config.model_copy(
         update={
             "policies": table,
-            "env_args": env_args | config.evaluation.env_args,
+            "env_args": arguments_at(config, len(config.curriculum)) | config.evaluation.env_args,
             "curriculum": [],
             "self_play": config.self_play.model_copy(update=plain),
             "evaluation": config.evaluation.model_copy(update={"episodes": 0}),

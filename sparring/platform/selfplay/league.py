@@ -68,7 +68,7 @@ class League:
             self.picker.observe(rollout.meetings)
 
     def judge(self, networks: dict[str, Network], scores: Scores, steps: int, stage: int) -> dict[str, float]:
-        """The `rating` and `exploitability`, where they have a meaning. It keeps the policy if it is the best."""
+        """The `rating` and `exploitability`, where they mean something. The best policy is kept."""
         snapshot, standing = Snapshot.of(networks, steps), {}
         if self.is_contest:
             # With more teams, a score is against all the others, and an even one is below a half.

@@ -112,8 +112,10 @@ class Nash(Picker):
         return {"contenders": self._contenders, "table": self._table.tolist()}
 
     def load_state(self, state: Any) -> None:
-        self._contenders, self._table = state["contenders"], np.array(state["table"])
-        self._solve()
+        count = len(state["contenders"])
+        self._contenders, self._table = state["contenders"], np.array(state["table"]).reshape(count, count)
+        if count:
+            self._solve()
 
     def _solve(self) -> None:
         self._mixtures = np.array([equilibrium(self._table), equilibrium(-self._table.T)])

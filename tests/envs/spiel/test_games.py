@@ -79,7 +79,7 @@ def test_chance_follows_its_probabilities(batch):
 
 @pytest.mark.parametrize(("name", "known"), [("kuhn_poker", 0.458333), ("leduc_poker", 2.373611)])
 def test_uniform_play_has_its_known_exploitability(name, known):
-    tree = walk(pyspiel.load_game(name))
+    tree = walk(name)
     assert nash_conv(tree, uniform(tree)) / 2 == pytest.approx(known, abs=1e-6)
 
 
@@ -88,7 +88,7 @@ def test_uniform_play_has_its_known_exploitability(name, known):
 )
 def test_nash_conv_agrees_with_openspiel_on_an_uneven_profile(name):
     game = pyspiel.load_game(name)
-    tree = walk(game)
+    tree = walk(name)
     profile = uniform(tree) * np.arange(1, 1 + tree.mask.shape[1]) ** (1 + tree.owner[:, None])
     in_turns = pyspiel.convert_to_turn_based(game) if "goof" in name or "matrix" in name else game
     table = spiel_policy.TabularPolicy(in_turns)

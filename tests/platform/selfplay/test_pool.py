@@ -3,7 +3,10 @@
 import numpy as np
 import pytest
 
+from sparring.envs.protocol import EnvSpec
 from sparring.errors import InputError
+from sparring.platform.config import load_config
+from sparring.platform.planning.lineup import two_sides
 from sparring.platform.sampling.training import TrainingSampler
 from sparring.platform.selfplay.league import League
 from sparring.platform.selfplay.pool import Pool, Snapshot
@@ -63,7 +66,7 @@ def test_negamax_links_replies_only_in_games_against_itself():
     }
 
 
-@pytest.mark.parametrize("algorithm", ["mappo", "qmix"])
+@pytest.mark.parametrize("algorithm", ["mappo", {"name": "qmix", "steps_per_update": 128}], ids=str)
 def test_uneven_teams_both_learn_against_snapshots_that_never_change(algorithm):
     plan = plan_for({"env": "tag", "algorithm": algorithm}, self_play=ALWAYS_A_SNAPSHOT, stop={"steps": 3000})
     networks, league = plan.networks(), League(plan)
@@ -113,3 +116,8 @@ def test_prioritized_picks_whom_the_learner_loses_to():
 def test_a_pool_needs_two_teams():
     with pytest.raises(InputError, match="two teams"):
         plan_for({"env": "spread"}, self_play={"opponents": "pool"})
+
+
+def test_without_teams_two_families_are_the_sides():
+    spec = EnvSpec(("hunter_0", "hunter_1", "prey_0"), ())
+    assert two_sides(load_config({"env": "tag"}), spec) == ([0, 1], [2])
