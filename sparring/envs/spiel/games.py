@@ -45,6 +45,10 @@ def load_game(env: str, env_args: Mapping[str, Any]) -> Game:
         raise InputError(f"{name} is a mean-field game, which has a distribution in place of players.")
     if not (kind.provides_information_state_tensor or kind.provides_observation_tensor):
         raise InputError(f"{name} describes its states only as text, and a policy needs a tensor.")
+    try:
+        observation_size(game)
+    except pyspiel.SpielError:
+        raise InputError(f"{name} promises a tensor, but OpenSpiel does not implement it.") from None
     return game
 
 
