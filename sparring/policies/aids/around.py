@@ -1,7 +1,10 @@
 """A trainer that stands in front of another, and changes what it observes."""
 
 import numpy as np
+import torch
+from torch import Tensor
 
+from sparring.policies.networks.base import to_numpy
 from sparring.policies.trainers.base import Trainer
 
 
@@ -24,13 +27,13 @@ class Around(Trainer):
     def statistics(self) -> dict[str, float]:
         return self.inner.statistics() | self.gauges
 
-    def arrays(self) -> dict[str, np.ndarray]:
+    def arrays(self) -> dict[str, Tensor]:
         """What it has to save besides its counters, as arrays that loading overwrites in place."""
         return {}
 
     def state(self) -> dict[str, np.ndarray]:
-        own = super().state() | self.arrays()
-        return self.inner.state() | {self._prefix + name: array.copy() for name, array in own.items()}
+        own = super().state() | {name: to_numpy(each).copy() for name, each in self.arrays().items()}
+        return self.inner.state() | {self._prefix + name: array for name, array in own.items()}
 
     def load_state(self, state: dict[str, np.ndarray]) -> None:
         self.inner.load_state(state)
@@ -38,7 +41,7 @@ class Around(Trainer):
         if self._prefix + "json" in state:  # else it was turned on as the run was resumed
             super().load_state({"json": state[self._prefix + "json"]})
             for name, array in self.arrays().items():
-                array[...] = state[self._prefix + name].reshape(array.shape)
+                array.copy_(torch.tensor(state[self._prefix + name]))
 
     def replay_state(self) -> dict[str, np.ndarray]:
         return self.inner.replay_state()

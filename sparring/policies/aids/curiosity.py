@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sparring.envs.spaces import Space
 from sparring.policies.aids.around import Around
-from sparring.policies.experience.decisions import ABSENT, END, Decisions
+from sparring.policies.experience.decisions import ABSENT, END, NO_RUNNER, Decisions
 from sparring.policies.networks.base import to_numpy
 from sparring.policies.networks.lookup.table import Table
 from sparring.policies.networks.reader import width_of
@@ -18,7 +19,9 @@ from sparring.policies.trainers.base import Trainer
 UNITS, OUTPUTS, MOST_HEADS = 128, 16, 32
 FREQUENCY = 3.0
 """Observations that lie closer than about its inverse, in standardised units, look alike."""
-MINIBATCH, LR = 64, 0.002
+MINIBATCH, LR, SHORTCUT_LR = 64, 0.002, 0.03
+UNTRIED = 0.5
+"""An action whose error is above this counts as still to be tried."""
 
 
 def curious(inner: Trainer, weight: float, seed: int) -> Trainer:
@@ -32,20 +35,22 @@ class Curious(Around):
         super().__init__(inner, seed)
         self.weight = weight
 
+    @property
+    def worth(self) -> float:
+        return self.weight * (1 - self.progress)
+
     def observe(self, decisions: Decisions, steps: int, stale: bool = False) -> None:
         rows, members = np.nonzero((decisions.next >= END)[:, None] & (decisions.seat != ABSENT))
         if len(rows):
-            taken = (getattr(decisions, name)[rows, members] for name in ("observation", "seat", "action"))
-            novelty = self.novelty(*taken, learns=decisions.ready[rows])
-            by_row = np.bincount(rows, novelty, len(decisions)) / decisions.seat.shape[1]
-            bonus = self.weight * (1 - self.progress) * by_row
+            novelty = self.novelty(decisions, rows, members)
+            bonus = self.worth * np.bincount(rows, novelty, len(decisions)) / decisions.seat.shape[1]
             decisions = replace(decisions, reward=decisions.reward + bonus.astype(np.float32))
             self.gauges["novelty"] = float(novelty.mean())
         self.inner.observe(decisions, steps, stale)
 
     @abstractmethod
-    def novelty(self, *taken: np.ndarray, learns: np.ndarray) -> np.ndarray:
-        """Of each observation, seat and action. Those marked in `learns` become more familiar."""
+    def novelty(self, table: Decisions, rows: np.ndarray, members: np.ndarray) -> np.ndarray:
+        """Of these members' moves in these rows. Those that are ready become more familiar."""
 
 
 class Counting(Curious):
@@ -57,71 +62,82 @@ class Counting(Curious):
         super().__init__(inner, weight, seed)
         self.counts = np.zeros(self.network.q.shape, np.int64)
 
-    def novelty(self, *taken: np.ndarray, learns: np.ndarray) -> np.ndarray:
-        observation, seat, action = taken
-        state = self.network.cells(observation, seat)
-        np.add.at(self.counts, (state, action[:, 0]), learns)
-        return 1 / np.maximum(self.counts[state, action[:, 0]], 1)
+    def novelty(self, table: Decisions, rows: np.ndarray, members: np.ndarray) -> np.ndarray:
+        at = rows, members
+        entries = self.network.cells(table.observation[at], table.seat[at]), table.action[at][:, 0]
+        np.add.at(self.counts, entries, table.ready[rows])
+        return 1 / np.maximum(self.counts[entries], 1)
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {"counts": self.counts}
+    def arrays(self) -> dict[str, Tensor]:
+        return {"counts": torch.from_numpy(self.counts)}
+
+
+class _Guesser(nn.Module):
+    """A fixed random function of variance 1 for each head, and a network that learns to predict it."""
+
+    def __init__(self, space: Space, heads: int) -> None:
+        super().__init__()
+        width, outputs = sum(width_of(leaf) for _, leaf in space.leaves), heads * OUTPUTS
+        self.target = nn.Linear(width, outputs).requires_grad_(False)
+        nn.init.normal_(self.target.weight, std=FREQUENCY / math.sqrt(space.size))
+        nn.init.uniform_(self.target.bias, -math.pi, math.pi)
+        self.layers = nn.Sequential(nn.Linear(width, UNITS), nn.ReLU(), nn.Linear(UNITS, outputs))
+        self.shortcut = nn.Linear(width, outputs, bias=False)
+        """It learns one of many discrete states in a few visits, where the layers need hundreds."""
+
+    def forward(self, seen: Tensor) -> Tensor:
+        """The mean squared error, [observation, head]."""
+        miss = self.layers(seen) + self.shortcut(seen) - math.sqrt(2) * self.target(seen).cos()
+        return miss.view(len(seen), -1, OUTPUTS).square().mean(2)
 
 
 class Distilling(Curious):
     """The error in predicting a fixed random function of the observation (Burda et al. 2019).
 
-    Each discrete action has a function of its own, so that an untried one is new even in a known place.
+    Each of a few discrete actions has a function of its own, so an untried one is new in a known place.
     """
 
     def __init__(self, inner: Trainer, weight: float, seed: int) -> None:
         super().__init__(inner, weight, seed)
-        network, space = self.network, self.network.blueprint.observation
-        self.heads = min(math.prod(network.layout.choices), MOST_HEADS) if network.layout.discrete else 1
-        width, outputs = sum(width_of(leaf) for _, leaf in space.leaves), self.heads * OUTPUTS
+        layout, space = self.network.layout, self.network.blueprint.observation
+        self.heads = layout.mask_width if layout.width == 1 and 0 < layout.mask_width <= MOST_HEADS else 1
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            self.target, first, last = (
-                nn.Linear(width, outputs),
-                nn.Linear(width, UNITS),
-                nn.Linear(UNITS, outputs),
+            self.guesser = _Guesser(space, self.heads).to(self.network.device)
+        groups = [
+            {"params": self.guesser.layers.parameters()},
+            {"params": self.guesser.shortcut.parameters(), "lr": SHORTCUT_LR / space.size},
+        ]
+        self.optimiser = torch.optim.Adam(groups, LR, fused=True)
+
+    def novelty(self, table: Decisions, rows: np.ndarray, members: np.ndarray) -> np.ndarray:
+        head = table.action[rows, members, :1] if self.heads > 1 else np.zeros((len(rows), 1))
+        taken, ready = head == np.arange(self.heads), table.ready[rows, None]
+        errors = np.empty(taken.shape)
+        for part in np.array_split(self.rng.permutation(len(rows)), max(len(rows) // MINIBATCH, 1)):
+            seen, learned = self.network.tensors(
+                table.observation[rows[part], members[part]], (taken & ready)[part]
             )
-            nn.init.normal_(self.target.weight, std=FREQUENCY / math.sqrt(space.size))
-            nn.init.uniform_(self.target.bias, -math.pi, math.pi)
-            nn.init.normal_(first.weight, std=1 / math.sqrt(space.size))
-            nn.init.zeros_(last.weight)
-        self.predictor = nn.Sequential(first, nn.ReLU(), last)
-        self.parts = nn.ModuleList([self.target.requires_grad_(False), self.predictor]).to(network.device)
-        self.optimiser = torch.optim.Adam(self.predictor.parameters(), LR, fused=True)
-
-    def novelty(self, *taken: np.ndarray, learns: np.ndarray) -> np.ndarray:
-        order = self.rng.permutation(len(learns))
-        head = taken[2][order, 0].astype(np.int64) % self.heads
-        tensors = self.network.tensors(taken[0][order], head, learns[order].astype(np.float32))
-        novelty = np.empty(len(order))
-        parts = max(len(order) // MINIBATCH, 1)
-        for rows, *batch, counted in zip(
-            np.array_split(order, parts), *(t.tensor_split(parts) for t in tensors), strict=True
-        ):
-            error = self._error(*batch)
+            error = self.guesser(torch.cat(self.network.reader(seen), 1))
             self.optimiser.zero_grad()
-            (error @ counted).backward()
+            (error * learned).sum().backward()
             self.optimiser.step()
-            novelty[rows] = to_numpy(error)
-        return novelty
+            errors[part] = to_numpy(error)
+        if self.heads > 1 and self.network.blueprint.settings.off_policy:
+            legal = table.mask[rows, 0] if table.mask.size else True
+            self._tempt(table, rows, errors * (ready & ~taken & legal))
+        return errors[taken]
 
-    def _error(self, observation: Tensor, head: Tensor) -> Tensor:
-        seen = torch.cat(self.network.reader(observation), 1)
-        miss = (self.predictor(seen) - math.sqrt(2) * self.target(seen).cos()).view(len(seen), -1, OUTPUTS)
-        return miss[torch.arange(len(seen), device=seen.device), head].square().mean(1)
+    def _tempt(self, table: Decisions, rows: np.ndarray, passed_over: np.ndarray) -> None:
+        """A greedy policy never finds a reward on an action that it does not take. So one that is still
+        new is shown as paying its novelty and leading back to the same place, as in R-max (Brafman and
+        Tennenholtz 2002). It then looks best until it has been tried.
+        """
+        tempting = passed_over.max(1) > UNTRIED
+        imagined = table.pairs(rows[tempting], rows[tempting])
+        imagined.action[::2, 0, 0], imagined.sign[:] = passed_over[tempting].argmax(1), 1
+        imagined.reward[::2] = self.worth * passed_over[tempting].max(1)
+        self.inner.observe(replace(imagined, source=NO_RUNNER), 0)
 
-    def state(self) -> dict[str, np.ndarray]:
-        weights = {
-            f"curiosity.{name}": to_numpy(each).copy() for name, each in self.parts.state_dict().items()
-        }
-        return super().state() | weights
-
-    def load_state(self, state: dict[str, np.ndarray]) -> None:
-        super().load_state(state)
-        for name, tensor in self.parts.state_dict().items():
-            if f"curiosity.{name}" in state:
-                tensor.copy_(torch.tensor(state[f"curiosity.{name}"]))
+    def arrays(self) -> dict[str, Tensor]:
+        return self.guesser.state_dict()

@@ -15,12 +15,10 @@ import numpy as np
 
 from sparring.envs.spaces import ActionLayout, ObservationLayout, Path, Space
 from sparring.errors import InputError
-from sparring.policies.experience.decisions import CUT, END, Decisions
+from sparring.policies.experience.decisions import CUT, END, NO_RUNNER, Decisions
 from sparring.policies.networks import Network
 
 Arrays = Mapping[str, np.ndarray]
-SOURCE = -1
-"""No runner has this number."""
 
 
 class Recording(NamedTuple):
@@ -72,7 +70,7 @@ def demonstrations_for(network: Network, arrays: Arrays, needs_outcomes: bool) -
         ]
     except ValueError as error:
         raise InputError(f'demonstrations, for "{network.blueprint.agents[0]}": {error}.') from None
-    return replace(Decisions.join(tables), source=SOURCE) if tables else None
+    return replace(Decisions.join(tables), source=NO_RUNNER) if tables else None
 
 
 def _parts(arrays: Arrays) -> Iterator[Arrays]:

@@ -30,7 +30,8 @@ class Hindsight:
         achieved, desired = (slots.get((key,)) for key in GOAL_KEYS)
         if achieved is None or desired is None or achieved.leaf.shape != desired.leaf.shape:
             raise InputError(
-                f"hindsight needs a Dict observation with {' and '.join(GOAL_KEYS)} of one shape, not {space}."
+                f"hindsight needs a Dict observation with {' and '.join(GOAL_KEYS)} of one shape, "
+                f"not {space}."
             )
         self.achieved, self.desired = achieved, desired
         reward, ended = (env.attribute(name) for name in ("compute_reward", "compute_terminated"))
@@ -52,17 +53,16 @@ class Hindsight:
         moves = ready[successors >= 0].repeat(NEW_GOALS)
         if not len(moves):
             return real
-        pairs = np.column_stack([moves, table.next[moves]]).ravel()
-        imagined = Decisions(**{name: column.take(pairs, 0) for name, column in cut.columns().items()})
+        imagined = table.pairs(moves, table.next[moves])
         later = table.observation[_later_rows(table.next, moves, self.rng.random(len(moves)))]
         goal = self._part(later, self.achieved)
         self._part(imagined.observation, self.desired)[:] = goal.repeat(2, 0)
 
         reached = self._part(imagined.observation[1::2], self.achieved)
         goals = self.achieved.leaf.values_of(reached), self.desired.leaf.values_of(goal)
-        ended = self.ended(*goals) > 0 if self.ended else False
-        imagined.reward[::2], imagined.ready[1::2] = self.reward(*goals), False
-        imagined.next[::2], imagined.next[1::2] = np.where(ended, END, np.arange(1, len(pairs), 2)), CUT
+        imagined.reward[::2] = self.reward(*goals)
+        if self.ended:
+            imagined.next[::2][self.ended(*goals) > 0] = END
         return Decisions.join([real, imagined])
 
     def _part(self, observation: np.ndarray, slot: Slot) -> np.ndarray:

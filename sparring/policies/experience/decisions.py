@@ -16,6 +16,8 @@ OPEN = -3
 
 ABSENT = -1
 """The `seat` of a member that does not act in this row."""
+NO_RUNNER = -1
+"""The `source` of a table that was recorded or imagined."""
 
 
 @dataclass
@@ -62,6 +64,14 @@ class Decisions:
         links = columns["next"][: len(rows)]
         links[links >= 0] = np.searchsorted(rows, links[links >= 0])
         return self._with(columns)
+
+    def pairs(self, rows: np.ndarray, successors: np.ndarray) -> Decisions:
+        """A table that stands alone: each of these rows, then a successor that only lends its value."""
+        both = np.column_stack([rows, successors]).ravel()
+        table = self._with({name: column.take(both, 0) for name, column in self.columns().items()})
+        table.next[::2], table.next[1::2] = np.arange(1, len(both), 2), CUT
+        table.ready[::2], table.ready[1::2], table.carried[:] = True, False, False
+        return table
 
     def shard(self, index: int, count: int) -> Decisions:
         return self.subset(np.flatnonzero(self.chain % count == index))

@@ -17,6 +17,7 @@ from sparring.policies.settings import Convolution, ModelSettings
 
 LARGEST_SIDE = 128
 """Larger pictures are averaged down to it."""
+LOUDEST_ONE_HOT = 20.0
 
 
 def pooled(image: Image) -> tuple[int, int]:
@@ -69,17 +70,24 @@ class LeafEncoder(nn.Module):
             else:
                 self.width += width_of(leaf)
         self.is_trained = bool(self.convolutions)
+        self.gains = [_gain(leaf) for _, leaf in space.leaves]
         self.goals = _goal_leaves(space)
         if self.goals:
             self.width += width_of(space.leaves[self.goals[0]][1])
 
     def forward(self, leaves: list[Tensor]) -> Tensor:
+        leaves = [leaf * gain if gain > 1 else leaf for leaf, gain in zip(leaves, self.gains, strict=True)]
         if self.goals:
             leaves = [*leaves, (leaves[self.goals[0]] - leaves[self.goals[1]]).abs()]
         if self.is_trained:
             found = self.convolutions
             leaves = [found[str(i)](leaf) if str(i) in found else leaf for i, leaf in enumerate(leaves)]
         return leaves[0] if len(leaves) == 1 else torch.cat(leaves, 1)
+
+
+def _gain(leaf: Space) -> float:
+    """One-hot entries are scaled to a mean square of 1, or many states would look all but alike."""
+    return min(math.sqrt(width_of(leaf) / leaf.size), LOUDEST_ONE_HOT)
 
 
 def _goal_leaves(space: Space) -> list[int]:
