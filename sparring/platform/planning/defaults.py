@@ -147,6 +147,9 @@ def choose_settings(
     if isinstance(settings, SoftSettings) and not (layout := ActionLayout(work.action)).discrete:
         settings = _choose_for_box(config, settings, work, layout)
     if isinstance(settings, QSettings):
+        if config.curiosity and not work.is_visual:
+            # A decision keeps the novelty that it had when it was made, so it is not replayed for long.
+            settings = fill(settings, replay=10_000)
         settings = _choose_for_q(settings, model, work, usual, affordable)
     else:
         single_step = settings.epochs == 1
@@ -167,9 +170,6 @@ def _choose_for_q(
     settings: QSettings, model: ModelSettings, work: Workload, usual: int, affordable: int
 ) -> QSettings:
     steps = work.steps
-    if config.curiosity and not work.is_visual:
-        # A decision keeps the novelty that it had when it was made, so it must not be replayed for long.
-        settings = fill(settings, replay=10_000)
     if not replays(settings):
         settings = fill(settings, lr=[2e-3, 0.0], epochs=2, minibatch=min(usual, affordable))
     elif work.is_visual:
