@@ -202,8 +202,9 @@ class ImplicitHead(QuantileHead):
 
     def __init__(self, features: int, actions: int, atoms: int, dueling: bool = False) -> None:
         super().__init__(features, actions, atoms, dueling)
-        self.layer = dense(features, actions + dueling, 0.05)
-        self.embedding = dense(self.COSINES, features, 1.0)
+        # Small gates on ordinary weights: the other way round, the levels are slow to part.
+        self.layer = dense(features, actions + dueling, 1.0)
+        self.embedding = dense(self.COSINES, features, 0.08)
         self.register_buffer("frequencies", math.pi * torch.arange(self.COSINES), persistent=False)
         self.register_buffer("drawn_levels", self.levels.clone())
 
@@ -218,7 +219,7 @@ class ImplicitHead(QuantileHead):
 
     def _linear(self, features: Tensor) -> Tensor:
         levels = self.drawn_levels if torch.is_grad_enabled() else self.levels
-        gates = self.embedding((levels[:, None] * self.frequencies).cos()).relu()
+        gates = self.embedding((levels[:, None] * self.frequencies).cos())
         # A minibatch shares its levels, so gating the weights does what gating each decision would.
         weight = (self.layer.weight[:, None] * gates).flatten(0, 1)
         return nn.functional.linear(features, weight, self.layer.bias.repeat_interleave(self.atoms))
