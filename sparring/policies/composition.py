@@ -60,7 +60,9 @@ def _composition(skills: list[ValueNetwork]) -> ValueNetwork:
     first = skills[0].blueprint
     blueprint = replace(
         first,
-        settings=replace(preset, temperature=fmean(float(skill.current_temperature) for skill in skills)),
+        settings=replace(
+            preset, double=False, temperature=fmean(float(skill.current_temperature) for skill in skills)
+        ),
         masked=any(skill.blueprint.masked for skill in skills),
         members=1,
         state=None,
