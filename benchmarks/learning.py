@@ -77,8 +77,24 @@ CHECKS = {
             "cartpole",
             (Bar("greedy return", 475, share_of_seeds=0.8),),
         )
-        for algorithm in ("dqn", "c51", "soft-q", "ppo")
+        for algorithm in ("dqn", "c51", "qr-dqn", "iqn", "soft-q", "ppo")
     },
+    **{
+        f"{algorithm}-acrobot": Check(
+            {"env": "Acrobot-v1", "algorithm": algorithm, "stop": {"steps": 200_000}},
+            "acrobot",
+            (Bar("greedy return", -90, share_of_seeds=0.8),),
+        )
+        for algorithm in ("c51", "qr-dqn")
+    },
+    "sac-pendulum": Check(
+        {"env": "Pendulum-v1", "algorithm": "sac", "stop": {"steps": 20_000}},
+        "pendulum",
+        (Bar("greedy return", -180, share_of_seeds=0.8),),
+    ),
+    "multi-goal": Check(
+        {}, "multi-goal", (Bar("share at a goal", 0.9), Bar("share at the rarest goal", 0.1)), "multi-goal"
+    ),
     **{
         recipe: Check({"stop": {"seconds": 180}}, "spread", (Bar("greedy return", bar),), recipe)
         for recipe, bar in (("spread-mappo", -8.2), ("spread-qmix", -9))

@@ -133,6 +133,19 @@ def single_agent(env_id: str, player: Player, episodes: int = 100) -> Figures:
     return _mean_returns(play, episodes)
 
 
+def multi_goal(player: Player, episodes: int = 400) -> Figures:
+    """Where sampled episodes end, by the rules of Haarnoja et al. (2017)."""
+    goals, rng = np.array([(5, 0), (-5, 0), (0, 5), (0, -5)]), np.random.default_rng(0)
+    shares = np.zeros(len(goals))
+    for position in rng.normal(0, 0.1, (episodes, 2)):
+        for _ in range(30):
+            position = (position + player.act(position, agent="agent", greedy=False)).clip(-7, 7)
+            if (at_goal := np.linalg.norm(goals - position, axis=1) < 1).any():
+                shares += at_goal / episodes
+                break
+    return {"share at a goal": float(shares.sum()), "share at the rarest goal": float(shares.min())}
+
+
 def _mean_returns(play: Callable[[int, bool], float], episodes: int) -> Figures:
     seeds = range(FIRST_EPISODE_SEED, FIRST_EPISODE_SEED + episodes)
     return {name: float(np.mean([play(seed, greedy) for seed in seeds])) for name, greedy in MODES.items()}
@@ -148,6 +161,9 @@ REFEREES: dict[str, Callable[[Player], Figures]] = {
     "tic-tac-toe": tic_tac_toe,
     "spread": spread,
     "cartpole": partial(single_agent, "CartPole-v1"),
+    "acrobot": partial(single_agent, "Acrobot-v1"),
+    "pendulum": partial(single_agent, "Pendulum-v1"),
+    "multi-goal": multi_goal,
     "lunar-lander": partial(single_agent, "LunarLander-v3"),
 }
 

@@ -6,22 +6,25 @@ import time
 from typing import Any
 
 import sparring
-from benchmarks.speed.work import PPOWork, Work
+from benchmarks.speed.work import DQNWork, PPOWork, SACWork, Work
 
 WARM_UP_SECONDS = 2
+
+
+def _preset(work: DQNWork | SACWork) -> dict[str, Any]:
+    if isinstance(work, SACWork):
+        return {"name": "sac"}
+    return (
+        {"name": "c51", "atoms": work.atoms, "support": work.support} if work.atoms > 1 else {"name": "dqn"}
+    )
 
 
 def _config(work: Work) -> dict[str, Any]:
     if isinstance(work, PPOWork):
         algorithm = {"name": "ppo", "batch": work.batch, "epochs": work.epochs}
     else:
-        head = (
-            {"name": "c51", "atoms": work.atoms, "support": work.support}
-            if work.atoms > 1
-            else {"name": "dqn"}
-        )
         replay = {"replay": work.replay, "warmup": work.warmup, "steps_per_update": work.steps_per_update}
-        algorithm = head | replay | {"n_step": 1, "double": True, "dueling": False}
+        algorithm = _preset(work) | replay | {"n_step": 1, "double": True, "dueling": False}
     return {
         "env": work.env,
         "algorithm": algorithm | {"minibatch": work.minibatch},

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from benchmarks.speed.work import DQNWork, PPOWork, Work
+from benchmarks.speed.work import DQNWork, PPOWork, SACWork, Work
 from sparring.imports import import_object
 
 
@@ -62,6 +62,7 @@ ROWS = {
     "ppo-cartpole": _training(PPOWork("CartPole-v1"), rllib=None, sb3=1),
     "dqn-cartpole": _training(DQNWork("CartPole-v1"), rllib=None, sb3=1),
     "c51-cartpole": _training(DQNWork("CartPole-v1", atoms=51), rllib=10),
+    "sac-pendulum": _training(SACWork("Pendulum-v1"), sb3=1),
     "ppo-connect4": _training(PPOWork("connect-four"), rllib=10),
     "ppo-spread": _training(PPOWork("spread", decisions_per_step=3), rllib=12),
     "adapter-connect4": _adapter("classic/connect_four-v3", "bare_turns"),

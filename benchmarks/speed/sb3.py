@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from stable_baselines3 import DQN, PPO
+from stable_baselines3 import DQN, PPO, SAC
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.env_util import make_vec_env
 
-from benchmarks.speed.work import PPOWork, Work, steps_per_second
+from benchmarks.speed.work import PPOWork, SACWork, Work, steps_per_second
 
 STEPS_PER_CALL = 2048
 
@@ -22,7 +22,7 @@ def _model(work: Work, copies: int) -> BaseAlgorithm:
     }
     if isinstance(work, PPOWork):
         return PPO(n_steps=work.batch // copies, n_epochs=work.epochs, **shared)
-    return DQN(
+    return (SAC if isinstance(work, SACWork) else DQN)(
         train_freq=work.steps_per_update // copies,
         buffer_size=work.replay,
         learning_starts=work.warmup,

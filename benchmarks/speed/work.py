@@ -35,7 +35,19 @@ class DQNWork:
     hidden: tuple[int, ...] = (128, 128)
 
 
-Work = PPOWork | DQNWork
+@dataclass(frozen=True)
+class SACWork:
+    """Twin critics, an actor and a learned temperature, from uniform replay, with ReLU networks."""
+
+    env: str
+    steps_per_update: int = 4
+    minibatch: int = 256
+    replay: int = 100_000
+    warmup: int = 300
+    hidden: tuple[int, ...] = (64, 64)
+
+
+Work = PPOWork | DQNWork | SACWork
 
 
 def steps_per_second(advance: Callable[[], int], seconds: float) -> float:
