@@ -16,7 +16,7 @@ from sparring.errors import InputError
 from sparring.platform.config import Config, PolicyEntry
 from sparring.platform.planning import lineup
 from sparring.platform.planning.aids import check_aids, load_demonstrations
-from sparring.platform.planning.defaults import Workload
+from sparring.platform.planning.defaults import Workload, choose_gamma
 from sparring.platform.planning.families import defaults_for
 from sparring.platform.planning.limits import check_blueprint, check_pool
 from sparring.platform.planning.prediction import with_followed
@@ -76,13 +76,7 @@ def make_plan(config: Config) -> Plan:
     """Raises InputError for anything in the config that does not fit the environment."""
     entries = config.policies if isinstance(config.policies, dict) else {}
     blocks = [config.algorithm, *map(config.settings_for, entries)]
-    plays = (
-        config.self_play.negamax is True
-        or config.stop.episodes is not None
-        or any(
-            getattr(each, "temperature", 0) == "auto" or isinstance(each, TableSettings) for each in blocks
-        )
-    )
+    plays = config.self_play.negamax is True or bool(config.stop.episodes) or any(map(_needs_play, blocks))
     surveys = [survey(config, stage, plays and not stage) for stage in range(len(config.curriculum) + 1)]
     specs = [each.spec for each in surveys]
     config = config.model_copy(update={"metrics": dict(specs[0].metrics) | config.metrics})
@@ -107,7 +101,8 @@ def make_plan(config: Config) -> Plan:
     start = load_networks(config.init) if config.init else {}
     blueprints, followed = {}, {}
     for name, agents in assigned.items():
-        settings, work = config.settings_for(name), loads[name]
+        work = loads[name]
+        settings = choose_gamma(config.settings_for(name), work)
         defaults = defaults_for(settings)
         model = defaults.choose_model(with_model_of(start, agents, config.model_for(name)), settings, work)
         settings = defaults.choose_settings(config, settings, model, work, batch)
@@ -127,6 +122,13 @@ def make_plan(config: Config) -> Plan:
         initial={name: initial.get(name, {}) | weights for name, weights in followed.items()},
         threads=_threads(config, networks, loads),
         demonstrations=load_demonstrations(config, networks),
+    )
+
+
+def _needs_play(settings: Settings) -> bool:
+    """Whether its defaults depend on more than the first moves."""
+    return "auto" in (settings.gamma, getattr(settings, "temperature", 0)) or isinstance(
+        settings, TableSettings
     )
 
 
@@ -150,6 +152,7 @@ def _workload(config: Config, surveys: list[Survey], group: Group, agents: tuple
         if seats
         else ObservationLayout(group.observation).empty(0),
         expected_steps(config, first),
+        first.time_limit,
     )
 
 

@@ -55,7 +55,7 @@ def solve(config: Config, method: str) -> Solved:
             model = Model.of(_mdp_of(env))
         plan = make_plan(config)
     began = time.perf_counter()
-    q, iterations = METHODS[method](model, settings.gamma, settings.temperature)
+    q, iterations = METHODS[method](model, float(settings.gamma), settings.temperature)
     figures = {"steps": 0, "episodes": 0, "updates": iterations, "seconds": time.perf_counter() - began}
 
     networks = plan.networks()

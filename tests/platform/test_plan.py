@@ -67,6 +67,14 @@ def test_the_temperature_follows_the_size_of_the_rewards():
     assert temperature(1000) == pytest.approx(1000 * temperature(1))
 
 
+def test_a_team_looks_less_far_ahead_under_a_short_time_limit():
+    def gamma(**config):
+        return plan_of(algorithm="mappo", **config).config.algorithm.gamma
+
+    assert gamma(env="spread") == 0.92
+    assert gamma(env="spread", env_args={"max_cycles": 1000}) == gamma(env="tic-tac-toe") == 0.99
+
+
 def test_negamax_is_used_where_it_is_declared_and_can_hold():
     assert plan_of(env="connect-four").config.self_play.negamax is True
     assert plan_of(env="connect-four", policies="separate").config.self_play.negamax is False

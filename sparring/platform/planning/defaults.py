@@ -54,6 +54,8 @@ class Workload:
     """Rows of some observations under random play."""
     steps: int
     """How long the run is expected to be."""
+    time_limit: float
+    """The steps after which every episode is cut, or infinity."""
 
     @property
     def row_bytes(self) -> int:
@@ -80,6 +82,11 @@ def fill(block: Block, **choices: Any) -> Block:
     """Replace each `auto` that has a choice."""
     autos = {each.name for each in fields(block) if getattr(block, each.name) == "auto"}
     return replace(block, **{name: value for name, value in choices.items() if name in autos})
+
+
+def choose_gamma(settings: Block, work: Workload) -> Block:
+    """Looking far past a time limit adds nothing but noise, since no episode goes there."""
+    return fill(settings, gamma=round(min(max(1 - 2 / work.time_limit, 0.9), 0.99), 3))
 
 
 def replays(settings: Settings) -> bool:
@@ -193,10 +200,10 @@ def _choose_for_q(
         replay=min(
             max(int(steps * work.decisions) // 3, 50_000), 10**6, REPLAY_BYTES * work.frames // work.row_bytes
         ),
-        steps_per_update=float(min(max(steps // 10_000, 4), 8)),
+        steps_per_update=float(min(max(steps // 10_000, 4), 16)),
         warmup=min(1000, steps // 10),
         target_every=20,
-        double=True,
+        double=work.is_visual or settings.mixer != "none",
     )
 
 

@@ -34,6 +34,8 @@ class Survey:
     """By group: the rows that its seats acted on, from the first moves."""
     episode_length: float
     """At least; it is exact only for short episodes."""
+    time_limit: float
+    """The episodes' length if they were all cut short, and else infinity."""
     steps_per_second: float
 
 
@@ -66,11 +68,14 @@ def _watch(env: BatchedEnv, seed: int, moves: int) -> Survey:
     env.reset()
     player, acting, rewards = RandomPlayer(env, seed), [env.acting.copy()], [np.zeros_like(env.reward)]
     paid, ended, quickest, seen = 0, 0, np.inf, [_seen(env)]
+    first_cut, terminates = np.inf, False
     most_seen = MOST_SEEN_BYTES // sum(rows.nbytes for rows in env.observation)
-    while len(rewards) <= moves and (paid < ENOUGH_REWARDS or len(rewards) < 25):
+    while len(rewards) <= moves and (paid < ENOUGH_REWARDS or len(rewards) < (25 if ended else 200)):
         actions, began = player.actions(), time.perf_counter()
         env.step(actions)
         quickest, ended = min(quickest, time.perf_counter() - began), ended + int(env.done.sum())
+        first_cut = min(first_cut, len(rewards)) if (env.done & env.truncated.any(1)).any() else first_cut
+        terminates |= bool((env.done & ~env.truncated.any(1)).any())
         acting.append(env.acting.copy())
         rewards.append(np.nan_to_num(env.reward, posinf=0, neginf=0))
         if len(seen) < most_seen:
@@ -86,6 +91,7 @@ def _watch(env: BatchedEnv, seed: int, moves: int) -> Survey:
         zero_sum=bool(np.abs(reward.sum(1)).max() <= 1e-6 * np.abs(reward).max()),
         seen=[np.concatenate(rows) for rows in zip(*seen, strict=True)],
         episode_length=(len(movers) - len(env.done)) / max(ended, 1),
+        time_limit=np.inf if terminates else first_cut,
         steps_per_second=len(env.done) / quickest,
     )
 

@@ -22,7 +22,7 @@ class Shaping:
     """
 
     def __init__(self, potential: Callable[[Any], Any], blueprint: Blueprint) -> None:
-        self.potential, self.gamma = potential, blueprint.settings.gamma
+        self.potential, self.gamma = potential, float(blueprint.settings.gamma)
         self.layout = ObservationLayout(blueprint.observation)
         row_bytes = self.layout.width * self.layout.dtype.itemsize
         self._of_row = lru_cache(CACHE_BYTES // (row_bytes + 200))(self._ask)

@@ -102,6 +102,11 @@ class Reader(nn.Module):
             return values * (1 / top) if top > 1 else values.float()
         return self.one_hots[str(index)](values) if slot.leaf.kind != "Box" else values
 
+    def spread_of(self, mean: np.ndarray, variance: np.ndarray) -> float:
+        """The largest root mean square that an entry with these moments has, as it is now read."""
+        centre, gain = self.mean.numpy(force=True), self.gain.numpy(force=True)
+        return float((gain * np.sqrt(variance + (mean - centre) ** 2))[self.is_wide].max())
+
     def standardise_to(self, mean: np.ndarray, variance: np.ndarray) -> None:
         # An entry that has not varied yet gives no scale but its own size.
         deviation = np.sqrt(variance)

@@ -55,7 +55,7 @@ PRESETS: dict[str, Settings] = {
         PolicyGradientSettings("ppo"),
         PolicyGradientSettings("a2c", clip=None, epochs=1),
         PolicyGradientSettings("reinforce", clip=None, epochs=1, lambda_=1.0),
-        PolicyGradientSettings("mappo", central=True, lambda_=0.8),
+        PolicyGradientSettings("mappo", gamma="auto", central=True, lambda_=0.8),
         PolicyGradientSettings(
             "mmd", gamma=1.0, epochs=1, momentum=0.0, entropy=[0.04, 0.008], barrier=0.002, magnet=0.2
         ),
@@ -65,8 +65,8 @@ PRESETS: dict[str, Settings] = {
         QSettings("qr-dqn", head="quantile", atoms=32),
         QSettings("iqn", head="implicit", atoms=32),
         SoftSettings("sac", temperature="auto", epsilon=0.0, sampler="gaussian", target_entropy="auto"),
-        QSettings("vdn", mixer="sum", dueling=False),
-        QSettings("qmix", mixer="monotonic", dueling=False),
+        QSettings("vdn", gamma="auto", mixer="sum", dueling=False),
+        QSettings("qmix", gamma="auto", mixer="monotonic", dueling=False),
         CloningSettings("bc"),
         QLearningSettings("q-learning"),
         SarsaSettings("sarsa"),

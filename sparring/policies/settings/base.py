@@ -76,7 +76,9 @@ class Settings:
     """What every family has. In configs, `lambda_` is spelt `lambda`."""
 
     name: str = ""
-    gamma: float = setting(0.99, "Discount for each decision.", ge=0, le=1)
+    gamma: float | Auto = setting(
+        0.99, "Discount for each decision; auto is lower for a short time limit.", ge=0, le=1
+    )
     batch: int | Auto = setting("auto", "Steps sampled per round.", ge=1, le=2**24)
 
     @property
@@ -100,7 +102,7 @@ class Settings:
     @property
     def whole_return(self) -> int:
         """The decisions after which rewards are discounted to 1%."""
-        return round(4.6 / max(1 - self.gamma, 4.6 / LONGEST_WAIT))
+        return round(4.6 / max(1 - float(self.gamma), 4.6 / LONGEST_WAIT))
 
 
 def by_family(table: Mapping[type[Settings], Entry], settings: Settings) -> Entry:

@@ -107,7 +107,7 @@ class GradientTrainer(Trainer):
         self.gauges["lr"] = scheduled(self._lr, progress)
         self.learn(progress)
         for moments in self.moments.values():
-            moments.apply()
+            moments.apply(progress)
 
     @abstractmethod
     def receive(self, decisions: Decisions, steps: int, stale: bool) -> None: ...

@@ -6,6 +6,10 @@ import numpy as np
 from sparring.policies.networks.reader import Reader
 from sparring.policies.trainers.peers import Peers, total
 
+SETTLED, FINAL = 0.2, 0.8
+FAR_OFF = 4.0
+"""The root mean square of an entry as it is read, which standardising makes 1."""
+
 
 class Moments:
     def __init__(self, reader: Reader, peers: Peers) -> None:
@@ -17,14 +21,21 @@ class Moments:
         floats, _ = self.reader.layout.split(rows)
         _accumulate(floats.reshape(counts.size, self.sums.shape[1]), counts.ravel(), self._new)
 
-    def apply(self) -> None:
-        """Pass on what was observed, once it is enough to matter. All learners call it together."""
-        seen = total(self.peers, self._new[0, :1])[0]
-        if seen > 0.01 * self.sums[0, 0]:
-            self.sums += total(self.peers, self._new)
-            self._new.fill(0)
-            mean, square = self.sums[1:] / self.sums[0]
-            self.reader.standardise_to(mean, np.maximum(square - mean**2, 0))
+    def apply(self, progress: float = 0.0) -> None:
+        """Pass on what was observed, once it is enough to matter. All learners call it together.
+
+        A new scale changes what the network computes, by more than a fine policy can bear. So after
+        the start of a run it is taken up only if it is far off, and near the end not at all.
+        """
+        if progress > FINAL or total(self.peers, self._new[0, :1])[0] <= 0.01 * self.sums[0, 0]:
+            return
+        is_first = not self.sums[0, 0]
+        self.sums += total(self.peers, self._new)
+        self._new.fill(0)
+        mean, square = self.sums[1:] / self.sums[0]
+        variance = np.maximum(square - mean**2, 0)
+        if is_first or progress < SETTLED or self.reader.spread_of(mean, variance) > FAR_OFF:
+            self.reader.standardise_to(mean, variance)
 
 
 @numba.njit(cache=True)

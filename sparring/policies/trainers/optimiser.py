@@ -48,7 +48,7 @@ class Optimiser:
         # What torch.optim.Adam(fused=True) calls, without its 50 microseconds of bookkeeping.
         torch._fused_adam_(
             [self.weights], [gradient], [mean], [square], [], [steps], grad_scale=too_long_by,
-            lr=lr, beta1=self.settings.momentum, beta2=0.99, eps=1e-5,
+            lr=lr, beta1=self.settings.momentum, beta2=0.99, eps=1e-6,
             weight_decay=0.0, amsgrad=False, maximize=False,
         )  # fmt: skip
         return report

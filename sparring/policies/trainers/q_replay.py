@@ -169,7 +169,7 @@ class ReplayQTrainer(QTrainer):
         for starts in all_starts:
             next_row, reward, sign = (self.replay.columns[name] for name in ("next", "reward", "sign"))
             rows, exists, paid, reached, discount = window(
-                next_row, reward, sign, starts, self.length, settings.n_step, settings.gamma
+                next_row, reward, sign, starts, self.length, settings.n_step, float(settings.gamma)
             )
             now, later = rows[: self.length], rows[skipped:]
             actions = [by_member(take("action", part.ravel())) for part in (now, later)]
