@@ -145,5 +145,5 @@ def test_a_curriculum_may_add_agents():
     stage = {"after": {"steps": 1000}, "env_args": {"N": 4}}
     config = {"env_args": {"N": 2, **near}, "curriculum": [stage], "stop": {"steps": 3000}, "tracking": False}
     history = sparring.train(env="spread", algorithm="qmix", **config).history
-    assert [len(line["return"]) for line in history if line["return"]][0] == 2
+    assert next(len(line["return"]) for line in history if line["return"]) == 2
     assert len(history[-1]["return"]) == 4
