@@ -20,8 +20,6 @@ from sparring.platform.runs.metrics import whole_records
 
 VICTIMS = ("runner", "node", "learner", "driver", "learner while saving", "driver while saving")
 INTERVAL = 2.0
-ROUND = 0.25
-"""A checkpoint waits for the round in progress, which takes less than this."""
 NODE = {"num_cpus": 2}
 RUNNERS = 2
 
@@ -119,13 +117,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.faults", description=__doc__)
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--victims", nargs="+", choices=VICTIMS, default=VICTIMS)
     arguments = parser.parse_args()
-    victims = list(itertools.islice(itertools.cycle(VICTIMS), arguments.kills))
+    victims = list(itertools.islice(itertools.cycle(arguments.victims), arguments.kills))
     random.Random(arguments.seed).shuffle(victims)
     with tempfile.TemporaryDirectory() as folder, cluster_of(NODE, NODE) as cluster:
         worst = max(survive(cluster, Path(folder), victims, arguments.seed))
     print(f"The run survived {len(victims)} kills and lost at most {worst:.2f} s, saving every {INTERVAL} s.")
-    raise SystemExit(0 if worst <= INTERVAL + ROUND else 1)
+    raise SystemExit(0 if worst <= INTERVAL else 1)
 
 
 if __name__ == "__main__":

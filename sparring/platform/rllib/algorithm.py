@@ -55,6 +55,8 @@ class SparringAlgorithm(Algorithm):
         self._interrupted = self._interruptible = self.was_cut_short = False
         self.pause_at = math.inf
         """Seconds of training at which the current iteration ends early."""
+        self.longest_round = 0.0
+        """Seconds; earlier iterations count less and less."""
         # Trainable asks for this machine's address, which Ray finds by opening a socket to 8.8.8.8.
         with nullcontext() if ray.is_initialized() else cluster.loopback_only():
             super().__init__(config=config, **kwargs)
@@ -127,6 +129,7 @@ class SparringAlgorithm(Algorithm):
         steps, episodes, was_done = tally.steps, tally.episodes, tally.reaches(stop)
         until_share = (math.floor(tally.progress * ITERATIONS + 1e-9) + 1) / ITERATIONS
         until_seconds = min(tally.seconds + LONGEST_ITERATION, self.pause_at)
+        self.longest_round *= 0.9
         with self._computing():
             if not self.env_runner_group.started:
                 self._interruptible = True
@@ -134,7 +137,8 @@ class SparringAlgorithm(Algorithm):
             began = self._clock() - tally.seconds
             while not self._interrupted:
                 self.training_step()
-                tally.seconds = self._clock() - began
+                before, tally.seconds = tally.seconds, self._clock() - began
+                self.longest_round = max(self.longest_round, tally.seconds - before)
                 if tally.progress >= until_share or tally.seconds >= until_seconds:
                     break
                 if not was_done and tally.reaches(stop):

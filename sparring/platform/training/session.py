@@ -130,7 +130,7 @@ class Session:
 
     def _iterate(self) -> bool:
         algorithm, tally, evaluation = self.algorithm, self.algorithm.tally, self.config.evaluation
-        algorithm.pause_at = save_at = self._saved_at + self.config.checkpoint.every_seconds
+        algorithm.pause_at = save_at = self._next_save()
         if evaluation.episodes and evaluation.every_seconds not in ("auto", 0):
             algorithm.pause_at = min(save_at, self._evaluated_at + float(evaluation.every_seconds))
         results = algorithm.train()
@@ -143,6 +143,11 @@ class Session:
             if not self.signals.number and (done or tally.seconds >= save_at):
                 self._save()
         return bool(done)
+
+    def _next_save(self) -> float:
+        """A little early, so that the round in progress also ends within the interval."""
+        interval = self.config.checkpoint.every_seconds
+        return self._saved_at + max(0.9 * interval - 2 * self.algorithm.longest_round, interval / 2)
 
     def _evaluation_due(self, record: Record, done: bool) -> bool:
         evaluation = self.config.evaluation

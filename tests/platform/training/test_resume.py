@@ -88,7 +88,7 @@ def finished(tmp_path_factory):
     [
         ({"model": {"hidden": [8]}}, r"model.hidden cannot change.*\[16\], not \[8\]"),
         ({"algorithm": "ppo"}, "algorithm.name cannot change"),
-        ({"algorithm": {"dueling": True}}, "algorithm.dueling cannot change"),
+        ({"algorithm": {"head": "categorical"}}, "algorithm.head cannot change"),
         ({"env": "CartPole-v1"}, "observation space cannot change"),
         ({"metrics": {"right": "sum"}}, "`metrics` cannot change"),
         ({"output": "elsewhere"}, "stays in its folder"),
