@@ -3,5 +3,6 @@ env: multi-goal
 algorithm:
   name: soft-q
   temperature: 10
+model: {hidden: [64, 64]}
 metrics: {reached: last, east: last, west: last, north: last, south: last}
-stop: {steps: 30000}
+stop: {steps: 40000}
