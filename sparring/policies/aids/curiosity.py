@@ -22,10 +22,15 @@ FREQUENCY = 3.0
 MINIBATCH, LR, SHORTCUT_LR = 64, 0.002, 0.03
 UNTRIED = 0.5
 """An action whose error is above this counts as still to be tried."""
+WORTH_KEEPING, MOST_KEPT, KEPT_BYTES = 0.2, 20_000, 2**27
 
 
 def curious(inner: Trainer, weight: float, seed: int) -> Trainer:
-    return (Counting if isinstance(inner.network, Table) else Distilling)(inner, weight, seed)
+    network = inner.network
+    deep = (
+        Recalling if network.blueprint.settings.off_policy and network.blueprint.frames == 1 else Distilling
+    )
+    return (Counting if isinstance(network, Table) else deep)(inner, weight, seed)
 
 
 class Curious(Around):
@@ -111,33 +116,84 @@ class Distilling(Curious):
         self.optimiser = torch.optim.Adam(groups, LR, fused=True)
 
     def novelty(self, table: Decisions, rows: np.ndarray, members: np.ndarray) -> np.ndarray:
-        head = table.action[rows, members, :1] if self.heads > 1 else np.zeros((len(rows), 1))
-        taken, ready = head == np.arange(self.heads), table.ready[rows, None]
-        errors = np.empty(taken.shape)
+        taken, errors = self._taken(table, rows, members), np.empty((len(rows), self.heads))
         for part in np.array_split(self.rng.permutation(len(rows)), max(len(rows) // MINIBATCH, 1)):
+            at = rows[part], members[part]
             seen, learned = self.network.tensors(
-                table.observation[rows[part], members[part]], (taken & ready)[part]
+                table.observation[at], taken[part] & table.ready[at[0], None]
             )
-            error = self.guesser(torch.cat(self.network.reader(seen), 1))
+            error = self._errors(seen)
             self.optimiser.zero_grad()
             (error * learned).sum().backward()
             self.optimiser.step()
             errors[part] = to_numpy(error)
-        if self.heads > 1 and self.network.blueprint.settings.off_policy:
-            legal = table.mask[rows, 0] if table.mask.size else True
-            self._tempt(table, rows, errors * (ready & ~taken & legal))
+        return self._judged(table, rows, errors, taken)
+
+    def _taken(self, table: Decisions, rows: np.ndarray, members: np.ndarray) -> np.ndarray:
+        """[move, head]"""
+        head = table.action[rows, members, :1] if self.heads > 1 else np.zeros((len(rows), 1))
+        return head == np.arange(self.heads)
+
+    def _errors(self, observation: Tensor) -> Tensor:
+        return self.guesser(torch.cat(self.network.reader(observation), 1))
+
+    def _judged(
+        self, table: Decisions, rows: np.ndarray, errors: np.ndarray, taken: np.ndarray
+    ) -> np.ndarray:
         return errors[taken]
+
+    def arrays(self) -> dict[str, Tensor]:
+        return self.guesser.state_dict()
+
+
+class Recalling(Distilling):
+    """For learning from replay, where a move keeps the novelty that it had and rare ones are soon lost.
+
+    Moves that were new are kept aside and shown again, with the novelty that they have by then.
+    """
+
+    _kept: Decisions | None = None
+    _count = 0
+
+    def _judged(
+        self, table: Decisions, rows: np.ndarray, errors: np.ndarray, taken: np.ndarray
+    ) -> np.ndarray:
+        self._tempt(table, rows, errors * ~taken)
+        self._keep(table, rows[(errors[taken] > WORTH_KEEPING) & table.ready[rows]])
+        if self._kept is not None and self._count:
+            kept = 2 * self.rng.integers(min(self._count, len(self._kept) // 2), size=len(rows))
+            self._recall(self._kept.pairs(kept, self._kept.next[kept]))
+        return errors[taken]
+
+    def _keep(self, table: Decisions, rows: np.ndarray) -> None:
+        if self._kept is None:
+            room = min(MOST_KEPT, KEPT_BYTES // (2 * table.observation[0].nbytes) + 1)
+            self._kept = table.subset(rows[:0], 2 * room)
+        new = table.pairs(rows, table.next[rows])
+        places = (2 * self._count + np.arange(len(new))) % len(self._kept)
+        new.next[new.next >= 0] = places[new.next[new.next >= 0]]
+        for name, column in new.columns().items():
+            getattr(self._kept, name)[places] = column
+        self._count += len(rows)
+
+    @torch.no_grad()
+    def _recall(self, table: Decisions) -> None:
+        rows = np.flatnonzero(table.ready)
+        errors = to_numpy(self._errors(*self.network.tensors(table.observation[rows, 0])))
+        taken = self._taken(table, rows, np.zeros_like(rows))
+        self._tempt(table, rows, errors * ~taken)
+        table.reward[rows] += self.worth * errors[taken]
+        self.inner.observe(replace(table, source=NO_RUNNER), 0)
 
     def _tempt(self, table: Decisions, rows: np.ndarray, passed_over: np.ndarray) -> None:
         """A greedy policy never finds a reward on an action that it does not take. So one that is still
         new is shown as paying its novelty and leading back to the same place, as in R-max (Brafman and
         Tennenholtz 2002). It then looks best until it has been tried.
         """
-        tempting = passed_over.max(1) > UNTRIED
-        imagined = table.pairs(rows[tempting], rows[tempting])
-        imagined.action[::2, 0, 0], imagined.sign[:] = passed_over[tempting].argmax(1), 1
-        imagined.reward[::2] = self.worth * passed_over[tempting].max(1)
-        self.inner.observe(replace(imagined, source=NO_RUNNER), 0)
-
-    def arrays(self) -> dict[str, Tensor]:
-        return self.guesser.state_dict()
+        if self.heads > 1 and table.mask.size:
+            passed_over = passed_over * table.mask[rows, 0]
+        if (tempting := passed_over.max(1) > UNTRIED).any():
+            imagined = table.pairs(rows[tempting], rows[tempting])
+            imagined.action[::2, 0, 0], imagined.sign[:] = passed_over[tempting].argmax(1), 1
+            imagined.reward[::2] = self.worth * passed_over[tempting].max(1)
+            self.inner.observe(replace(imagined, source=NO_RUNNER), 0)

@@ -66,10 +66,13 @@ class Decisions:
         return self._with(columns)
 
     def pairs(self, rows: np.ndarray, successors: np.ndarray) -> Decisions:
-        """A table that stands alone: each of these rows, then a successor that only lends its value."""
-        both = np.column_stack([rows, successors]).ravel()
+        """A table that stands alone: each of these rows, then a successor that only lends its value.
+
+        A row whose successor is END keeps it, and the row after it is unused.
+        """
+        both = np.column_stack([rows, np.where(successors == END, rows, successors)]).ravel()
         table = self._with({name: column.take(both, 0) for name, column in self.columns().items()})
-        table.next[::2], table.next[1::2] = np.arange(1, len(both), 2), CUT
+        table.next[::2], table.next[1::2] = np.where(successors == END, END, np.arange(1, len(both), 2)), CUT
         table.ready[::2], table.ready[1::2], table.carried[:] = True, False, False
         return table
 

@@ -36,6 +36,18 @@ def test_an_episode_is_one_pull_and_reports_its_regret():
     np.testing.assert_allclose(env.info[0], [np.nan, 0.6])
 
 
+def test_a_context_moves_the_means_and_the_regret():
+    env = Bandit(
+        Request(copies=50, metrics=("regret",)), means=[1, 0], weights=[[2, 0], [0, -3]], deviation=0
+    )
+    env.reset()
+    x, y = env.observation[0][:, 0].T.copy()
+    env.step([np.zeros((50, 1, 1), int)])
+    np.testing.assert_allclose(env.reward[:, 0], 1 + 2 * x, atol=1e-6)
+    np.testing.assert_allclose(env.info[:, 0], np.maximum(-3 * y - 1 - 2 * x, 0), atol=1e-6)
+    assert (env.observation[0][:, 0, 0] != x).all()
+
+
 def test_payments_follow_the_seed():
     assert (pulled(1, seed=3).reward == pulled(1, seed=3).reward).all()
     assert (pulled(1, seed=3).reward != pulled(1, seed=4).reward).any()
@@ -50,6 +62,8 @@ def test_payments_follow_the_seed():
         ({"means": [np.nan], "kind": "gaussian"}, "not nan"),
         ({"means": [0, 2]}, "kind=gaussian"),
         ({"kind": "bernoulli", "deviation": 1}, "no deviation"),
+        ({"weights": [[1], [2]]}, "weights must be 3 lists"),
+        ({"contexts": 10**9}, "contexts must be a number from 0 to 1000"),
         ({"kind": "poisson"}, "bernoulli or gaussian"),
         ({"deviation": -1}, "deviation must be a number from 0"),
         ({"deviation": [1, 2]}, "each of the 3 arms"),
