@@ -198,9 +198,9 @@ def _choose_for_q(
         minibatch=min(128, affordable),
         temperature=float(f"{0.05 * work.reward or 1e-3:.2g}"),
         replay=min(
-            max(int(steps * work.decisions) // 3, 50_000), 10**6, REPLAY_BYTES * work.frames // work.row_bytes
+            max(int(steps * work.decisions) // 2, 50_000), 10**6, REPLAY_BYTES * work.frames // work.row_bytes
         ),
-        steps_per_update=float(min(max(steps // 10_000, 4), 16)),
+        steps_per_update=float(min(max(steps // 10_000, 4), 16 if settings.head == "scalar" else 8)),
         warmup=min(1000, steps // 10),
         target_every=20,
         double=work.is_visual or settings.mixer != "none",
