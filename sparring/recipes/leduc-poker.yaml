@@ -2,11 +2,10 @@
 env: openspiel/leduc_poker
 algorithm:
   name: mmd
-  batch: 16384  # the noise of the cards is what limits it, so each update takes a whole round
-  minibatch: 16000
-  lr: [0.006, 0]
-  lambda: 0.5
-  magnet: [[0, 0.2], [0.9, 0.2], [1, 2]]  # ends on the reference, in which the noise has averaged out
+  batch: 16384
+  minibatch: 8000
+  lr: [0.012, 0]
+  lambda: 1  # a critic is too rough in rare situations to stand in for the outcome
 model: {hidden: [64, 64], activation: relu, precision: auto}
-resources: {envs_per_runner: 4096}
+resources: {envs_per_runner: 512}
 stop: {seconds: 600}

@@ -5,6 +5,9 @@ algorithm:
   batch: 1024
   minibatch: 2048
   lr: [0.005, 0]
+  entropy: [0.02, 0]
+  barrier: [0.003, 0.001]
+  magnet_lag: 0.08
 model: {hidden: [16]}
 resources: {envs_per_runner: 1024}
 stop: {steps: 1e6}

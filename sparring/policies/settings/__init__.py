@@ -57,7 +57,13 @@ PRESETS: dict[str, Settings] = {
         PolicyGradientSettings("reinforce", clip=None, epochs=1, lambda_=1.0),
         PolicyGradientSettings("mappo", gamma="auto", central=True, lambda_=0.8),
         PolicyGradientSettings(
-            "mmd", gamma=1.0, epochs=1, momentum=0.0, entropy=[0.04, 0.008], barrier=0.002, magnet=0.2
+            "mmd",
+            gamma=1.0,
+            epochs=1,
+            momentum=0.0,
+            entropy=[0.04, 0.008],
+            barrier=[0.008, 0.003],
+            magnet=0.3,
         ),
         QSettings("dqn"),
         SoftSettings("soft-q", temperature="auto"),

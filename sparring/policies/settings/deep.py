@@ -32,7 +32,7 @@ class PolicyGradientSettings(DeepSettings):
     entropy: Schedule = setting(0.0, "Weight of the entropy bonus.", ge=0)
     barrier: Schedule = setting(0.0, "Weight of a penalty that keeps every legal action in use.", ge=0)
     magnet: Schedule = setting(0.0, "Weight of the pull towards a slowly moving copy of the policy.", ge=0)
-    magnet_lag: float = setting(0.08, "Share of the run by which that copy trails the policy.", gt=0)
+    magnet_lag: float = setting(0.15, "Share of the run by which that copy trails the policy.", gt=0)
     baseline: bool = setting(True, "Learn a critic. Without one, whole episodes are waited for.")
     central: bool = setting(False, "One critic for the team, which sees the global state.")
 
