@@ -37,6 +37,8 @@ class Box:
             rows = np.array([self.layout.pack(each) for each in actions] if space.nested else actions, float)
         except (TypeError, ValueError, LookupError) as error:
             raise InputError(f"`actions` must be a list of actions of {space}: {error}") from None
+        if not rows.size or not np.isfinite(rows).all():
+            raise InputError("`actions` must hold at least one action, and only finite numbers.")
         one = (self.layout.width,) if space.nested else space.shape
         lead = rows.shape[: max(rows.ndim - len(one), 0)]
         if (*lead, *one) != rows.shape:
