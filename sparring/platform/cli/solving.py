@@ -30,7 +30,9 @@ def solve(
     from sparring.platform import solving
 
     solved = solving.solve(config, method)
-    names = ["values", "q_values", "policy"] + ["probabilities"] * (solved.probabilities.max(1).min() < 1)
+    names = ["values", "q_values", "policy"] + (
+        ["probabilities"] if solved.probabilities.max(1).min() < 1 else []
+    )
     arrays = {name: getattr(solved, name).tolist() for name in names if as_json}
     summary, states = solved.summary, len(solved.values)
     overview = [

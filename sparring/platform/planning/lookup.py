@@ -56,6 +56,8 @@ def choose_model(model: ModelSettings, settings: LookupSettings, work: Workload)
                 f"model.{name} has {len(given)} entries, but {work.observation} has "
                 f"{len(entries)} numbers to cut."
             )
+    if model.bounds != "auto" and not all(len(ends) == 2 and ends[0] < ends[1] for ends in model.bounds):
+        raise InputError("model.bounds must hold a [lowest, highest] for each number.")
     bins = model.bins
     if not isinstance(bins, list):
         shared = round(CELLS_OF_A_BOX ** (1 / max(sum(not entry.whole for entry in entries), 1)))
@@ -63,7 +65,7 @@ def choose_model(model: ModelSettings, settings: LookupSettings, work: Workload)
             (min(max(shared, FEWEST_BINS), MOST_BINS), math.inf) if bins == "auto" else (bins, bins)
         )
         bins = [int(min(entry.high - entry.low, most)) if entry.whole else wanted for entry in entries]
-    return fill(replace(plain, bins=bins), bounds=[(entry.low, entry.high) for entry in entries])
+    return fill(replace(plain, bins=bins), bounds=[[entry.low, entry.high] for entry in entries])
 
 
 def _box_entries(work: Workload) -> list[_Entry]:

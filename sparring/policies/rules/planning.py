@@ -14,7 +14,9 @@ from sparring.policies.rules.tables import soft_maximum, soft_policy
 TOLERANCE = 1e-9
 """How far the values may lie from the exact ones, as a share of the largest reward if that is below 1."""
 ROUNDING = 8 * np.finfo(float).eps
-MOST_SWEEPS = 1_000_000
+MOST_SWEEPS = 10**6
+MOST_UNDISCOUNTED_SWEEPS, MOST_BACKUPS = 50_000, 10**10
+"""Without a discount the values may grow for ever, so it gives up sooner."""
 ENDLESS = (
     "With gamma 1 the values here do not settle: an episode can go on for ever while rewards add up. "
     "Give a gamma below 1."
@@ -68,9 +70,10 @@ def value_iteration(model: Model, gamma: float, temperature: float = 0.0) -> Sol
     floor = min(model.reward.max(1).min(), 0) / (1 - gamma) if gamma < 1 else 0.0
     q, values = np.empty_like(model.reward), np.full(len(model.reward), floor)
     enough = _tolerance(model) * max(1 - gamma, 1e-4)
-    for sweeps in range(1, MOST_SWEEPS):
+    most = MOST_SWEEPS if gamma < 1 else min(MOST_UNDISCOUNTED_SWEEPS, MOST_BACKUPS // len(model.weight))
+    for sweeps in range(1, most):
         change = sweep(model, float(gamma), float(temperature), q, values, sweeps % 2 == 1)
-        if change <= max(enough, ROUNDING * max(values.max(), -values.min())):
+        if change <= max(enough, ROUNDING * np.abs(values).max()):
             return Solution(q, sweeps)
     raise InputError(
         ENDLESS if gamma == 1 else "Value iteration is too slow for this gamma. Use policy iteration."

@@ -61,7 +61,7 @@ class ModelSettings:
     bins: int | list[int] | Auto = setting(
         "auto", "For a table: equal parts that each number of a Box is cut into.", ge=1, le=10**8
     )
-    bounds: list[tuple[float, float]] | Auto = setting(
+    bounds: list[list[float]] | Auto = setting(
         "auto", "For a table: [lowest, highest] of each number of a Box."
     )
 
