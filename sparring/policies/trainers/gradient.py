@@ -74,6 +74,10 @@ def _interpreted(graph: fx.GraphModule, example: list[Tensor]) -> Traced:
     for node in graph.graph.nodes:
         if node.target is torch.ops.aten.detach.default:
             node.replace_all_uses_with(node.args[0])
+        elif node.target is torch.ops.aten.view.dtype:
+            # TorchScript has no view by dtype, and would take the dtype's number for a size.
+            node.target = torch.ops.aten.view_copy.dtype
+            node.args, node.kwargs = node.args[:1], {"dtype": node.args[1]}
     graph.graph.eliminate_dead_code()
     for node in graph.graph.nodes:
         node.target = getattr(node.target, "overloadpacket", node.target)  # TorchScript picks the overload
