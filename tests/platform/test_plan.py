@@ -140,6 +140,20 @@ def test_init_starts_from_an_earlier_runs_weights_and_model():
         sparring.train(env=env, algorithm="ppo", init="first")
 
 
+@pytest.mark.parametrize("algorithm", [{"name": "ppo"}, {"name": "soft-q", "temperature": 0.1}], ids=str)
+def test_init_keeps_the_scale_of_observations(algorithm):
+    first = trained("CartPole-v1", algorithm, 600, output="first")
+    second = trained("CartPole-v1", algorithm | {"lr": 0}, 200, init="first", seed=1)
+    seen = np.array([0.1, 0.5, -0.1, 0.3])
+    assert second.probabilities(seen) == pytest.approx(first.probabilities(seen), abs=1e-4)
+
+
+def test_init_does_not_drop_a_part_that_the_policy_acted_with():
+    trained("bandit", "dqn", 50, model={"memory": "gru", "hidden": [4]}, output="first")
+    with pytest.raises(InputError, match=r"at torso\.cell"):
+        plan_of(env="bandit", algorithm="dqn", init="first")
+
+
 def test_a_curriculum_may_add_agents():
     near = {"num_agent_neighbors": 1, "num_landmark_neighbors": 1}
     stage = {"after": {"steps": 1000}, "env_args": {"N": 4}}

@@ -56,12 +56,18 @@ def initial_weights(start: dict[str, Network], networks: dict[str, Network]) -> 
             weights[name] = earlier.frozen_skills.state_dict(prefix="frozen_skills.")
             continue
         weights[name] = {key: tensor for key, tensor in earlier.state_dict().items() if key != "epsilon"}
-        for key, tensor in network.state_dict().items():
-            if key != "epsilon" and (key not in weights[name] or weights[name][key].shape != tensor.shape):
-                raise InputError(
-                    f'init: its {earlier.blueprint.settings.name} network does not fit policy "{name}" '
-                    f"(at {key}). Use the same kind of algorithm, the same model and the same spaces."
-                )
+        if key := _misfit(weights[name], network.state_dict()):
+            raise InputError(
+                f'init: its {earlier.blueprint.settings.name} network does not fit policy "{name}" '
+                f"(at {key}). Use the same kind of algorithm, the same model and the same spaces."
+            )
     if start and not weights:
         raise InputError("init: that run trained none of these agents.")
     return weights
+
+
+def _misfit(given: dict[str, Tensor], needed: dict[str, Tensor]) -> str | None:
+    """A critic or a mixer may be left behind, but nothing that the earlier policy acted with."""
+    lacking = [key for key in needed if key not in given or given[key].shape != needed[key].shape]
+    unused = [key for key in given if key not in needed and key.startswith(("reader.", "torso."))]
+    return next((key for key in lacking + unused if key != "epsilon"), None)

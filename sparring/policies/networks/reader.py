@@ -102,6 +102,11 @@ class Reader(nn.Module):
             return values * (1 / top) if top > 1 else values.float()
         return self.one_hots[str(index)](values) if slot.leaf.kind != "Box" else values
 
+    @property
+    def is_fitted(self) -> bool:
+        """Whether its scale was ever set."""
+        return bool(self.mean.any() or (self.gain != 1).any())
+
     def spread_of(self, mean: np.ndarray, variance: np.ndarray) -> float:
         """The largest root mean square that an entry with these moments has, as it is now read."""
         centre, gain = self.mean.numpy(force=True), self.gain.numpy(force=True)

@@ -144,13 +144,13 @@ class GradientTrainer(Trainer):
         return means | self.gauges
 
     def state(self) -> dict[str, np.ndarray]:
-        moments = {f"moments.{column}": each.sums.copy() for column, each in self.moments.items()}
+        moments = {f"moments.{column}": each.state() for column, each in self.moments.items()}
         return super().state() | self.optimiser.state() | moments
 
     def load_state(self, state: dict[str, np.ndarray]) -> None:
         super().load_state(state)
         for column, moments in self.moments.items():
-            moments.sums[:] = state[f"moments.{column}"]
+            moments.load_state(state[f"moments.{column}"])
         self.optimiser.load_state(state)
 
 

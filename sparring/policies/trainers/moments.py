@@ -16,6 +16,8 @@ class Moments:
         self.reader, self.peers = reader, peers
         self.sums, self._new = np.zeros((2, 3, reader.layout.floats))
         """Count, sum and sum of squares."""
+        self.is_inherited = False
+        """The scale came with the weights that `init` names, and so is settled from the start."""
 
     def observe(self, rows: np.ndarray, counts: np.ndarray) -> None:
         floats, _ = self.reader.layout.split(rows)
@@ -29,13 +31,21 @@ class Moments:
         """
         if progress > FINAL or total(self.peers, self._new[0, :1])[0] <= 0.01 * self.sums[0, 0]:
             return
-        is_first = not self.sums[0, 0]
+        if is_first := not self.sums[0, 0]:
+            self.is_inherited = self.reader.is_fitted
         self.sums += total(self.peers, self._new)
         self._new.fill(0)
         mean, square = self.sums[1:] / self.sums[0]
         variance = np.maximum(square - mean**2, 0)
-        if is_first or progress < SETTLED or self.reader.spread_of(mean, variance) > FAR_OFF:
+        is_open = not self.is_inherited and (is_first or progress < SETTLED)
+        if is_open or self.reader.spread_of(mean, variance) > FAR_OFF:
             self.reader.standardise_to(mean, variance)
+
+    def state(self) -> np.ndarray:
+        return np.append(self.sums, self.is_inherited)
+
+    def load_state(self, state: np.ndarray) -> None:
+        self.sums[:], self.is_inherited = state[:-1].reshape(self.sums.shape), bool(state[-1])
 
 
 @numba.njit(cache=True)

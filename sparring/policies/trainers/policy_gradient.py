@@ -134,11 +134,11 @@ class PolicyGradientTrainer(FreshTrainer):
     def _fit_critic(self, targets: np.ndarray, shift: float) -> None:
         """Follow the targets' range, and raise all values by `shift`, which gradients do only slowly."""
         fresh = self._moments(targets)
-        was_fitted = self.return_moments[2] > 0
         self.return_moments = (RANGE_MEMORY * np.array(self.return_moments) + fresh).tolist()
         if self.network.critic is not None and fresh[2] > 0:
             mean, square = np.array(self.return_moments[1:]) / self.return_moments[0]
             deviation = np.sqrt(max(square - mean**2, 0.01 * square))
+            was_fitted = self.network.critic.is_fitted
             self.network.critic.centre.add_(shift)
             self.network.critic.move_range(mean, deviation, keep_predictions=was_fitted)
 
