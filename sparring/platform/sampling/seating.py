@@ -131,7 +131,7 @@ class Seating:
             return complain(chain[row] // chains, origin[row, member], problem)
 
         row, member = _gather(
-            chain, origin, chains, self.place_in_group, self.option_ends, final,
+            chain, origin, self.chains.seats, self.place_in_group, self.option_ends, final,
             observations[self.group], masks[self.group], self.memory,
             seen, table.mask[rows], table.memory[rows],
         )  # fmt: skip
@@ -171,7 +171,7 @@ class Seating:
 def _gather(
     chain: np.ndarray,
     origin: np.ndarray,
-    chains: int,
+    seats: np.ndarray,
     place_in_group: np.ndarray,
     option_ends: np.ndarray,
     final: bool,
@@ -184,10 +184,13 @@ def _gather(
 ) -> tuple[int, int]:
     """Fill rows from the environment. Returns the row and member of a seat with no legal move, or NONE."""
     for row in range(len(chain)):
-        copy = chain[row] // chains
+        copy, own = divmod(chain[row], len(seats))
         for member, seat in enumerate(origin[row]):
             if seat == NONE:
                 mask[row, member] = True
+                # A sequence that starts at this row needs the memory of those who wait for their turn.
+                if seats[own, member] != NONE:
+                    _copy(seat_memory[copy, seats[own, member]], memory[row, member])
                 continue
             _copy(env_observation[copy, place_in_group[seat]], observation[row, member])
             _copy(env_mask[copy, place_in_group[seat]], mask[row, member])

@@ -33,6 +33,8 @@ class FreshTrainer(GradientTrainer):
             self.descend((), 0)
             return
         rows, valid = sequences(table.next, table.ready, self.length)
+        longest = int(valid.any(1).sum())  # short episodes would leave the rest as padding
+        rows, valid = rows[:longest], valid[:longest]
         available, epochs = rows.shape[1], int(self.settings.epochs)
         # Minibatches are all one size, which compiled code needs: an epoch may skip or repeat a few rows.
         size = min(self.sequences, available)
