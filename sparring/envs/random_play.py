@@ -3,7 +3,7 @@
 import numpy as np
 
 from sparring.envs.protocol import BatchedEnv
-from sparring.envs.spaces import ActionLayout
+from sparring.envs.spaces import UNBOUNDED, ActionLayout
 
 
 def random_rows(layout: ActionLayout, mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -12,8 +12,8 @@ def random_rows(layout: ActionLayout, mask: np.ndarray, rng: np.random.Generator
     rows = layout.empty(*lead)
     if not layout.discrete:
         # An open side of a Box is closed two units from the other, or at -1 and 1.
-        low = np.where(np.isfinite(layout.low), layout.low, np.minimum(layout.high, 1) - 2)
-        high = np.where(np.isfinite(layout.high), layout.high, np.maximum(low, -1) + 2)
+        low = np.where(layout.low > -UNBOUNDED, layout.low, np.minimum(layout.high, 1) - 2)
+        high = np.where(layout.high < UNBOUNDED, layout.high, np.maximum(low, -1) + 2)
         rows[...] = rng.uniform(low, high, rows.shape)
     scores = rng.random((*lead, layout.mask_width))
     if mask.shape[-1]:

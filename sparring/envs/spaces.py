@@ -9,7 +9,7 @@ environment's own numbers for a Box.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -19,6 +19,8 @@ from numpy.typing import ArrayLike
 
 Kind = Literal["Box", "Discrete", "MultiDiscrete", "MultiBinary", "Dict", "Tuple"]
 Path = tuple[str | int, ...]
+UNBOUNDED = 1e30
+"""Bounds past this stand for infinity, as float32's largest number often does."""
 
 
 @dataclass(frozen=True)
@@ -222,7 +224,7 @@ class ActionLayout:
         self.width = space.size
         self.low, self.high = (np.concatenate([leaf.bounds[i] for leaf in leaves]) for i in (0, 1))
         self.is_choice = np.concatenate([np.full(leaf.size, leaf.kind != "Box") for leaf in leaves])
-        self.choices = tuple((self.high - self.low + 1)[self.is_choice].astype(int).tolist())
+        self.choices = tuple((self.high[self.is_choice] - self.low[self.is_choice] + 1).astype(int).tolist())
         """How many options each choice has. A mask is these options, one choice after another."""
         self.mask_width = sum(self.choices)
         self.discrete = bool(self.is_choice.all())
@@ -275,15 +277,26 @@ class ActionLayout:
         return np.logical_or.reduceat(masks, starts, -1).all(-1)
 
     def pack_mask(self, mask: Any) -> np.ndarray:
-        """One array, or Gymnasium's tuple of one for each choice, as a row of booleans."""
-        if isinstance(mask, dict):
-            mask = [mask[key] for key in self.space.keys if mask.get(key) is not None]
-        if isinstance(mask, tuple | list):
-            mask = np.concatenate([np.ravel(part) for part in mask])
-        row = np.asarray(mask, bool).ravel()
+        """One array, or nested as Gymnasium's `sample` takes it, as a row of booleans."""
+        row = _flat_mask(self.space, mask)
         if row.size != self.mask_width:
             raise ValueError(f"the action mask has {row.size} entries, not {self.mask_width}")
         return row
+
+
+def _flat_mask(space: Space, mask: Any) -> np.ndarray:
+    """A part that has no mask allows everything."""
+    if mask is None:
+        return np.ones(ActionLayout(space).mask_width, bool)
+    if isinstance(mask, Mapping) and space.nested:
+        parts = [_flat_mask(part, mask.get(key)) for key, part in zip(space.keys, space.parts, strict=True)]
+    elif not isinstance(mask, tuple | list) or all(map(np.isscalar, mask)):
+        return np.asarray(mask, bool).ravel()
+    elif space.nested and len(mask) == len(space.parts):
+        parts = list(map(_flat_mask, space.parts, mask))
+    else:
+        parts = [_flat_mask(space, part) for part in mask]
+    return np.concatenate(parts)
 
 
 def _nest(space: Space, flat_leaves: list[np.ndarray]) -> Any:

@@ -173,6 +173,8 @@ def _rows(network: Network, observations: Any) -> np.ndarray:
 
 
 def _mask_rows(network: Network, observations: Any, masks: Any, count: int) -> np.ndarray:
+    if not network.layout.choices:
+        return np.empty((count, 0), bool)
     if masks is None and isinstance(observations, dict):
         masks = observations.get(MASK_KEY)
     elif masks is None and isinstance(observations, list) and isinstance(observations[0], dict):

@@ -6,14 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sparring.envs.spaces import ActionLayout
+from sparring.envs.spaces import UNBOUNDED, ActionLayout
 from sparring.policies.networks.base import draw, to_numpy
 from sparring.policies.networks.torso import dense
 from sparring.policies.rules.softmax import IMPOSSIBLE, log_softmax, only_legal
 
 LOG_SQRT_2_PI = 0.5 * math.log(2 * math.pi)
-UNBOUNDED = 1e30
-"""Bounds past this stand for infinity, as float32's largest number often does."""
 
 
 class ActionHead(nn.Module):

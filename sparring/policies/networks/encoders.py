@@ -2,6 +2,7 @@
 
 import inspect
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -87,7 +88,7 @@ class LeafEncoder(nn.Module):
 
 def _gain(leaf: Space) -> float:
     """One-hot entries are scaled to a mean square of 1, or many states would look all but alike."""
-    return min(math.sqrt(width_of(leaf) / leaf.size), LOUDEST_ONE_HOT)
+    return min(math.sqrt(width_of(leaf) / max(leaf.size, 1)), LOUDEST_ONE_HOT)
 
 
 def _goal_leaves(space: Space) -> list[int]:
@@ -112,9 +113,7 @@ class UserEncoder(nn.Module):
         super().__init__()
         self.space = space
         make = import_object(name)
-        parameters = inspect.signature(make).parameters.values()
-        takes_space = any(parameter.kind == parameter.POSITIONAL_OR_KEYWORD for parameter in parameters)
-        self.module = make(gymnasium_space(space)) if takes_space else make()
+        self.module = make(gymnasium_space(space)) if _takes_space(make) else make()
         if not isinstance(self.module, nn.Module):
             raise InputError(f"model.network: {name} gave {type(self.module).__name__}, not a torch module.")
         with torch.no_grad():
@@ -125,6 +124,14 @@ class UserEncoder(nn.Module):
 
     def forward(self, leaves: list[Tensor]) -> Tensor:
         return self.module(_nested(self.space, list(leaves)))
+
+
+def _takes_space(make: Callable[..., Any]) -> bool:
+    """Whether its first parameter is for the space, and not an option such as `width=64`."""
+    first = next(iter(inspect.signature(make).parameters.values()), None)
+    if first is None or first.kind not in (first.POSITIONAL_ONLY, first.POSITIONAL_OR_KEYWORD):
+        return False
+    return first.default is first.empty or "space" in first.name
 
 
 def _nested(space: Space, leaves: list[Tensor]) -> Any:

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from sparring.envs.spaces import ActionLayout
+from sparring.envs.spaces import UNBOUNDED, ActionLayout
 from sparring.errors import InputError
-from sparring.policies.networks.actions import UNBOUNDED
 
 REACH = 10.0
 """exp(Q / T) needs a finite volume, so an open side ends this far from 0, or from a bound beyond 0."""

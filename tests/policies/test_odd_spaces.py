@@ -1,0 +1,81 @@
+"""Spaces and networks that are valid, but not the usual ones."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+from gymnasium import spaces
+from torch import nn
+
+from sparring.envs.adapters.rows import describe_space
+from sparring.envs.random_play import random_rows
+from sparring.envs.spaces import ActionLayout
+from sparring.policies.trainers.gradient import Gradient
+from tests.policies.test_links import rollouts
+from tests.policies.test_optimiser import trainer_and_batch
+from tests.tasks import Cue, trained
+
+NUMBERS = spaces.Box(-5, 5, (2,))
+
+
+def sampled(space):
+    space.seed(0)
+    return partial(Cue, space, lambda cue, rng: space.sample())
+
+
+def test_rows_of_floats_and_bytes_are_traced():
+    space = spaces.Dict(numbers=NUMBERS, bits=spaces.MultiBinary(3))
+    trainer, batch = trainer_and_batch({"env": sampled(space), "algorithm": "ppo"})
+    traced = Gradient(trainer.objective, "trace").trace(batch)
+    torch.testing.assert_close(tuple(traced(*batch)), tuple(trainer.gradient(batch)))
+
+
+@pytest.mark.parametrize(
+    ("space", "mask", "expected"),
+    [
+        (spaces.Tuple([spaces.Discrete(2), NUMBERS]), ([1, 0], None), [1, 0]),
+        (spaces.Tuple([spaces.Discrete(2)] * 2), [1, 0, 0, 1], [1, 0, 0, 1]),
+        (spaces.MultiDiscrete([[1, 2], [2, 1]]), (([1], [0, 1]), ([1, 0], [1])), [1, 0, 1, 1, 0, 1]),
+        (
+            spaces.Dict(a=spaces.MultiDiscrete([2, 1]), b=spaces.Discrete(2), c=NUMBERS),
+            {"c": None, "b": None, "a": (np.array([0, 1]), np.array([1]))},
+            [0, 1, 1, 1, 1],
+        ),
+    ],
+)
+def test_a_mask_may_be_nested_as_gymnasium_nests_it(space, mask, expected):
+    assert ActionLayout(describe_space(space, "")).pack_mask(mask).tolist() == expected
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_random_play_takes_the_largest_float_for_infinity(dtype):
+    limits = np.finfo(dtype)
+    layout = ActionLayout(describe_space(spaces.Box(limits.min, limits.max, (2,), dtype), ""))
+    assert np.abs(random_rows(layout, np.empty((50, 0)), np.random.default_rng(0))).max() <= 1
+
+
+def test_an_empty_leaf_and_a_mask_that_masks_nothing_are_just_observed():
+    space = spaces.Dict(action_mask=spaces.MultiBinary(3), others=spaces.Box(0, 1, (0,)))
+    policy = trained(partial(sampled(space), NUMBERS, lambda cue, action: 0), "ppo", 50)
+    assert NUMBERS.contains(policy.act(space.sample()))
+
+
+class Narrow(nn.Linear):
+    def __init__(self, width=3):
+        super().__init__(2, width)
+
+
+def test_an_option_of_the_users_network_is_not_given_the_space():
+    plan, _ = rollouts(sampled(NUMBERS), 1, 0, model={"network": f"{__name__}:Narrow"})
+    assert plan.networks()["all"].torso.encoder.width == 3
+
+
+def test_a_team_that_takes_turns_stores_the_memory_of_those_who_wait():
+    model = {"hidden": [2], "memory": "gru"}
+    teams = [["player_1", "player_2"]]
+    _, (rollout,) = rollouts("tic-tac-toe", 3, 1, copies=1, algorithm="mappo", model=model, teams=teams)
+    table = rollout.decisions["all"]
+    assert table.seat[1:3].tolist() == [[-1, 1], [0, -1]]
+    assert table.memory[1, 0].any()
+    assert table.memory[1, 0].tolist() == table.memory[2, 0].tolist()
