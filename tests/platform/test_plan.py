@@ -114,7 +114,7 @@ def test_default_sizes_shrink_to_fit_large_observations():
             "replay needs .* GiB",
         ),
         ({"env": "tic-tac-toe", "model": {"hidden": [16384] * 400}}, "model needs .* GiB"),
-        ({"env": "connect-four", "model": {"conv": [{"kernel": 7}]}}, "kernel of 7"),
+        ({"env": "connect-four", "model": {"conv": [{"kernel": 7}]}}, "image of 6 x 7"),
     ],
 )
 def test_what_cannot_work_is_refused_with_its_cause(config, message):

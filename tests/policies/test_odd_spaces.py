@@ -24,9 +24,34 @@ def sampled(space):
     return partial(Cue, space, lambda cue, rng: space.sample())
 
 
+def small_codes(cue, rng):
+    return np.append(cue, rng.integers(3, size=3)).astype(np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "space", "show"),
+    [
+        ("dqn", spaces.Box(0, 255, (4,), np.uint8), small_codes),
+        ("ppo", spaces.Box(0, 1, (4,)), lambda cue, rng: 3000.0 + 500.0 * small_codes(cue, rng)),
+        ("ppo", spaces.Box(-1, 1, (4,)), lambda cue, rng: 0.001 * small_codes(cue, rng)),
+    ],
+)
+def test_a_cue_is_learned_where_the_bounds_mislead(algorithm, space, show):
+    policy, rng = trained(partial(Cue, space, show), algorithm, 1500), np.random.default_rng(0)
+    assert [policy.act(show(cue, rng), greedy=True) for cue in [0, 1] * 10] == [0, 1] * 10
+
+
+def test_an_image_too_small_for_the_largest_ones_layers_is_flattened():
+    space = spaces.Dict(camera=spaces.Box(0, 255, (36, 36, 3), np.uint8), map=spaces.Box(0, 1, (7, 7, 2)))
+    plan, _ = rollouts(sampled(space), 1, 0)
+    assert plan.config.model.scale_observations is True
+    assert plan.networks()["all"].torso.encoder.width == 64 + 7 * 7 * 2
+
+
 def test_rows_of_floats_and_bytes_are_traced():
-    space = spaces.Dict(numbers=NUMBERS, bits=spaces.MultiBinary(3))
-    trainer, batch = trainer_and_batch({"env": sampled(space), "algorithm": "ppo"})
+    space = spaces.Dict(numbers=NUMBERS, bits=spaces.MultiBinary(3), codes=spaces.Box(0, 9, (2,), np.uint8))
+    model = {"hidden": [8], "scale_observations": "all"}
+    trainer, batch = trainer_and_batch({"env": sampled(space), "algorithm": "ppo", "model": model})
     traced = Gradient(trainer.objective, "trace").trace(batch)
     torch.testing.assert_close(tuple(traced(*batch)), tuple(trainer.gradient(batch)))
 

@@ -17,7 +17,7 @@ from sparring.envs.spaces import ActionLayout, ObservationLayout, Space
 from sparring.platform.config import Config
 from sparring.policies.networks.continuous.box import Box
 from sparring.policies.networks.encoders import pooled
-from sparring.policies.networks.reader import image_of
+from sparring.policies.networks.reader import SMALLEST_PICTURE, bounds_mislead, image_of
 from sparring.policies.settings import (
     Convolution,
     DeepSettings,
@@ -64,13 +64,13 @@ class Workload:
 
     @property
     def side(self) -> int:
-        """The shortest side of its images, as convolutions meet them; 0 if it has none."""
+        """The shorter side of its largest image, as convolutions meet it; 0 if it has none."""
         images = [image for _, leaf in self.observation.leaves if (image := image_of(leaf))]
-        return min((min(i.height // pooled(i)[0], i.width // pooled(i)[1]) for i in images), default=0)
+        return max((min(i.height // pooled(i)[0], i.width // pooled(i)[1]) for i in images), default=0)
 
     @property
     def is_visual(self) -> bool:
-        return self.side >= 36
+        return self.side >= SMALLEST_PICTURE
 
     @property
     def is_plentiful(self) -> bool:
@@ -108,6 +108,7 @@ def choose_model(model: ModelSettings, settings: Settings, work: Workload) -> Mo
         hidden=[512] if work.is_visual else [units, units],
         activation="relu" if is_q or work.side or work.is_plentiful else "tanh",
         layer_norm=is_q or work.is_plentiful,
+        scale_observations="all" if bounds_mislead(work.observation, work.seen) else True,
         precision="bfloat16" if torch.cpu._is_avx512_bf16_supported() else "float32",
     )
 

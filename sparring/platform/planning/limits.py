@@ -14,7 +14,8 @@ from sparring.platform.planning.lineup import two_sides
 from sparring.platform.planning.lookup import check_size
 from sparring.policies.blueprint import Blueprint
 from sparring.policies.networks import Network
-from sparring.policies.networks.reader import width_of
+from sparring.policies.networks.encoders import sides_after
+from sparring.policies.networks.reader import image_of, width_of
 from sparring.policies.settings import (
     BanditSettings,
     DeepSettings,
@@ -45,6 +46,12 @@ def check_blueprint(blueprint: Blueprint, work: Workload, copies: int) -> None:
     settings, model = blueprint.settings, blueprint.model
     if model.memory != "none" and not model.hidden:
         raise InputError("model.memory needs at least one layer in model.hidden.")
+    images = [image for _, leaf in blueprint.observation.leaves if (image := image_of(leaf))]
+    if model.conv != "auto" and images and not any(sides_after(image, model.conv) for image in images):
+        raise InputError(
+            f"model.conv does not fit on an image of {images[0].height} x {images[0].width}. "
+            "Use smaller kernels or strides, or padding."
+        )
     if isinstance(settings, PolicyGradientSettings) and settings.central and not settings.baseline:
         raise InputError(f"{settings.name} is a central critic, so it needs algorithm.baseline.")
     if isinstance(settings, QSettings):

@@ -25,20 +25,25 @@ def pooled(image: Image) -> tuple[int, int]:
     return math.ceil(image.height / LARGEST_SIDE), math.ceil(image.width / LARGEST_SIDE)
 
 
+def sides_after(image: Image, layers: list[Convolution]) -> list[int] | None:
+    """The height and width that the layers leave of an image; None if it is too small for them."""
+    sides = [side // pool for side, pool in zip(image[:2], pooled(image), strict=True)]
+    for layer in layers:
+        if min(sides) + 2 * layer.padding < layer.kernel:
+            return None
+        sides = [(side + 2 * layer.padding - layer.kernel) // layer.stride + 1 for side in sides]
+    return sides
+
+
 class Convolutions(nn.Module):
-    def __init__(self, image: Image, layers: list[Convolution]) -> None:
+    def __init__(self, image: Image, layers: list[Convolution], sides: list[int]) -> None:
         super().__init__()
         self.image, self.pool = image, pooled(image)
         self.layers = nn.ModuleList()
-        channels, sides = image.channels, [image.height // self.pool[0], image.width // self.pool[1]]
+        channels = image.channels
         for layer in layers:
-            if min(sides) + 2 * layer.padding < layer.kernel:
-                raise InputError(
-                    f"model.conv: a kernel of {layer.kernel} does not fit on {sides[0]} x {sides[1]}."
-                )
             self.layers.append(nn.Conv2d(channels, layer.channels, layer.kernel, layer.stride, layer.padding))
             channels = layer.channels
-            sides = [(side + 2 * layer.padding - layer.kernel) // layer.stride + 1 for side in sides]
         self.width = channels * math.prod(sides)
 
     def forward(self, flat: Tensor) -> Tensor:
@@ -55,7 +60,7 @@ class Convolutions(nn.Module):
 
 
 class LeafEncoder(nn.Module):
-    """Convolves the images, and joins them with the other leaves.
+    """Convolves the images that are large enough, and joins them with the other leaves.
 
     Where there is a goal, it adds how far each entry is from it, which dense layers are slow to work out.
     """
@@ -65,8 +70,8 @@ class LeafEncoder(nn.Module):
         self.convolutions = nn.ModuleDict()
         self.width = 0
         for index, (_, leaf) in enumerate(space.leaves):
-            if layers and (image := image_of(leaf)):
-                self.convolutions[str(index)] = convolutions = Convolutions(image, layers)
+            if layers and (image := image_of(leaf)) and (sides := sides_after(image, layers)):
+                self.convolutions[str(index)] = convolutions = Convolutions(image, layers, sides)
                 self.width += convolutions.width
             else:
                 self.width += width_of(leaf)

@@ -1,5 +1,6 @@
 """From rows of observations to numbers that a network can learn from. Nothing here is trained."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,10 @@ from torch import Tensor, nn
 from sparring.envs.spaces import ObservationLayout, Slot, Space
 from sparring.policies.settings import ModelSettings
 
-SMALLEST_IMAGE = 5
+SMALLEST_IMAGE, SMALLEST_PICTURE = 5, 36
+"""Sides. What lies between is a board or a grid."""
 CLIP = 10.0
+FAINT = 1 / 16
 
 
 class Image(NamedTuple):
@@ -30,6 +33,32 @@ def image_of(leaf: Space) -> Image | None:
         first = a != b and (b == c or a < c)
         image = Image(b, c, a, True) if first else Image(a, b, c, False)
     return image if image and min(image.height, image.width) >= SMALLEST_IMAGE else None
+
+
+def _is_measured(leaf: Space) -> bool:
+    """Whether it holds plain numbers, and not choices or a picture."""
+    image = image_of(leaf)
+    return leaf.kind == "Box" and not (image and min(image.height, image.width) >= SMALLEST_PICTURE)
+
+
+def _is_wide(leaf: Space) -> np.ndarray:
+    return np.abs(leaf.bounds).max(0) > 1
+
+
+def bounds_mislead(space: Space, rows: np.ndarray) -> bool:
+    """Whether a leaf that is read by its bounds lies far outside them in these rows, or fills little
+    of them, as a grid of small codes does that is declared as bytes up to 255.
+    """
+    layout = ObservationLayout(space)
+    floats, octets = layout.split(rows)
+    sizes = [
+        octets[:, slot.span].max(initial=0) / max(*slot.leaf.high, 1)
+        if slot.is_bytes
+        else np.abs(floats[:, slot.span]).max(initial=0)
+        for slot in layout.slots
+        if _is_measured(slot.leaf) and (slot.is_bytes or not _is_wide(slot.leaf).any())
+    ]
+    return any(size > CLIP or 0 < size < FAINT for size in sizes)
 
 
 def options_of(leaf: Space) -> np.ndarray | None:
@@ -71,18 +100,28 @@ class Reader(nn.Module):
         super().__init__()
         self.layout = ObservationLayout(space)
         self.one_hots = nn.ModuleDict()
-        self.is_wide = np.zeros(self.layout.floats, bool)
+        self.slots = list(self.layout.slots)
+        self.moved: list[slice] = []
+        """Spans of bytes that are standardised, and so are appended to the floats."""
+        wide = [np.zeros(self.layout.floats, bool)]
         for index, slot in enumerate(self.layout.slots):
+            is_distrusted = model.scale_observations == "all" and _is_measured(slot.leaf)
             if (options := options_of(slot.leaf)) is not None:
                 self.one_hots[str(index)] = OneHot(options)
             elif model.scale_observations and not slot.is_bytes:
-                self.is_wide[slot.span] = np.abs(slot.leaf.bounds).max(0) > 1
+                wide[0][slot.span] = _is_wide(slot.leaf) | is_distrusted
+            elif is_distrusted:
+                start = sum(map(len, wide))
+                self.slots[index] = replace(slot, is_bytes=False, span=slice(start, start + slot.leaf.size))
+                self.moved.append(slot.span)
+                wide.append(np.ones(slot.leaf.size, bool))
+        self.is_wide = np.concatenate(wide)
         self.standardises = bool(self.is_wide.any())
         if self.standardises:
             limit = torch.tensor(np.where(self.is_wide, CLIP, np.inf), dtype=torch.float32)
             self.register_buffer("limit", torch.stack([-limit, limit]), persistent=False)
-            self.register_buffer("mean", torch.zeros(self.layout.floats))
-            self.register_buffer("gain", torch.ones(self.layout.floats))
+            self.register_buffer("mean", torch.zeros(len(self.is_wide)))
+            self.register_buffer("gain", torch.ones(len(self.is_wide)))
 
     def forward(self, rows: Tensor) -> list[Tensor]:
         """[n, width] -> for each leaf, [n, its width]"""
@@ -91,9 +130,19 @@ class Reader(nn.Module):
             edge = 4 * self.layout.floats
             floats, octets = rows[:, :edge].flatten().clone().view(torch.float32), rows[:, edge:]
             floats = floats.view(len(rows), -1)
+        if self.moved:
+            own = [floats] if self.layout.floats else []
+            floats = torch.cat([*own, *(octets[:, span].float() for span in self.moved)], 1)
         if self.standardises:
             floats = ((floats - self.mean) * self.gain).clamp(*self.limit)
-        return [self._leaf(i, s, octets if s.is_bytes else floats) for i, s in enumerate(self.layout.slots)]
+        return [self._leaf(i, s, octets if s.is_bytes else floats) for i, s in enumerate(self.slots)]
+
+    def numbers_in(self, rows: np.ndarray) -> np.ndarray:
+        """[..., width] -> [..., entry]: what `mean` and `gain` apply to."""
+        floats, octets = self.layout.split(rows)
+        if not self.moved:
+            return floats
+        return np.concatenate([floats, *(octets[..., span] for span in self.moved)], -1)
 
     def _leaf(self, index: int, slot: Slot, half: Tensor) -> Tensor:
         values = half if half.shape[1] == slot.leaf.size else half[:, slot.span]

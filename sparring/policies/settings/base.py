@@ -54,7 +54,9 @@ class ModelSettings:
     memory: Literal["none", "gru"] = setting("none", "What carries over between decisions.")
     seat: bool = setting(True, "Tell a shared policy which seat it plays.")
     network: str | None = setting(None, "module:Class, your own encoder.")
-    scale_observations: bool = setting(True, "Standardise numbers that may lie beyond [-1, 1].")
+    scale_observations: bool | Literal["all", "auto"] = setting(
+        "auto", "Standardise numbers whose bounds pass [-1, 1], or all; auto is all if the bounds mislead."
+    )
     precision: Literal["float32", "bfloat16", "auto"] = setting(
         "float32", "Of the arithmetic in training; auto is bfloat16 where the processor has it."
     )

@@ -14,14 +14,14 @@ FAR_OFF = 4.0
 class Moments:
     def __init__(self, reader: Reader, peers: Peers) -> None:
         self.reader, self.peers = reader, peers
-        self.sums, self._new = np.zeros((2, 3, reader.layout.floats))
+        self.sums, self._new = np.zeros((2, 3, len(reader.is_wide)))
         """Count, sum and sum of squares."""
         self.is_inherited = False
         """The scale came with the weights that `init` names, and so is settled from the start."""
 
     def observe(self, rows: np.ndarray, counts: np.ndarray) -> None:
-        floats, _ = self.reader.layout.split(rows)
-        _accumulate(floats.reshape(counts.size, self.sums.shape[1]), counts.ravel(), self._new)
+        numbers = self.reader.numbers_in(rows)
+        _accumulate(numbers.reshape(counts.size, self.sums.shape[1]), counts.ravel(), self._new)
 
     def apply(self, progress: float = 0.0) -> None:
         """Pass on what was observed, once it is enough to matter. All learners call it together.
