@@ -19,6 +19,7 @@ from sparring.platform.planning.stages import arguments_at
 from sparring.platform.sampling.opponents import load_networks
 from sparring.platform.selfplay.exploitability import Result, summary
 from sparring.platform.watchdog import watching
+from sparring.policies.settings import PolicyGradientSettings
 
 FROZEN = "frozen policy"
 COMPILED_EPISODES, PYTHON_EPISODES = 100_000, 1000
@@ -69,6 +70,9 @@ def _responding(
         entry = entries.get(name) or PolicyEntry(agents=list(agents))
         staying = [agent for agent in agents if agent in team or entry.fixed is not None]
         frozen += [agent for agent in agents if agent not in staying]
+        if entry.fixed is None and isinstance(config.settings_for(name), PolicyGradientSettings):
+            # Against a fixed policy there is no cycle to damp.
+            entry = entry.model_copy(update={"algorithm": {**(entry.algorithm or {}), "magnet": 0}})
         if staying:
             table[name] = entry.model_copy(update={"agents": list(map(glob.escape, staying))})
     if frozen:
