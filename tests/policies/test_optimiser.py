@@ -58,7 +58,7 @@ def trainer_and_batch(config):
     [
         ("CartPole-v1", "dqn", True),
         ("CartPole-v1", {"name": "c51", "n_step": 2}, "trace"),
-        ("Pendulum-v1", "ppo", "trace"),
+        ("Pendulum-v1", "mmd", "trace"),
         ("spread", "qmix", "trace"),
     ],
     ids=str,

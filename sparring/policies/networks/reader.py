@@ -99,6 +99,7 @@ class Reader(nn.Module):
     def __init__(self, space: Space, model: ModelSettings) -> None:
         super().__init__()
         self.layout = ObservationLayout(space)
+        self.width = sum(width_of(leaf) for _, leaf in space.leaves)
         self.one_hots = nn.ModuleDict()
         self.slots = list(self.layout.slots)
         self.moved: list[slice] = []

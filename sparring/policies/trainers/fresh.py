@@ -49,7 +49,9 @@ class FreshTrainer(GradientTrainer):
 
     def in_chunks(self, table: Decisions, rows: np.ndarray) -> Iterator[tuple[np.ndarray, Batch]]:
         """These rows and their inputs, a few minibatches' worth at a time, each with its stored memory."""
-        step = max(self.sequences * self.length, 2**21 // max(table.observation[0].size, 1))
+        blueprint = self.network.blueprint
+        numbers = blueprint.members * self.network.reader.width + table.state.shape[1]
+        step = max(self.sequences * self.length, 2**21 // numbers)
         for start in range(0, len(rows), step):
             chunk = rows[start : start + step]
             yield chunk, inputs_at(table.take, chunk[None])

@@ -55,19 +55,33 @@ class Gradient:
         began = time.perf_counter()
         from torch.fx.experimental.proxy_tensor import make_fx
 
-        held = dict(self.objective.named_parameters()) | dict(self.objective.named_buffers())
+        held = [*self.objective.parameters(), *self.objective.buffers()]
+        places = _places(self.objective, held)
 
         def pure(*tensors: Tensor) -> Sequence[Tensor]:
-            own = dict(zip(held, tensors, strict=False))
-            loss, report = torch.func.functional_call(self.objective, own, tensors[len(held) :])
-            return _differentiate(loss, report, [tensor for tensor in own.values() if tensor.requires_grad])
+            own, given = {name: tensors[index] for name, index in places.items()}, tensors[len(held) :]
+            loss, report = torch.func.functional_call(self.objective, own, given, tie_weights=False)
+            return _differentiate(loss, report, [each for each in tensors[: len(held)] if each.requires_grad])
 
         assert self._backend
-        values = [tensor.detach() for tensor in held.values()]
+        values = [tensor.detach() for tensor in held]
         with warnings.catch_warnings(action="ignore"):
-            traced = self._backend(make_fx(pure, tracing_mode="fake")(*held.values(), *batch), values + batch)
+            traced = self._backend(make_fx(pure, tracing_mode="fake")(*held, *batch), values + batch)
         self.compile_seconds += time.perf_counter() - began
         return partial(traced, *values)
+
+
+def _places(objective: Objective, held: list[Tensor]) -> dict[str, int]:
+    """Where each module's tensors lie in `held`. A module that is used in two places is named once:
+    `functional_call` would swap its tensors twice, and leave the trace's fake ones behind.
+    """
+    index = {id(tensor): place for place, tensor in enumerate(held)}
+    return {
+        name: index[id(tensor)]
+        for prefix, module in objective.named_modules()
+        for members in (module.named_parameters, module.named_buffers)
+        for name, tensor in members(prefix, recurse=False, remove_duplicate=False)
+    }
 
 
 def _interpreted(graph: fx.GraphModule, example: list[Tensor]) -> Traced:
