@@ -19,9 +19,13 @@ from sparring.policies.trainers.base import Trainer
 UNITS, OUTPUTS, MOST_HEADS = 128, 16, 32
 FREQUENCY = 3.0
 """Observations that lie closer than about its inverse, in standardised units, look alike."""
-MINIBATCH, LR, SHORTCUT_LR = 64, 0.002, 0.03
+MINIBATCH, LR = 64, 0.001
+SHORTCUT_STEP = 0.2
+"""The share of its error that the shortcut makes up in one visit."""
 UNTRIED = 0.5
 """An action whose error is above this counts as still to be tried."""
+RETURN = 0.8
+"""A further discount on imagined moves, without which their values would dwarf all real ones."""
 WORTH_KEEPING, MOST_KEPT, KEPT_BYTES = 0.2, 20_000, 2**27
 
 
@@ -89,11 +93,26 @@ class _Guesser(nn.Module):
         self.layers = nn.Sequential(nn.Linear(width, UNITS), nn.ReLU(), nn.Linear(UNITS, outputs))
         self.shortcut = nn.Linear(width, outputs, bias=False)
         """It learns one of many discrete states in a few visits, where the layers need hundreds."""
+        self.entries = space.size
+        self.optimiser = torch.optim.Adam(self.layers.parameters(), LR, fused=True)
 
     def forward(self, seen: Tensor) -> Tensor:
         """The mean squared error, [observation, head]."""
         miss = self.layers(seen) + self.shortcut(seen) - math.sqrt(2) * self.target(seen).cos()
         return miss.view(len(seen), -1, OUTPUTS).square().mean(2)
+
+    def learn(self, seen: Tensor, learned: Tensor) -> Tensor:
+        """One step on the heads that are marked. Returns the errors from before it."""
+        errors = self(seen)
+        self.zero_grad()
+        (errors * learned).sum().backward()
+        self.optimiser.step()
+        # Adam would kick a rare state's weights at full strength however small the error, and it would
+        # never grow familiar. These are normalised least-mean-squares steps.
+        weight, energy = self.shortcut.weight, self.entries * seen.square().sum(0).clamp(min=1)
+        assert weight.grad is not None
+        weight.detach().sub_(SHORTCUT_STEP * OUTPUTS / 2 * weight.grad / energy)
+        return errors
 
 
 class Distilling(Curious):
@@ -109,11 +128,6 @@ class Distilling(Curious):
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             self.guesser = _Guesser(space, self.heads).to(self.network.device)
-        groups = [
-            {"params": self.guesser.layers.parameters()},
-            {"params": self.guesser.shortcut.parameters(), "lr": SHORTCUT_LR / space.size},
-        ]
-        self.optimiser = torch.optim.Adam(groups, LR, fused=True)
 
     def novelty(self, table: Decisions, rows: np.ndarray, members: np.ndarray) -> np.ndarray:
         taken, errors = self._taken(table, rows, members), np.empty((len(rows), self.heads))
@@ -122,11 +136,7 @@ class Distilling(Curious):
             seen, learned = self.network.tensors(
                 table.observation[at], taken[part] & table.ready[at[0], None]
             )
-            error = self._errors(seen)
-            self.optimiser.zero_grad()
-            (error * learned).sum().backward()
-            self.optimiser.step()
-            errors[part] = to_numpy(error)
+            errors[part] = to_numpy(self.guesser.learn(self._read(seen), learned))
         return self._judged(table, rows, errors, taken)
 
     def _taken(self, table: Decisions, rows: np.ndarray, members: np.ndarray) -> np.ndarray:
@@ -134,8 +144,8 @@ class Distilling(Curious):
         head = table.action[rows, members, :1] if self.heads > 1 else np.zeros((len(rows), 1))
         return head == np.arange(self.heads)
 
-    def _errors(self, observation: Tensor) -> Tensor:
-        return self.guesser(torch.cat(self.network.reader(observation), 1))
+    def _read(self, observation: Tensor) -> Tensor:
+        return torch.cat(self.network.reader(observation), 1)
 
     def _judged(
         self, table: Decisions, rows: np.ndarray, errors: np.ndarray, taken: np.ndarray
@@ -179,7 +189,7 @@ class Recalling(Distilling):
     @torch.no_grad()
     def _recall(self, table: Decisions) -> None:
         rows = np.flatnonzero(table.ready)
-        errors = to_numpy(self._errors(*self.network.tensors(table.observation[rows, 0])))
+        errors = to_numpy(self.guesser(self._read(*self.network.tensors(table.observation[rows, 0]))))
         taken = self._taken(table, rows, np.zeros_like(rows))
         self._tempt(table, rows, errors * ~taken)
         table.reward[rows] += self.worth * errors[taken]
@@ -194,6 +204,6 @@ class Recalling(Distilling):
             passed_over = passed_over * table.mask[rows, 0]
         if (tempting := passed_over.max(1) > UNTRIED).any():
             imagined = table.pairs(rows[tempting], rows[tempting])
-            imagined.action[::2, 0, 0], imagined.sign[:] = passed_over[tempting].argmax(1), 1
+            imagined.action[::2, 0, 0], imagined.sign[:] = passed_over[tempting].argmax(1), RETURN
             imagined.reward[::2] = self.worth * passed_over[tempting].max(1)
             self.inner.observe(replace(imagined, source=NO_RUNNER), 0)

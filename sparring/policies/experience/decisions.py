@@ -44,6 +44,8 @@ class Decisions:
     source: int = 0
     number: int = 0
     """Rises by one with each table from the same source and environments."""
+    first_guess: np.ndarray | None = None
+    """By row, from shaping: what a table should add to its first values of a state."""
 
     def __len__(self) -> int:
         return len(self.next)

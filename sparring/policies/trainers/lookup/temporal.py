@@ -38,11 +38,14 @@ class Rule(NamedTuple):
 
 
 class TableTrainer(Trainer):
-    """What all trainers of tables share: the schedules of exploration."""
+    """What all trainers of tables share."""
 
     network: Table
     counters = (*Trainer.counters, "progress")
-    progress = 0.0
+
+    def __init__(self, network: Table, seed: int, peers: Peers) -> None:
+        super().__init__(network, seed, peers)
+        self.q, self.progress = network.q.numpy(), 0.0
 
     def update(self, progress: float) -> None:
         self.progress = progress
@@ -51,6 +54,9 @@ class TableTrainer(Trainer):
     def by_state(self, decisions: Decisions) -> Decisions:
         """The same decisions, with each state's number as its observation and masks by whole action."""
         states = self.network.cells(decisions.observation[:, 0], decisions.seat[:, 0])
+        if decisions.first_guess is not None:
+            untouched = (self.q[states] == self.network.settings.initial).all(1)
+            self.q[states[untouched]] += decisions.first_guess[untouched, None]
         return replace(decisions, observation=states, mask=self.network.legal(decisions.mask[:, 0]))
 
 
@@ -60,7 +66,6 @@ class TemporalTrainer(TableTrainer):
         settings = network.settings
         assert isinstance(settings, SarsaSettings | QLearningSettings)
         self.settings, self.predicts = settings, isinstance(network, Predictor)
-        self.q = network.q.numpy()
         self.v = network.v.numpy() if isinstance(network, Predictor) else np.zeros(0)
         self.visits = np.zeros(self.q.shape)
         self.state_visits = np.zeros(len(self.v))
