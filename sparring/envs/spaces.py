@@ -181,10 +181,7 @@ class ObservationLayout:
         lead = out.shape[:-1]
         halves = self.split(out) if self.floats and self.bytes else (out, out)
         for slot in self.slots:
-            try:
-                value = np.asarray(_at(observation, slot.path))
-            except (KeyError, IndexError, TypeError):
-                raise ValueError(f"the observation has no part {list(slot.path)}") from None
+            value = self._part(observation, slot)
             expected = lead + slot.leaf.shape
             if value.shape != expected and not (slot.leaf.size == 1 and value.size == math.prod(lead)):
                 part = f"part {list(slot.path)} of the observation" if slot.path else "the observation"
@@ -195,10 +192,17 @@ class ObservationLayout:
                 raise ValueError("the observation holds NaN or infinity")
             halves[slot.is_bytes][..., slot.span] = value.reshape(*lead, -1)
 
+    @staticmethod
+    def _part(observation: Any, slot: Slot) -> np.ndarray:
+        try:
+            return np.asarray(_at(observation, slot.path))
+        except (KeyError, IndexError, TypeError):
+            raise ValueError(f"the observation has no part {list(slot.path)}") from None
+
     def pack_many(self, observations: Any) -> np.ndarray:
         """Rows of a list of observations, or of observations that are stacked leaf by leaf."""
         if not isinstance(observations, list):
-            rows = self.empty(len(_at(observations, self.slots[0].path)))
+            rows = self.empty(len(self._part(observations, self.slots[0])))
             self.pack(observations, rows)
             return rows
         rows = self.empty(len(observations))

@@ -93,7 +93,8 @@ def make_plan(config: Config) -> Plan:
         for spec in specs:
             opponent.cast(spec, lineup.seats_of(spec, agents))
     for name, agents in assigned.items():
-        require_fit(config.settings_for(name), agents[0], spaces[agents[0]].action)
+        group = spaces[agents[0]]
+        require_fit(config.settings_for(name), agents[0], group.observation, group.action)
 
     loads = {name: _workload(config, surveys, spaces[agents[0]], agents) for name, agents in assigned.items()}
     copies, rollout_steps = _rounds(config, surveys[0], loads)

@@ -1,8 +1,10 @@
-"""Which algorithms can learn which actions."""
+"""Which algorithms can learn in which spaces."""
 
 import math
 from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from sparring.envs.spaces import ActionLayout, Space
 from sparring.errors import InputError
@@ -17,6 +19,10 @@ from sparring.policies.settings import (
 )
 
 MOST_JOINT_ACTIONS = 2**16
+MOST_ENTRIES = 50_000_000
+"""Of one table. With the counts that go with it, that is under a GiB."""
+MOST_FEATURES = 1024
+FEWEST_BINS = 3
 
 
 def _few_discrete_actions(settings: Settings, layout: ActionLayout) -> str | None:
@@ -53,13 +59,35 @@ def _unmet_need(settings: Settings, action: Space) -> str | None:
     return by_family(NEEDS, settings)(settings, ActionLayout(action))
 
 
-def fitting(action: Space) -> list[str]:
-    return [name for name, preset in PRESETS.items() if not _unmet_need(preset, action)]
+def _sees_too_much(settings: Settings, observation: Space, action: Space) -> bool:
+    """Whether even a coarse table, or linear estimates, would pass their limits."""
+    leaves = [leaf for _, leaf in observation.leaves]
+    if isinstance(settings, BanditSettings) and observation.kind != "Discrete":
+        return observation.size > MOST_FEATURES
+    if not isinstance(settings, TableSettings | BanditSettings):
+        return False
+    return sum(map(_bits, leaves)) + np.log2(ActionLayout(action).choices).sum() > math.log2(MOST_ENTRIES)
 
 
-def require_fit(settings: Settings, agent: str, action: Space) -> None:
+def _bits(leaf: Space) -> float:
+    """What it takes to number the fewest states that a table gives a leaf."""
+    if np.dtype(leaf.dtype).kind == "f":
+        return leaf.size * math.log2(FEWEST_BINS)
+    low, high = leaf.bounds
+    return float(np.log2(high - low + 1).sum())
+
+
+def fitting(observation: Space, action: Space) -> list[str]:
+    return [
+        name
+        for name, preset in PRESETS.items()
+        if not (_unmet_need(preset, action) or _sees_too_much(preset, observation, action))
+    ]
+
+
+def require_fit(settings: Settings, agent: str, observation: Space, action: Space) -> None:
     if need := _unmet_need(settings, action):
         raise InputError(
             f'{settings.name} needs {need}, but agent "{agent}" has {action}. '
-            f"These fit: {', '.join(fitting(action))}."
+            f"These fit: {', '.join(fitting(observation, action))}."
         )

@@ -56,8 +56,9 @@ class Policy:
         """Forget at the start of an episode: everything, or these games of `act_batch`."""
         if games is None:
             self._memories.clear()
+            return
         for memory in self._memories.values():
-            memory[games] = 0
+            memory[list(games)] = 0
 
     def act(self, observation: Any, agent: Any = None, mask: Any = None, greedy: bool = False) -> Any:
         network, rows = self._act([observation], agent, None if mask is None else [mask], greedy)
@@ -167,6 +168,8 @@ def _assess_actions(network: Network, inputs: Inputs, actions: Any) -> tuple[tor
 def _rows(network: Network, observations: Any) -> np.ndarray:
     layout = network.reader.layout
     rows = layout.pack_many(observations)
+    if not len(rows):
+        raise ValueError("there are no observations")
     if layout.floats and not np.isfinite(layout.split(rows)[0]).all():
         raise ValueError("the observation holds NaN or infinity")
     return rows

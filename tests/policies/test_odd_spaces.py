@@ -10,7 +10,8 @@ from torch import nn
 
 from sparring.envs.adapters.rows import describe_space
 from sparring.envs.random_play import random_rows
-from sparring.envs.spaces import ActionLayout
+from sparring.envs.spaces import ActionLayout, Space
+from sparring.policies.fit import fitting
 from sparring.policies.trainers.gradient import Gradient
 from tests.policies.test_links import rollouts
 from tests.policies.test_optimiser import trainer_and_batch
@@ -84,6 +85,20 @@ def test_an_empty_leaf_and_a_mask_that_masks_nothing_are_just_observed():
     space = spaces.Dict(action_mask=spaces.MultiBinary(3), others=spaces.Box(0, 1, (0,)))
     policy = trained(partial(sampled(space), NUMBERS, lambda cue, action: 0), "ppo", 50)
     assert NUMBERS.contains(policy.act(space.sample()))
+
+
+@pytest.mark.parametrize(
+    ("observation", "expected"),
+    [
+        (Space.discrete(5000), {"dqn", "sarsa", "ucb"}),
+        (Space.box(-1, 1, (4,)), {"dqn", "sarsa", "ucb"}),
+        (Space.box(-1, 1, (18,)), {"dqn", "ucb"}),
+        (Space.box(0, 255, (84, 84), "uint8"), {"dqn"}),
+    ],
+    ids=str,
+)
+def test_tables_are_said_to_fit_only_where_they_would(observation, expected):
+    assert {"dqn", "sarsa", "ucb"}.intersection(fitting(observation, Space.discrete(2))) == expected
 
 
 class Narrow(nn.Linear):

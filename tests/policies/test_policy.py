@@ -60,6 +60,9 @@ def test_a_batch_may_be_a_list_or_stacked(board_policy, position):
     best = board_policy.act(position, "player_2", greedy=True)
     for batch in ([position] * 3, stacked):
         assert board_policy.act_batch(batch, "player_2", greedy=True).tolist() == [best] * 3
+    for batch, message in (([], "no observations"), ({"board": stacked["observation"]}, "no part")):
+        with pytest.raises(InputError, match=message):
+            board_policy.act_batch(batch, "player_2")
 
 
 @pytest.mark.parametrize(
@@ -93,7 +96,8 @@ def test_forks_and_batched_games_each_keep_their_own_memory():
     assert [table.act(Recall.ASKED, greedy=True) for table in tables] == [0, 1]
 
     policy.act_batch([1, 0, 1])
-    policy.reset([2])
+    policy.reset((0, 2))
+    assert policy._memories["agent"].any(1).tolist() == [False, True, False]
     policy.act_batch([Recall.BLANK, Recall.BLANK, 0])
     alone = policy.fork()
     alone.act(0)

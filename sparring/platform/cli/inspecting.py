@@ -72,7 +72,7 @@ def _findings(report: Report) -> dict[str, Any]:
             "observation": str(group.observation),
             "action": str(group.action),
             "mask": group.mask,
-            "algorithms": fitting(group.action),
+            "algorithms": fitting(group.observation, group.action),
         }
         for group in (spec.groups if spec else ())
         if spec

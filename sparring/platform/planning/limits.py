@@ -1,5 +1,6 @@
 """Settings that cannot work together, or cannot fit in memory, are refused before anything starts."""
 
+import math
 from collections.abc import Mapping
 from itertools import pairwise
 
@@ -89,6 +90,9 @@ def check_blueprint(blueprint: Blueprint, work: Workload, copies: int) -> None:
     }
     if isinstance(settings, DeepSettings) and model.hidden != "auto":
         sizes = [0 if model.conv or model.network else inputs, *model.hidden]
+        if isinstance(settings, QSettings):
+            atoms = settings.atoms if settings.head in ("categorical", "quantile") else 1
+            sizes.append(math.prod(ActionLayout(blueprint.action).choices) * atoms)
         needs["model"] = BYTES_PER_WEIGHT * sum(a * b for a, b in pairwise(sizes))
     if isinstance(settings, QSettings) and replays(settings):
         needs["algorithm.replay"] = int(settings.replay) * work.row_bytes / work.frames

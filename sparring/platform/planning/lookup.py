@@ -14,16 +14,14 @@ from sparring.errors import InputError
 from sparring.platform.config import Config
 from sparring.platform.planning.defaults import Workload, fill
 from sparring.policies.blueprint import Blueprint
+from sparring.policies.fit import FEWEST_BINS, MOST_ENTRIES, MOST_FEATURES
 from sparring.policies.networks.lookup.arms import features_of
 from sparring.policies.networks.lookup.cells import Cells
 from sparring.policies.settings import BanditSettings, ModelSettings, SarsaSettings, Settings, TableSettings
 
-MOST_ENTRIES = 50_000_000
-"""Of one table. With the counts that go with it, that is under a GiB."""
-MOST_FEATURES = 1024
 OPEN_BOUND = 1e9
 """A bound beyond this stands for none, as the largest number of a type often does."""
-CELLS_OF_A_BOX, FEWEST_BINS, MOST_BINS = 4096, 3, 32
+CELLS_OF_A_BOX, MOST_BINS = 4096, 32
 MOVES_OF_A_COPY = 4000
 """Values spread along a copy's path, so more copies are only used while each still makes this many moves."""
 OPTIMISM = 10
