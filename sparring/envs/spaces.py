@@ -278,7 +278,7 @@ class ActionLayout:
     def has_options(self, masks: np.ndarray) -> np.ndarray:
         """[..., options] -> [...]: whether every choice has a legal option."""
         starts = np.cumsum(self.choices) - self.choices
-        return np.logical_or.reduceat(masks, starts, -1).all(-1)
+        return np.asarray(np.logical_or.reduceat(masks, starts, -1).all(-1))
 
     def pack_mask(self, mask: Any) -> np.ndarray:
         """One array, or nested as Gymnasium's `sample` takes it, as a row of booleans."""

@@ -49,7 +49,8 @@ class Gradient:
                 self._seen[shapes] += 1
                 if self._seen[shapes] == SIGHTINGS:
                     self._traces[shapes] = self.trace(batch)
-        return _differentiate(*self.objective(*batch), self.trained)
+        loss, report = self.objective(*batch)
+        return _differentiate(loss, report, self.trained)
 
     def trace(self, batch: list[Tensor]) -> Traced:
         began = time.perf_counter()
@@ -108,7 +109,7 @@ def _interpreted(graph: fx.GraphModule, example: list[Tensor]) -> Traced:
 def _compiled(graph: fx.GraphModule, example: list[Tensor]) -> Traced:
     from torch import _inductor
 
-    return _inductor.compile(graph, example, options={"cpp_wrapper": True, "compile_threads": 1})
+    return _inductor.compile(graph, [*example], options={"cpp_wrapper": True, "compile_threads": 1})
 
 
 def _differentiate(loss: Tensor, report: Tensor, parameters: list[Tensor]) -> tuple[Tensor, Tensor]:
