@@ -54,7 +54,7 @@ def _skill(network: Network, first: Network, number: int) -> ValueNetwork:
     return network
 
 
-def _composition(skills: list[ValueNetwork]) -> ValueNetwork:
+def _composition(skills: list[ValueNetwork]) -> Network:
     preset = PRESETS["soft-q"]
     assert isinstance(preset, SoftSettings)
     first = skills[0].blueprint

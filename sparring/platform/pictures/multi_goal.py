@@ -40,8 +40,9 @@ def picture(subject: Subject) -> Figure | None:
     for position in CLOSE_UPS:
         axes, actions = panels[str(position)], _grid(1, 31)
         axes.contourf(*actions.T, policy.q_values(np.array(position), actions=actions).T, 20)
-        axes.scatter(*policy.fork(0).act_batch(np.tile(position, (DRAWS, 1))).T, s=3, color="tab:red")
-        axes.set_title(f"Q and actions at {position}", fontsize="small")
+        draws = policy.fork(0).act_batch(np.tile(position, (DRAWS, 1)))
+        axes.scatter(draws[:, 0], draws[:, 1], s=3, color="tab:red")
+        axes.set_title(f"Q at {position}", fontsize="small")
         axes.set(aspect="equal", xticks=[-1, 0, 1], yticks=[-1, 0, 1])
     return figure
 
@@ -62,4 +63,4 @@ def _paths(subject: Subject, policy: Policy) -> np.ndarray:
             positions.append(np.where(has_ended, positions[-1], env.final_observation[0][:, 0]))
             if (has_ended := has_ended | env.done[:, None]).all():
                 break
-    return np.moveaxis(positions, 2, 0)
+    return np.stack(positions).transpose(2, 0, 1)

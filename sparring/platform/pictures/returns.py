@@ -10,6 +10,7 @@ import torch
 
 from sparring.platform.pictures.subject import Subject, literal, sheet
 from sparring.policies.networks.base import Inputs, to_numpy
+from sparring.policies.networks.heads import CategoricalHead
 from sparring.policies.networks.q import QNetwork
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ def picture(subject: Subject) -> Figure | None:
     means = (values * weights).sum(1)
     legal = np.arange(len(means)) if assessment.legal is None else np.flatnonzero(to_numpy(assessment.legal))
     shown = np.sort(legal[np.argsort(-means[legal])[:MOST_ACTIONS]])
-    edges = _bin_edges(values[shown], weights[shown])
+    edges = _bin_edges(values[shown], weights[shown], isinstance(network.head, CategoricalHead))
 
     figure = sheet(6.4, 1.0 + 0.8 * len(shown))
     rows = figure.subplots(len(shown), sharex=True, squeeze=False)[:, 0]
@@ -48,7 +49,7 @@ def _opening(subject: Subject, networks: list[QNetwork]) -> tuple[str, QNetwork,
     with closing(subject.make_env()) as env:
         env.reset()
         for network in networks:
-            for seat in np.flatnonzero(env.acting[0]):
+            for seat in np.flatnonzero(env.acting[0]).tolist():
                 if (agent := env.spec.agents[seat]) in network.blueprint.agents:
                     group, index = env.spec.place_of(seat)
                     arrays = (
@@ -61,9 +62,10 @@ def _opening(subject: Subject, networks: list[QNetwork]) -> tuple[str, QNetwork,
     return None
 
 
-def _bin_edges(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Around where the mass lies; one bin for each atom if all actions have the same atoms."""
+def _bin_edges(values: np.ndarray, weights: np.ndarray, on_grid: bool) -> np.ndarray:
+    """Around where the mass lies; one bin for each atom of a grid."""
     likely = values[weights > 1e-3 * weights.max()]
-    if (values == values[0]).all() and (step := values[0, 1] - values[0, 0]) > 0:
+    if on_grid:
+        step = values[0, 1] - values[0, 0]
         return np.arange(likely.min() - step / 2, likely.max() + step, step)
     return np.histogram_bin_edges(likely, BINS)

@@ -35,7 +35,7 @@ class ValueNetwork(Network):
         self.settings, self.temperature = settings, float(settings.temperature)
         self.mixer = MIXERS[settings.mixer](blueprint)
         self.register_buffer("epsilon", torch.tensor(scheduled(settings.epsilon, 0.0), dtype=torch.float32))
-        self.skills: list[Self] = [type(self)(skill) for skill in blueprint.skills]
+        self.skills: list[Self] = list(map(type(self), blueprint.skills))
         self.frozen_skills = nn.ModuleList(self.skills).requires_grad_(False)
 
     @property

@@ -63,7 +63,8 @@ def stein_direction(points: Tensor, score: Tensor) -> Tensor:
     points = points - points.mean(1, keepdim=True)
     norms = points.square().sum(-1)
     distances = torch.baddbmm(norms[:, None] + norms[:, :, None], points, points.mT, alpha=-2).clamp(min=0)
-    width = (distances.flatten(1).median(1).values / math.log(count)).clamp(min=1e-8)[:, None, None]
+    median = distances.flatten(1).kthvalue(count**2 // 2).values  # Inductor has no native `median`
+    width = (median / math.log(count)).clamp(min=1e-8)[:, None, None]
     kernel = (-distances / width).exp()
     repulsion = 2 / width * (points * kernel.sum(-1, keepdim=True) - kernel @ points)
     return (kernel @ score + repulsion) / count

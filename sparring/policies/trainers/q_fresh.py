@@ -66,7 +66,10 @@ class FreshQTrainer(QTrainer, FreshTrainer):
         if head.atoms == 1:
             return returns[:, None]
         arrays = (table.reward, discount, *np.split(notes[:, 0, 3:], 2, 1), gap)
-        return to_numpy(lambda_distributions(table.next, *self.network.tensors(*arrays), trace, head))
+        reward, discounts, values, weights, gaps = self.network.tensors(*arrays)
+        return to_numpy(
+            lambda_distributions(table.next, reward, discounts, values, weights, gaps, trace, head)
+        )
 
     def _notes(self, table: Decisions) -> np.ndarray:
         """What the network noted as it acted, completed for the rows that it did not act on."""

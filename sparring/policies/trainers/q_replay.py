@@ -37,7 +37,7 @@ class Passage(NamedTuple):
 
 
 class ReplayObjective(Objective, ABC):
-    reports = ("loss", "value")
+    reports: tuple[str, ...] = ("loss", "value")
     """The report goes on with the lowest and the highest return that the targets reach, and then
     with each decision's loss if replay is prioritised."""
 

@@ -2,6 +2,7 @@
 
 import json
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -69,6 +70,7 @@ def test_a_saved_composition_is_evaluated_trained_and_resumed():
     sparring.compose(runs).save("both")
     assert sparring_json("evaluate", "both", "--episodes", "2")["return"]["agent"] < 0
     run = sparring.train(algorithm="soft-q", init="both", **brief)
+    assert Path(run.path, "pictures", "multi-goal.png").read_bytes().startswith(b"\x89PNG")
     assert sparring.resume(run.path, stop={"steps": 128}).summary["updates"] > run.summary["updates"]
     (network,) = sparring.load(run.path).networks.values()
     (original,) = sparring.load(runs[1]).networks.values()
