@@ -12,6 +12,7 @@ from typing import Any
 import sparring
 from benchmarks.isolation import in_own_process
 from benchmarks.referees import REFEREES, Figures
+from benchmarks.small_tasks import TOY_TEXT
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,8 @@ class Bar:
 @dataclass(frozen=True)
 class Check:
     config: dict[str, Any]
-    referee: str
+    referee: str | None
+    """None if the bars are on the run's own figures."""
     bars: tuple[Bar, ...]
     recipe: str | None = None
     search: int | None = None
@@ -109,6 +111,63 @@ CHECKS = {
         "lunar-lander",
         (Bar("greedy return", 200),),
     ),
+    **{
+        f"{algorithm}-{env_id}": Check(
+            {"env": env_id, "algorithm": algorithm, "stop": {"steps": steps}},
+            env_id,
+            (Bar("share of the way", 0.95, share_of_seeds=0.8),),
+        )
+        for algorithm, steps in {
+            "q-learning": 500_000,
+            "sarsa": 500_000,
+            "model-based": 500_000,
+            "monte-carlo": 3_000_000,
+        }.items()
+        for env_id in TOY_TEXT
+    },
+    "q-learning-mountain-car": Check(
+        {"env": "MountainCar-v0", "algorithm": "q-learning"}, "mountain-car", (Bar("greedy return", -150),)
+    ),
+    "q-learning-gridworld": Check(
+        {"env": "gridworld", "algorithm": "q-learning"}, None, (Bar("seconds", 1, at_most=True),)
+    ),
+    **{
+        f"{algorithm}-bandit": Check(
+            {"env": "bandit", "algorithm": algorithm, "stop": {"steps": 100_000}},
+            None,
+            (Bar("total regret", 60, at_most=True), Bar("seconds", 10, at_most=True)),
+        )
+        for algorithm in ("ucb", "thompson")
+    },
+    **{
+        f"bit-flip-{name}": Check(
+            {
+                "env": "bit-flip",
+                "env_args": {"bits": 25},
+                "algorithm": "dqn",
+                "hindsight": on,
+                "stop": {"seconds": 180},
+            },
+            "bit-flip-25",
+            (Bar("success", 0.9 if on else 0.05, at_most=not on),),
+        )
+        for name, on in (("hindsight", True), ("plain", False))
+    },
+    **{
+        f"deep-sea-{algorithm}-{'curious' if weight else 'plain'}": Check(
+            {
+                "env": "deep-sea",
+                "env_args": {"size": 20},
+                "algorithm": algorithm,
+                "curiosity": weight,
+                "stop": {"episodes": 10_000},
+            },
+            None,
+            (Bar("total treasure", 1000, at_most=not weight, share_of_seeds=0.8),),
+        )
+        for algorithm in ("ppo", "dqn", "q-learning")
+        for weight in (1, 0)
+    },
 }
 
 
@@ -117,7 +176,10 @@ def train_and_judge(check: Check, overrides: dict[str, Any]) -> Figures:
         run = sparring.train(
             check.recipe, **(check.config | overrides), tracking=False, output=f"{folder}/run"
         )
-        figures = REFEREES[check.referee](sparring.load(run.path, search=check.search))
+        figures = (
+            REFEREES[check.referee](sparring.load(run.path, search=check.search)) if check.referee else {}
+        )
+    figures |= {f"total {name}": total for name, total in run.history[-1]["totals"].items()}
     return figures | {key: run.summary[key] for key in ("steps", "seconds")}
 
 

@@ -20,6 +20,7 @@ from open_spiel.python.algorithms.exploitability import nash_conv
 from open_spiel.python.policy import TabularPolicy
 
 import sparring
+from benchmarks import small_tasks
 
 Figures = dict[str, float]
 Opponent = Callable[[pyspiel.State], int]
@@ -165,6 +166,9 @@ REFEREES: dict[str, Callable[[Player], Figures]] = {
     "pendulum": partial(single_agent, "Pendulum-v1"),
     "multi-goal": multi_goal,
     "lunar-lander": partial(single_agent, "LunarLander-v3"),
+    "mountain-car": partial(single_agent, "MountainCar-v0"),
+    "bit-flip-25": partial(small_tasks.bit_flip, 25),
+    **{env_id: partial(small_tasks.toy_text, env_id) for env_id in small_tasks.TOY_TEXT},
 }
 
 
