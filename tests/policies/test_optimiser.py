@@ -7,6 +7,7 @@ from torch import nn
 from sparring.platform.config import load_config
 from sparring.platform.plan import make_plan
 from sparring.platform.sampling.training import TrainingSampler
+from sparring.policies.settings import DeepSettings
 from sparring.policies.trainers import build_trainer
 from sparring.policies.trainers.gradient import Gradient, Objective
 from sparring.policies.trainers.optimiser import Optimiser
@@ -28,8 +29,8 @@ def test_a_step_is_torchs_adam_after_clipping():
     ours = Regression()
     theirs = copy.deepcopy(ours)
     gradient = Gradient(ours, compiles=False)
-    optimiser = Optimiser(gradient, gradient.trained, 9.0, ALONE)
-    reference = torch.optim.Adam(theirs.parameters(), 0.1, betas=(0.9, 0.99))
+    optimiser = Optimiser(gradient, gradient.trained, DeepSettings(max_grad_norm=9.0), ALONE)
+    reference = torch.optim.Adam(theirs.parameters(), 0.1, betas=(0.9, 0.99), eps=1e-6)
     for batch in torch.randn(20, 8, 3):
         optimiser.step([batch], 0.1)
         reference.zero_grad()

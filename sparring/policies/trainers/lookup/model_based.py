@@ -23,7 +23,6 @@ class ModelTrainer(TableTrainer):
 
     def __init__(self, network: Table, seed: int, peers: Peers) -> None:
         super().__init__(network, seed, peers)
-        self.q = network.q.numpy()
         self.legal = np.zeros(self.q.shape, bool)
         self.shape = (*self.q.shape, len(self.q), len(OUTCOMES))
         self.transitions = np.zeros(0, np.int64)
