@@ -95,7 +95,6 @@ def test_an_empty_leaf_and_a_mask_that_masks_nothing_are_just_observed():
         (Space.box(-1, 1, (18,)), {"dqn", "ucb"}),
         (Space.box(0, 255, (84, 84), "uint8"), {"dqn"}),
     ],
-    ids=str,
 )
 def test_tables_are_said_to_fit_only_where_they_would(observation, expected):
     assert {"dqn", "sarsa", "ucb"}.intersection(fitting(observation, Space.discrete(2))) == expected

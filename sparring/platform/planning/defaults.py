@@ -2,11 +2,6 @@
 
 from __future__ import annotations
 
-import math
-import os
-import shutil
-import sys
-import sysconfig
 from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
 
@@ -15,6 +10,7 @@ import torch
 
 from sparring.envs.spaces import ActionLayout, ObservationLayout, Space
 from sparring.platform.config import Config
+from sparring.platform.planning.compiling import choose_compile
 from sparring.policies.networks.continuous.box import Box
 from sparring.policies.networks.encoders import pooled
 from sparring.policies.networks.reader import SMALLEST_PICTURE, bounds_mislead, image_of
@@ -32,8 +28,6 @@ ROLLOUT_BYTES = 2**29
 REPLAY_BYTES = 2**30
 MINIBATCH_BYTES = 2**24
 FEWEST_ROUNDS = 40
-UPDATES_THAT_REPAY_TRACING, UPDATES_THAT_REPAY_COMPILING = 5_000, 150_000
-UPDATES_PER_SECOND = 1000
 
 Block = TypeVar("Block", bound=ModelSettings | Settings)
 
@@ -171,7 +165,7 @@ def choose_settings(
         updates_per_step = 1 / float(settings.steps_per_update)
     else:
         updates_per_step = int(settings.epochs) * work.decisions / int(settings.minibatch)
-    return fill(settings, compile=_choose_compile(config, model, work, updates_per_step))
+    return fill(settings, compile=choose_compile(config.stop, model, work.steps * updates_per_step))
 
 
 def _choose_for_q(
@@ -221,24 +215,3 @@ def _choose_for_box(
     if work.is_visual:
         return settings
     return fill(settings, lr=[3e-3, 0.0], steps_per_update=float(min(max(work.steps // 4000, 1), 4)))
-
-
-def _choose_compile(
-    config: Config, model: ModelSettings, work: Workload, updates_per_step: float
-) -> bool | str:
-    """Either saves a few tenths of a millisecond on each update, which only small networks notice."""
-    stop = config.stop
-    updates = min(work.steps * updates_per_step, (stop.seconds or math.inf) * UPDATES_PER_SECOND)
-    if model.conv or model.network or model.memory != "none" or updates < UPDATES_THAT_REPAY_TRACING:
-        return False
-    may_end_early = stop.return_ is not None or stop.metrics or stop.episodes
-    return (updates >= UPDATES_THAT_REPAY_COMPILING and not may_end_early and _has_compiler()) or "trace"
-
-
-def _has_compiler() -> bool:
-    headers = os.path.join(sysconfig.get_path("include"), "Python.h")
-    return (
-        sys.platform == "linux"
-        and os.path.exists(headers)
-        and bool(shutil.which(os.environ.get("CXX", "g++")))
-    )
