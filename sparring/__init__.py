@@ -47,19 +47,18 @@ def resume(run: str | os.PathLike[str], /, *, on_iteration: OnIteration | None =
 def load(run: str | os.PathLike[str], *, trust: bool = False, search: int | None = None) -> Policy:
     """The policy of RUN, RUN@best, RUN@STEP or runs:/ID.
 
-    `trust` allows importing the network class that it names. With `search`, it makes that many
+    `trust` allows importing the network or head class that it names. With `search`, it makes that many
     simulations of a tree search before each move of a board game.
     """
-    from sparring.platform.config import dump_config
-    from sparring.platform.runs import find_policy
+    from sparring.platform.runs import locate_policy
     from sparring.platform.runs.folder import CONFIG
 
-    config, folder = find_policy(run)
+    folder, config, _ = locate_policy(run)
     from sparring.policies.files import load_policy
 
     policy = load_policy(folder, trust, search)
     if config:
-        policy.attachments[CONFIG] = dump_config(config)
+        policy.attachments[CONFIG] = config.decode(errors="replace")
     return policy
 
 

@@ -6,9 +6,11 @@ import importlib.util
 import sys
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 from sparring.errors import InputError, did_you_mean
+
+Base = TypeVar("Base")
 
 
 def import_object(reference: str) -> Any:
@@ -22,6 +24,16 @@ def import_object(reference: str) -> Any:
         if not hasattr(found, part):
             raise InputError(f'{where} has no "{name}".{did_you_mean(part, dir(found))}')
         found = getattr(found, part)
+    return found
+
+
+def import_subclass(reference: str, base: type[Base], key: str) -> type[Base]:
+    """The user's own class, which the config names under `key`."""
+    found = import_object(reference)
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise InputError(f"{key}: {reference} must be a subclass of {base.__module__}.{base.__name__}.")
+    if lacking := sorted(getattr(found, "__abstractmethods__", ())):
+        raise InputError(f"{key}: {reference} must define {', '.join(lacking)}.")
     return found
 
 

@@ -28,10 +28,11 @@ class Blueprint:
     """The policies that it was composed of, or the one whose values it predicts."""
 
     @property
-    def own_networks(self) -> list[str]:
+    def own_classes(self) -> list[str]:
         """The user's classes that building it imports."""
-        named = [self.model.network] if self.model.network else []
-        return named + [name for skill in self.skills for name in skill.own_networks]
+        own = [name for name in (self.model.network, getattr(self.settings, "head", None)) if name]
+        inner = [name for skill in self.skills for name in skill.own_classes]
+        return [name for name in own if ":" in name] + inner
 
     def to_json(self) -> dict[str, Any]:
         return {

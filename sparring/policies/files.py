@@ -39,7 +39,7 @@ def save_to_new_folder(folder: Path, policy: Policy) -> None:
 
 
 def load_policy(folder: Path, trust: bool = False, search: int | None = None) -> Policy:
-    """`trust` lets it import the user's own network, which the folder names; see `sparring.load`."""
+    """`trust` lets it import the user's own network or head, which the folder names; see `sparring.load`."""
     try:
         description = json.loads((folder / DESCRIPTION).read_bytes())
         weights = load_file(folder / WEIGHTS)
@@ -50,9 +50,10 @@ def load_policy(folder: Path, trust: bool = False, search: int | None = None) ->
     networks = {}
     for index, (name, data) in enumerate(description["policies"].items()):
         blueprint, prefix = Blueprint.from_json(data), f"{index}."
-        if blueprint.own_networks and not trust:
+        if blueprint.own_classes and not trust:
             raise InputError(
-                f"This policy's network is {blueprint.own_networks[0]}. To import it, load with trust=True."
+                f"This policy is built from {', '.join(blueprint.own_classes)}. "
+                "To allow importing that, load it with trust=True."
             )
         networks[name] = build_network(blueprint)
         networks[name].load_state_dict(

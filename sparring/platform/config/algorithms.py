@@ -12,8 +12,8 @@ from typing import Annotated, Any, TypeVar, Union, get_args, get_origin, get_typ
 from pydantic import AfterValidator, PlainValidator, create_model
 
 from sparring.errors import did_you_mean
-from sparring.platform.config.block import Block, key, refusal, spelling
-from sparring.policies.settings import PRESETS, Settings
+from sparring.platform.config.block import Block, ClassName, key, refusal, spelling
+from sparring.policies.settings import PRESETS, OwnClass, Settings
 
 Dataclass = TypeVar("Dataclass")
 _SYNONYMS = {"learning_rate": "lr", "discount": "gamma", "batch_size": "minibatch", "buffer_size": "replay"}
@@ -85,6 +85,8 @@ def _checked(annotation: Any) -> Any:
     """The annotation, with the checks that its shape implies."""
     if dataclasses.is_dataclass(annotation) and isinstance(annotation, type):
         return Annotated[Any, PlainValidator(partial(replace_checked, annotation()))]
+    if annotation is OwnClass:
+        return ClassName
     if annotation in _SHAPE_CHECKS:
         return Annotated[annotation, AfterValidator(_SHAPE_CHECKS[annotation])]
     parts = [_checked(part) for part in get_args(annotation)]

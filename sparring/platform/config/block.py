@@ -7,11 +7,12 @@ import operator
 import reprlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, Self, get_args
+from typing import Annotated, Any, Self, get_args
 
 import numpy as np
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     ValidationError,
@@ -26,9 +27,17 @@ from pydantic_core import PydanticCustomError
 from sparring.errors import InputError, did_you_mean
 from sparring.platform.config.credentials import without_credentials
 from sparring.platform.config.wording import describe
+from sparring.policies.settings import OwnClass
 
 _REFUSAL = "refusal"
 _COMPARISONS = {"ge": operator.ge, "gt": operator.gt, "le": operator.le, "lt": operator.lt}
+
+
+def _named(code: Any) -> Any:
+    return f"{code.__module__}:{code.__qualname__}" if hasattr(code, "__qualname__") else code
+
+
+ClassName = Annotated[OwnClass, Field(pattern=r"^.+:[^\s:<>]+$"), BeforeValidator(_named)]
 
 
 def key(default: Any, description: str, **bounds: float) -> Any:

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, PlainValidator, StringConstraints, model_v
 
 from sparring.errors import did_you_mean
 from sparring.platform.config.algorithms import as_table, build_settings, replace_checked
-from sparring.platform.config.block import Block, key, located, refusal
+from sparring.platform.config.block import Block, ClassName, key, located, refusal
 from sparring.policies.settings import Auto, ModelSettings, Settings
 
 DEFAULT_STEPS = 1_000_000
@@ -85,7 +85,7 @@ class PolicyEntry(Block):
 
 
 class SelfPlay(Block):
-    opponents: Literal["latest", "pool", "prioritized", "nash"] = key(
+    opponents: Literal["latest", "pool", "prioritized", "nash"] | ClassName = key(
         "latest", "Whom the policy trains against: itself, or also its snapshots, picked in this way."
     )
     latest_share: float = key(0.5, "With snapshots, the share of episodes played without one.", ge=0, le=1)

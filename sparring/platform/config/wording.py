@@ -6,12 +6,15 @@ from collections.abc import Callable, Mapping
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
+from sparring.policies.settings import OwnClass
+
 _BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
 _NAMES: dict[Any, str] = {
     bool: "true, false",
     int: "a whole number",
     float: "a number",
     str: "text",
+    OwnClass: "module:Class",
     NoneType: "null",
     Callable: "a callable",
     tuple: "a pair",
@@ -26,10 +29,12 @@ _PLURALS: dict[Any, str] = {
 
 
 def describe(annotation: Any, bounds: Mapping[str, float]) -> str:
-    *others, last = dict.fromkeys(_choices(annotation))
-    choices = f"{', '.join(others)} or {last}" if others else last.replace(", false", " or false")
-    limits = ", ".join(f"{_BOUNDS[name]} {bound:,}" for name, bound in bounds.items())
-    return f"{choices} ({limits})" if limits else choices
+    choices = list(dict.fromkeys(_choices(annotation)))
+    if limits := ", ".join(f"{_BOUNDS[name]} {bound:,}" for name, bound in bounds.items()):
+        bounded = max(index for index, choice in enumerate(choices) if choice not in ("auto", "null"))
+        choices[bounded] += f" ({limits})"
+    *others, last = choices
+    return f"{', '.join(others)} or {last}" if others else last.replace(", false", " or false")
 
 
 def _choices(annotation: Any) -> list[str]:

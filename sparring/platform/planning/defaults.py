@@ -13,6 +13,7 @@ from sparring.platform.config import Config
 from sparring.platform.planning.compiling import choose_compile
 from sparring.policies.networks.continuous.box import Box
 from sparring.policies.networks.encoders import pooled
+from sparring.policies.networks.heads import HEADS
 from sparring.policies.networks.reader import SMALLEST_PICTURE, bounds_mislead, image_of
 from sparring.policies.settings import (
     Convolution,
@@ -152,6 +153,8 @@ def choose_settings(
         if config.curiosity and not work.is_visual:
             # A decision keeps the novelty that it had when it was made, so it is not replayed for long.
             settings = fill(settings, replay=10_000)
+        if settings.head not in HEADS:
+            settings = fill(settings, compile=False)  # a trace would freeze any `if` in the user's head
         settings = _choose_for_q(settings, model, work, usual, affordable)
     else:
         single_step = settings.epochs == 1

@@ -16,6 +16,7 @@ from sparring.platform.planning.lookup import check_size
 from sparring.policies.blueprint import Blueprint
 from sparring.policies.networks import Network
 from sparring.policies.networks.encoders import sides_after
+from sparring.policies.networks.heads import ImplicitHead, PointsHead, ScalarHead, head_class
 from sparring.policies.networks.reader import image_of, width_of
 from sparring.policies.settings import (
     BanditSettings,
@@ -56,20 +57,21 @@ def check_blueprint(blueprint: Blueprint, work: Workload, copies: int) -> None:
     if isinstance(settings, PolicyGradientSettings) and settings.central and not settings.baseline:
         raise InputError(f"{settings.name} is a central critic, so it needs algorithm.baseline.")
     if isinstance(settings, QSettings):
-        if settings.mixer != "none" and settings.head != "scalar":
+        head = head_class(settings.head)
+        if settings.mixer != "none" and not issubclass(head, ScalarHead):
             raise InputError(f"{settings.name} mixes means, so it needs algorithm.head=scalar.")
         if settings.lambda_ is not None and settings.n_step > 1:
             raise InputError(
                 "algorithm.lambda learns from fresh rollouts and n_step from replay. Give one of them."
             )
-        if settings.risk < 1 and settings.head == "scalar":
+        if settings.risk < 1 and issubclass(head, ScalarHead):
             raise InputError(
                 "algorithm.risk needs a distribution: set algorithm.head to categorical, "
                 "quantile or implicit."
             )
         if settings.prioritized and not replays(settings):
             raise InputError("algorithm.prioritized needs replay, and algorithm.lambda learns without it.")
-        if blueprint.skills and settings.head == "categorical":
+        if blueprint.skills and not issubclass(head, PointsHead):
             raise InputError(
                 "init: a composition cannot be trained with a categorical head. Any other will do."
             )
@@ -91,7 +93,7 @@ def check_blueprint(blueprint: Blueprint, work: Workload, copies: int) -> None:
     if isinstance(settings, DeepSettings) and model.hidden != "auto":
         sizes = [0 if model.conv or model.network else inputs, *model.hidden]
         if isinstance(settings, QSettings):
-            atoms = settings.atoms if settings.head in ("categorical", "quantile") else 1
+            atoms = 1 if issubclass(head, ScalarHead | ImplicitHead) else settings.atoms
             sizes.append(math.prod(ActionLayout(blueprint.action).choices) * atoms)
         needs["model"] = BYTES_PER_WEIGHT * sum(a * b for a, b in pairwise(sizes))
     if isinstance(settings, QSettings) and replays(settings):

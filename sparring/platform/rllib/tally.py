@@ -30,12 +30,13 @@ class Tally:
         self._totals = np.zeros(len(self._metric_names))
         self._window = np.zeros((0, len(self.agents) + 1 + len(self._metric_names)))
         self._unmerged: list[Any] = []
-        self._reward, self._reward_steps = np.zeros(len(self.agents)), 0
+        self._reward, self._reward_steps = np.zeros((2, len(self.agents)))
 
     def add(self, rollout: Rollout) -> None:
         self.steps += rollout.steps
-        self._reward_steps += rollout.steps
-        self._reward += rollout.reward
+        present = ~np.isnan(rollout.reward)
+        np.add(self._reward_steps, rollout.steps, self._reward_steps, where=present)
+        np.add(self._reward, rollout.reward, self._reward, where=present)
         if ended := len(rollout.episodes.lengths):
             self.episodes += ended
             if self._summed:
@@ -74,8 +75,8 @@ class Tally:
     def report(self) -> dict[str, Any]:
         """The figures of a line of metrics.jsonl. `reward_per_step` is since the last report."""
         returns, length, metrics = self._means()
-        reward = self._reward / max(self._reward_steps, 1)
-        self._reward, self._reward_steps = np.zeros_like(reward), 0
+        reward = self._reward / np.where(self._reward_steps, self._reward_steps, np.nan)
+        self._reward[:] = self._reward_steps[:] = 0
         share = self.share_of(self.config.stop)
         return {
             "steps": self.steps,
@@ -108,7 +109,8 @@ class Tally:
             setattr(self, name, state[name])
         self._totals = np.array(state["totals"], float)
         self._window = np.array(state["window"], float).reshape(-1, self._window.shape[1])
-        self._unmerged, self._reward, self._reward_steps = [], np.zeros_like(self._reward), 0
+        self._unmerged = []
+        self._reward[:] = self._reward_steps[:] = 0
 
     def _latest(self) -> np.ndarray:
         """One row for each episode in the window: returns, length, metrics."""

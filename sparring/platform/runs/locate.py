@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from sparring.errors import InputError
 from sparring.platform.config import Config
@@ -12,6 +13,14 @@ from sparring.platform.runs.checkpoints import LAST
 from sparring.platform.runs.folder import CONFIG, Location, RunFolder, parse_saved_config
 
 _MLFLOW = "runs:/"
+
+
+class Located(NamedTuple):
+    folder: Path
+    """A local one that holds the policy's files."""
+    config: bytes | None
+    """The run's config.yaml, unparsed: acting does not depend on it."""
+    config_path: str
 
 
 def find_run(run: Location) -> RunFolder:
@@ -23,16 +32,23 @@ def find_run(run: Location) -> RunFolder:
 
 def find_policy(run: Location) -> tuple[Config | None, Path]:
     """The run's config, if it has one, and a local folder that holds the policy's files."""
+    folder, config, config_path = locate_policy(run)
+    return None if config is None else parse_saved_config(config, config_path), folder
+
+
+def locate_policy(run: Location) -> Located:
     run = os.fspath(run)
     if os.path.isfile(Path(run, "policy.json")):
-        return _config_near(Path(run).absolute()), Path(run)
+        file = _config_near(Path(run).absolute())
+        return Located(Path(run), file.read_bytes() if file.is_file() else None, str(file))
     at_step = None if os.path.isdir(run) else re.fullmatch(r"(.+?)/?@(\w+)", run)
     folder = find_run(at_step[1]) if at_step else _find_folder(run)
     if folder is None:
         from sparring.platform.tracking.lookup import download_policy
 
-        return find_policy(download_policy(_mlflow_id(run)))
-    return folder.config, _policy_in(folder, at_step[2] if at_step else None)
+        return locate_policy(download_policy(_mlflow_id(run)))
+    policy = _policy_in(folder, at_step[2] if at_step else None)
+    return Located(policy, folder.storage.read(CONFIG), f"{folder.path}/{CONFIG}")
 
 
 def _find_folder(run: str) -> RunFolder | None:
@@ -62,7 +78,6 @@ def _mlflow_id(run: str) -> str:
     return run.removeprefix(_MLFLOW).strip("/").partition("/")[0]
 
 
-def _config_near(policy: Path) -> Config | None:
+def _config_near(policy: Path) -> Path:
     """A logged policy has its config beside it; a checkpoint's is two folders up."""
-    file = policy.parents[1] / CONFIG if policy.parent.name == "checkpoints" else policy / CONFIG
-    return parse_saved_config(file.read_bytes(), str(file)) if file.is_file() else None
+    return policy.parents[1] / CONFIG if policy.parent.name == "checkpoints" else policy / CONFIG

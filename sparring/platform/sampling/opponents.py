@@ -154,10 +154,10 @@ def fixed_players(config: Config, spec: EnvSpec, seats: Iterable[int]) -> list[t
 
 def load_networks(run: str) -> dict[str, Network]:
     """Naming a run in a config or a command is trusting it, as it is to name any other code there."""
-    from sparring.platform.runs.locate import find_policy
+    from sparring.platform.runs.locate import locate_policy
     from sparring.policies.files import load_policy
 
-    return load_policy(find_policy(run)[1], trust=True).networks
+    return load_policy(locate_policy(run).folder, trust=True).networks
 
 
 def seed_for(*entropy: int) -> int:

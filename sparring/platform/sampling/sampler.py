@@ -17,7 +17,7 @@ class Rollout(NamedTuple):
     decisions: dict[str, Decisions]
     episodes: Episodes
     reward: np.ndarray
-    """By agent, summed over these steps."""
+    """By agent, summed over these steps; NaN for one that this stage of a curriculum lacks."""
     meetings: np.ndarray | None = None
     """For each episode against a snapshot: the side that it played, its steps, and the learner's lead."""
 

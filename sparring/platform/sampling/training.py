@@ -64,7 +64,7 @@ class TrainingSampler:
         if self._columns is None:
             return rollout
         returns = np.full((len(rollout.episodes.returns), len(self.plan.agents)), np.nan)
-        reward = np.zeros(len(self.plan.agents))
+        reward = np.full(len(self.plan.agents), np.nan)
         returns[:, self._columns], reward[self._columns] = rollout.episodes.returns, rollout.reward
         return rollout._replace(episodes=rollout.episodes._replace(returns=returns), reward=reward)
 

@@ -15,7 +15,7 @@ from sparring.platform.sampling import Rollout
 from sparring.platform.sampling.rotation import Offer
 from sparring.platform.selfplay import exploitability
 from sparring.platform.selfplay.ladder import RANDOM, Ladder
-from sparring.platform.selfplay.pickers import PICKERS
+from sparring.platform.selfplay.pickers import build_picker, checked_weights
 from sparring.platform.selfplay.pool import Pool, Snapshot
 from sparring.policies.networks import Network
 from sparring.policies.networks.base import draw
@@ -29,9 +29,8 @@ class League:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.config = plan, plan.config
         config, spec = plan.config, plan.env
-        kind = config.self_play.opponents
         self.pool, self.ladder = Pool(), Ladder(config)
-        self.picker = PICKERS[kind](config) if kind in PICKERS else None
+        self.picker = build_picker(config)
         self._has_sides = lineup.two_sides(config, spec) is not None
         # Agents that nobody has put in teams may just as well cooperate.
         signs = spec.negamax, spec.teams, config.teams, config.evaluation.against, self.picker
@@ -58,7 +57,7 @@ class League:
                 self.picker.admit(self.pool, stage)
         if not self.picker:
             return ()
-        weights = np.array([self.picker.weights(self.pool, side) for side in (0, 1)])
+        weights = np.array([checked_weights(self.picker, self.pool, side) for side in (0, 1)])
         chosen = draw(weights, np.random.default_rng([self.config.seed, steps]).random(2))
         snapshots = list(self.pool.values())
         return tuple(snapshots[index].offer for index in chosen)

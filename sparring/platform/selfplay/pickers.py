@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from sparring.errors import InputError
+from sparring.imports import import_subclass
 from sparring.platform.config import Config
 from sparring.platform.sampling.opponents import seed_for
 from sparring.platform.selfplay import arena
@@ -122,3 +124,21 @@ class Nash(Picker):
 
 
 PICKERS: dict[str, type[Picker]] = {"pool": Picker, "prioritized": Prioritized, "nash": Nash}
+
+
+def build_picker(config: Config) -> Picker | None:
+    """None if the policy meets only its latest self."""
+    name = config.self_play.opponents
+    if name == "latest":
+        return None
+    return (PICKERS.get(name) or import_subclass(name, Picker, "self_play.opponents"))(config)
+
+
+def checked_weights(picker: Picker, pool: Pool, side: int) -> np.ndarray:
+    weights = np.asarray(picker.weights(pool, side), float)
+    if weights.shape != (len(pool),) or not (weights.min() >= 0 and 0 < weights.sum() < np.inf):
+        raise InputError(
+            f"{type(picker).__name__}.weights gave {weights.tolist()}. It must give a number for each of the "
+            f"pool's {len(pool)} snapshots, with none negative and not all 0."
+        )
+    return weights

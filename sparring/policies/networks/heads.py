@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sparring.imports import import_subclass
 from sparring.policies.networks.torso import dense
 from sparring.policies.rules.quantiles import equal_parts, quantile_loss
 from sparring.policies.rules.softmax import log_softmax, softmax
@@ -231,3 +232,7 @@ HEADS: dict[str, type[Head]] = {
     "quantile": QuantileHead,
     "implicit": ImplicitHead,
 }
+
+
+def head_class(name: str) -> type[Head]:
+    return HEADS.get(name) or import_subclass(name, Head, "algorithm.head")  # type: ignore[type-abstract]

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from sparring.policies.blueprint import Blueprint
 from sparring.policies.networks.base import Choice, Inputs, Mode, draw, to_numpy
-from sparring.policies.networks.heads import HEADS
+from sparring.policies.networks.heads import head_class
 from sparring.policies.networks.q_base import Outlook, ValueNetwork
 from sparring.policies.networks.torso import Torso
 from sparring.policies.rules.softmax import only_legal
@@ -38,7 +38,7 @@ class QNetwork(ValueNetwork):
         self.actions = self.layout.combinations
         self.torso = Torso(blueprint.observation, blueprint.model, len(blueprint.agents))
         self.set_head(
-            HEADS[settings.head](self.torso.width, len(self.actions), settings.atoms, settings.dueling)
+            head_class(settings.head)(self.torso.width, len(self.actions), settings.atoms, settings.dueling)
         )
         self.most_entropy = math.log(len(self.actions))
         self.drawn_like = np.empty((0, 1), np.int64)

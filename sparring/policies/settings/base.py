@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NewType, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,8 @@ LONGEST_WAIT = 10_000
 
 Entry = TypeVar("Entry")
 Auto = Literal["auto"]
+OwnClass = NewType("OwnClass", str)
+"""A class of the user's, as module:Name or path/file.py:Name."""
 Schedule = float | list[float] | list[tuple[float, float]]
 """A number; values spread evenly over the run; or (share of the run, value) points."""
 
@@ -53,7 +55,7 @@ class ModelSettings:
     layer_norm: bool | Auto = setting("auto", "Normalise the first dense layer.")
     memory: Literal["none", "gru"] = setting("none", "What carries over between decisions.")
     seat: bool = setting(True, "Tell a shared policy which seat it plays.")
-    network: str | None = setting(None, "module:Class, your own encoder.")
+    network: OwnClass | None = setting(None, "Your own encoder.")
     scale_observations: bool | Literal["all", "auto"] = setting(
         "auto", "Standardise numbers whose bounds pass [-1, 1], or all; auto is all if the bounds mislead."
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from sparring.policies.settings.base import Auto, Schedule, Settings, setting
+from sparring.policies.settings.base import Auto, OwnClass, Schedule, Settings, setting
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class CloningSettings(DeepSettings):
 
 @dataclass(frozen=True)
 class QSettings(DeepSettings):
-    head: Literal["scalar", "categorical", "quantile", "implicit"] = setting(
+    head: Literal["scalar", "categorical", "quantile", "implicit"] | OwnClass = setting(
         "scalar", "What is learned of the return."
     )
     atoms: int = setting(51, "Points of a distributional head.", ge=2, le=1024)

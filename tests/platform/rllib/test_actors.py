@@ -13,6 +13,7 @@ import sparring
 from benchmarks.nodes import actors
 from sparring import EnvError, InputError
 from tests.platform.toys import Cue, arrays_in, checkpoints, small, without_clock
+from tests.test_examples import OWN_CLASSES
 
 pytestmark = pytest.mark.usefixtures("local_ray")
 
@@ -48,6 +49,11 @@ def test_overlapping_runners_learn_around_one_that_is_stuck_and_replace_it_when_
         assert health["restarts"] == 1
     finally:
         algorithm.stop()
+
+
+def test_the_users_own_classes_reach_an_actor():
+    keys = small("dqn", 320, {"runners": 1, "synchronous": True}, env="tic-tac-toe") | OWN_CLASSES
+    assert sparring.train(**keys).summary["updates"] == (320 - 64) // 16
 
 
 def test_a_rollout_that_is_too_stale_is_dropped():

@@ -74,6 +74,14 @@ def test_curriculum_stages_begin_when_they_are_due_and_survive_a_resume():
     assert [record["reward_per_step"]["agent"] for record in history] == [1] * 2 + [2] * 7 + [3] * 2
 
 
+def test_an_agent_has_a_reward_per_step_only_over_the_stages_that_it_is_in():
+    stages = [{"after": {"steps": 128}, "env_args": {"N": 2}}]
+    crowd = {"N": 1, "num_agent_neighbors": 1, "num_landmark_neighbors": 1}
+    history = sparring.train(**small(env="spread", steps=256, env_args=crowd, curriculum=stages)).history
+    agents = [list(record["reward_per_step"]) for record in history]
+    assert agents == [["agent_0"]] * 2 + [["agent_0", "agent_1"]] * 2
+
+
 def test_opponents_are_played_once_at_the_end():
     run = sparring.train(
         **small(env="tic-tac-toe", steps=200, evaluation={"against": ["random"], "episodes": 10})

@@ -14,7 +14,7 @@ from sparring.policies.networks.base import Choice, Inputs, Mode, draw, to_numpy
 from sparring.policies.networks.continuous.box import Box
 from sparring.policies.networks.continuous.layers import Conditioned
 from sparring.policies.networks.continuous.samplers import SAMPLERS, Sampler
-from sparring.policies.networks.heads import HEADS
+from sparring.policies.networks.heads import head_class
 from sparring.policies.networks.q_base import ValueNetwork
 from sparring.policies.networks.torso import Torso
 from sparring.policies.rules.energy import Kernels, log_density, log_squash, refined, sampled_soft_policy
@@ -61,7 +61,7 @@ class ContinuousQNetwork(ValueNetwork):
         self.critic = Conditioned(
             self.torso.width, self.dimensions, model, copies=2 if settings.double else 1
         )
-        self.set_head(HEADS[settings.head](self.critic.width, 1, settings.atoms))
+        self.set_head(head_class(settings.head)(self.critic.width, 1, settings.atoms))
         self.sampler = SAMPLERS[settings.sampler](self.torso.width, self.dimensions, model, settings)
         self.warming = nn.Parameter(torch.zeros(()), requires_grad=settings.target_entropy is not None)
 

@@ -1,0 +1,115 @@
+"""A network, a head and an opponent rule that lie outside the package."""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import sparring
+from examples.histogram_head import HistogramHead
+from examples.recent_opponents import Recent
+from sparring import InputError
+from sparring.platform.config import load_config
+from sparring.platform.plan import make_plan
+from sparring.platform.selfplay.league import League
+from sparring.platform.selfplay.pickers import Picker
+from sparring.policies.networks.heads import Head
+from tests.platform.toys import arrays_in, checkpoints, small
+from tests.tasks import trained
+
+OWN_CLASSES = {
+    "model.network": "examples.residual_tower:ResidualTower",
+    "algorithm.head": "examples.histogram_head:HistogramHead",
+    "self_play.opponents": "examples.recent_opponents:Recent",
+}
+EMPTY_BOARD = {"observation": np.zeros((3, 3, 2), np.int8), "action_mask": np.ones(9, np.int8)}
+
+
+class Unfinished(Head):
+    pass
+
+
+class Nobody(Picker):
+    def weights(self, pool, side):
+        return np.zeros(len(pool))
+
+
+def test_all_three_train_resume_and_load_on_trust():
+    run = sparring.train(**small("dqn", 320, env="tic-tac-toe") | OWN_CLASSES)
+    before = arrays_in(checkpoints(run.path)[-1])
+    sparring.resume(run.path, stop={"steps": 640})
+    after = arrays_in(checkpoints(run.path)[-1])
+    stem = "policy:0.torso.encoder.module.stem.weight"
+    assert 0 < np.abs(after[stem] - before[stem]).max() < 0.1
+
+    policy = sparring.load(run.path, trust=True)
+    assert isinstance(policy.networks["player"].head, HistogramHead)
+    assert policy.return_distribution(EMPTY_BOARD, agent="player_1")[1].sum(1) == pytest.approx(np.ones(9))
+    with pytest.raises(InputError, match=r"ResidualTower, .*HistogramHead.*trust=True"):
+        sparring.load(run.path)
+
+
+def test_load_imports_nothing_that_a_folder_names():
+    Path("planted.py").write_text("from sparring.policies.networks.heads import ScalarHead")
+    run = sparring.train(**small("dqn", 32))
+    Path(run.path, "config.yaml").write_text("env: planted:make\nof_a_later_version: [")
+    assert sparring.load(run.path).act([1, 0]) in (0, 1)
+
+    file = checkpoints(run.path)[-1] / "policy.json"
+    description = json.loads(file.read_text())
+    description["policies"]["agent"]["settings"]["head"] = "planted:ScalarHead"
+    file.write_text(json.dumps(description))
+    with pytest.raises(InputError, match="trust=True"):
+        sparring.load(file.parent)
+    assert "planted" not in sys.modules
+
+
+def test_the_histogram_is_a_gaussian_around_the_mean():
+    head = HistogramHead(features=1, actions=1, atoms=5)
+    target = head.target(torch.tensor([[-1.0, 1.0]]), torch.tensor([[0.5, 0.5]]))
+    assert target[0].tolist() == pytest.approx([0.0152, 0.2188, 0.5321, 0.2188, 0.0152], abs=1e-4)
+
+
+def test_the_histogram_head_learns_the_means_of_arms():
+    algorithm = {"name": "dqn", "head": HistogramHead, "epsilon": 1}
+    policy = trained("bandit", algorithm, 3000, env_args={"means": [0.2, 0.8]})
+    assert policy.q_values([1.0]) == pytest.approx([0.2, 0.8], abs=0.08)
+
+
+def league_with(picker):
+    plan = make_plan(load_config(small(env="tic-tac-toe", self_play={"opponents": picker})))
+    return League(plan), plan.networks()
+
+
+def test_the_opponent_rule_decides_who_is_met():
+    league, networks = league_with(Recent)
+    for steps in range(3):
+        league.begin_round(networks, steps, progress=steps / 10, stage=0)
+    met = [offer.steps for steps in range(3, 700) for offer in league.begin_round(networks, steps, 0.2, 0)]
+    assert np.bincount(met) / len(met) == pytest.approx([1 / 7, 2 / 7, 4 / 7], abs=0.04)
+
+
+def test_a_rule_that_picks_nobody_is_named():
+    league, networks = league_with(Nobody)
+    with pytest.raises(InputError, match=r"Nobody.weights gave \[0.0\]"):
+        league.begin_round(networks, 0, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("algorithm.head", "categoricl", "quantile, implicit or module:Class"),
+        ("algorithm.head", Recent, "subclass of sparring.policies.networks.heads.Head"),
+        ("algorithm.head", Unfinished, "must define _adjust, distribution, loss, predict, target"),
+        ("self_play.opponents", "examples.recent_opponents:Resent", 'Did you mean "Recent"'),
+        ("self_play.opponents", HistogramHead, "subclass of sparring.platform.selfplay.pickers.Picker"),
+        ("model.network", lambda: None, "must be module:Class or null"),
+    ],
+)
+def test_a_wrong_class_is_refused_before_there_is_a_run(key, value, message):
+    with pytest.raises(InputError, match=message):
+        sparring.train(**small("dqn", env="tic-tac-toe") | {key: value})
+    assert not Path("runs").exists()
