@@ -1,6 +1,7 @@
 """The errors that Sparring raises on purpose."""
 
 import difflib
+import shlex
 from collections.abc import Iterable
 
 
@@ -10,6 +11,13 @@ class InputError(ValueError):
 
 class EnvError(RuntimeError):
     """An environment broke its contract while it ran; exit status 1."""
+
+
+def not_installed(what: str, *requirements: str) -> InputError:
+    """It names an extra's own packages, since no index has Sparring for pip to find them by."""
+    return InputError(
+        f"{what} needs packages that are not installed. Run: pip install {shlex.join(requirements)}"
+    )
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

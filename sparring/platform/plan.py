@@ -19,6 +19,7 @@ from sparring.platform.planning.aids import check_aids, load_demonstrations
 from sparring.platform.planning.defaults import Workload, choose_gamma
 from sparring.platform.planning.families import defaults_for
 from sparring.platform.planning.limits import check_blueprint, check_pool
+from sparring.platform.planning.memory import check_memory
 from sparring.platform.planning.prediction import with_followed
 from sparring.platform.planning.survey import Survey, expected_steps, survey
 from sparring.platform.planning.warm_start import initial_weights, with_model_of, with_skills_of
@@ -109,7 +110,8 @@ def make_plan(config: Config) -> Plan:
         settings = defaults.choose_settings(config, settings, model, work, batch)
         blueprints[name] = with_skills_of(start, _blueprint(config, specs, spaces, agents, settings, model))
         blueprints[name], followed[name] = with_followed(blueprints[name], specs[0])
-        check_blueprint(blueprints[name], work, copies)
+        check_blueprint(blueprints[name])
+        check_memory(blueprints[name], work, copies)
     check_aids(config, blueprints)
 
     complete = _complete(config, blueprints, copies, _uses_negamax(config, surveys[0], blueprints))

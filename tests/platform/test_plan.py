@@ -114,6 +114,15 @@ def test_default_sizes_shrink_to_fit_large_observations():
             "replay needs .* GiB",
         ),
         ({"env": "tic-tac-toe", "model": {"hidden": [16384] * 400}}, "model needs .* GiB"),
+        ({"env": "connect-four", "model": {"conv": [{"channels": 4096, "padding": 64}] * 4}}, "needs .* GiB"),
+        (
+            {"env": "bandit", "algorithm": {"name": "qr-dqn", "atoms": 1024, "minibatch": 2**20}},
+            "minibatch needs .* GiB",
+        ),
+        (
+            {"env": "spread", "env_args": {"N": 300}, "resources": {"envs_per_runner": 2**20}},
+            "envs_per_runner needs .* GiB",
+        ),
         ({"env": "connect-four", "model": {"conv": [{"kernel": 7}]}}, "image of 6 x 7"),
     ],
 )

@@ -94,7 +94,10 @@ class FiniteMDP:
         ends, first = np.zeros(states, bool), np.zeros(states)
         try:
             ends[np.asarray(terminal) if np.size(terminal) else []] = True
-            first[initial if np.isscalar(initial) else slice(None)] = 1 if np.isscalar(initial) else initial
+            if np.ndim(initial):
+                first[:] = np.asarray(initial)
+            else:
+                first[np.asarray(initial)] = 1
         except (IndexError, ValueError):
             raise InputError(
                 f"`terminal` and `initial` must speak of the states 0 to {states - 1}."
@@ -106,7 +109,7 @@ class FiniteMDP:
         outcomes = np.column_stack([pair, moves.data[live], successor, paid, ends[successor]])
         idle = [(s * actions + a, 1, s, 0, True) for s in np.flatnonzero(ends) for a in range(actions)]
         return _from_outcomes(
-            np.concatenate([outcomes, np.reshape(idle, (-1, 5))]), actions, first, max_steps
+            np.concatenate([outcomes, np.array(idle, float).reshape(-1, 5)]), actions, first, max_steps
         )
 
     @staticmethod
@@ -120,7 +123,7 @@ class FiniteMDP:
         (lowest, states), (first, actions) = (
             (int(space.low[0]), int(space.high[0] - space.low[0]) + 1) for space in (observation, action)
         )
-        outcomes = []
+        outcomes: list[tuple[Any, ...]] = []
         for state in range(states):
             try:
                 own = _entry(table, state, lowest)

@@ -5,19 +5,21 @@ from __future__ import annotations
 import importlib
 import math
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 from sparring.envs.protocol import EnvSpec, Group
 from sparring.envs.spaces import Space
 from sparring.envs.spiel import PREFIX
-from sparring.errors import InputError, did_you_mean
+from sparring.errors import InputError, did_you_mean, not_installed
 
 try:
     import pyspiel
 except ModuleNotFoundError:
-    raise InputError('OpenSpiel is not installed. Run: pip install "sparring[openspiel]"') from None
+    raise not_installed("An OpenSpiel game", "open_spiel>=2") from None
 
-Game, State, GameType = pyspiel.Game, pyspiel.State, pyspiel.GameType
+Game: TypeAlias = pyspiel.Game
+State: TypeAlias = pyspiel.State
+GameType = pyspiel.GameType
 
 
 def load_game(env: str, env_args: Mapping[str, Any]) -> Game:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -13,6 +14,8 @@ from rich.table import Table
 from sparring.envs.catalog import BUILT_IN, ORIGINALS
 from sparring.platform.cli.output import AsJson, Assignments, Output, number, table
 from sparring.platform.config import load_config, recipes
+from sparring.platform.config.loader import recipe_file
+from sparring.platform.config.text import read_table
 from sparring.policies.fit import fitting
 from sparring.policies.settings import PRESETS
 
@@ -28,8 +31,27 @@ _OTHER_ENVIRONMENTS = {
 _MOST_AGENTS_LISTED = 8
 
 
-def list_choices(as_json: AsJson = False) -> None:
-    """List recipes, algorithms and environments."""
+def list_choices(
+    recipe: Annotated[
+        str | None, typer.Argument(metavar="[RECIPE]", help="Print this recipe, to start a config from.")
+    ] = None,
+    schema: Annotated[bool, typer.Option("--schema", help="Print the JSON schema of configs.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List recipes, algorithms and environments, or print one recipe."""
+    if schema:
+        from sparring.platform.json_schema import json_schema
+
+        print(json.dumps(json_schema(), indent=1))
+    elif recipe is None:
+        _list_all(Output(as_json))
+    elif as_json:
+        Output(as_json).result(read_table(recipe_file(recipe)))
+    else:
+        print(recipe_file(recipe).read_text("utf-8"), end="")
+
+
+def _list_all(output: Output) -> None:
     families: dict[str, list[str]] = {}
     for name, preset in PRESETS.items():
         family = re.sub(r"\B([A-Z])", r" \1", type(preset).__name__.removesuffix("Settings")).capitalize()
@@ -37,7 +59,7 @@ def list_choices(as_json: AsJson = False) -> None:
     built_in = {
         name: f"compiled twin of {ORIGINALS[name]}" if name in ORIGINALS else "built in" for name in BUILT_IN
     }
-    Output(as_json).result(
+    output.result(
         {"recipes": list(recipes()), "algorithms": list(PRESETS), "environments": list(BUILT_IN)},
         table(recipes().items(), ["Recipes", ""]),
         table(((family, ", ".join(names)) for family, names in families.items()), ["Algorithms", ""]),

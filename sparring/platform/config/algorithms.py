@@ -84,7 +84,7 @@ def _keys(settings: Settings) -> set[str]:
 def _checked(annotation: Any) -> Any:
     """The annotation, with the checks that its shape implies."""
     if dataclasses.is_dataclass(annotation) and isinstance(annotation, type):
-        return Annotated[Any, PlainValidator(partial(replace_checked, annotation()))]
+        return Annotated[annotation, PlainValidator(partial(replace_checked, annotation()))]
     if annotation is OwnClass:
         return ClassName
     if annotation in _SHAPE_CHECKS:

@@ -37,7 +37,8 @@ def _named(code: Any) -> Any:
     return f"{code.__module__}:{code.__qualname__}" if hasattr(code, "__qualname__") else code
 
 
-ClassName = Annotated[OwnClass, Field(pattern=r"^.+:[^\s:<>]+$"), BeforeValidator(_named)]
+CLASS_NAME = r"^.+:[^\s:<>]+$"
+ClassName = Annotated[OwnClass, Field(pattern=CLASS_NAME), BeforeValidator(_named)]
 
 
 def key(default: Any, description: str, **bounds: float) -> Any:
@@ -145,7 +146,7 @@ class Block(BaseModel):
         if value is None and (isinstance(field.default, dict | list) or _keys_of(field.default)):
             return field.get_default()  # a heading with nothing under it
         try:
-            checked = validate(value)
+            checked = validate(_as_listed(value, _types_in(field.annotation)))
             if not _takes_boolean_for_number(value, field) and _is_within(checked, bounds_of(field)):
                 return checked
         except ValidationError as error:
@@ -170,6 +171,15 @@ def _leaves(value: Any) -> Iterator[Any]:
 
 def _types_in(annotation: Any) -> list[Any]:
     return [annotation, *(inner for part in get_args(annotation) for inner in _types_in(part))]
+
+
+def _as_listed(value: Any, choices: list[Any]) -> Any:
+    """One of the words that a key takes, whatever its case."""
+    if type(value) is dict:
+        return {
+            name: _as_listed(part, choices) if isinstance(part, str) else part for name, part in value.items()
+        }
+    return word if isinstance(value, str) and (word := value.strip().lower()) in choices else value
 
 
 def _takes_boolean_for_number(value: Any, field: FieldInfo) -> bool:

@@ -9,13 +9,13 @@ from typing import Any
 
 from sparring.errors import InputError, did_you_mean
 from sparring.platform.config.algorithms import as_table, canonical_name
+from sparring.platform.config.keys import Table, nested
 from sparring.platform.config.saving import as_tree, refuse_unsaved
 from sparring.platform.config.schema import Config
 from sparring.platform.config.text import parse_assignment, read_table
 
 Source = str | os.PathLike[str] | Mapping[str, Any] | Config | None
 Overrides = Sequence[str] | Mapping[str, Any]
-Table = dict[str, Any]
 
 RECIPES = Path(__file__).parents[2] / "recipes"
 
@@ -26,6 +26,13 @@ def recipes() -> dict[str, str]:
         path.stem: path.read_text("utf-8").partition("\n")[0].removeprefix("#").strip()
         for path in sorted(RECIPES.glob("*.yaml"))
     }
+
+
+def recipe_file(name: str) -> Path:
+    if canonical_name(name) not in recipes():
+        hint = did_you_mean(name, recipes()) or f" The recipes are: {', '.join(recipes())}."
+        raise InputError(f'There is no recipe "{name}".{hint}')
+    return RECIPES / f"{canonical_name(name)}.yaml"
 
 
 def load_config(source: Source = None, overrides: Overrides = ()) -> Config:
@@ -41,7 +48,10 @@ def read_source(source: Source) -> Table:
         return {}
     if isinstance(source, Config):
         return dict(as_tree(source))
-    return nest(source if isinstance(source, Mapping) else read_table(_find_file(os.fspath(source))))
+    if isinstance(source, Mapping):
+        return nest(source)
+    file = _find_file(os.fspath(source))
+    return nested(read_table(file).items(), str(file))
 
 
 def override(table: Table, overrides: Overrides) -> Table:
@@ -50,20 +60,7 @@ def override(table: Table, overrides: Overrides) -> Table:
 
 
 def nest(overrides: Overrides) -> Table:
-    """Dotted keys as nested tables."""
-    pairs = overrides.items() if isinstance(overrides, Mapping) else map(parse_assignment, overrides)
-    table: Table = {}
-    for name, value in pairs:
-        *parents, last = str(name).split(".")
-        inner = table
-        for parent in parents:
-            below = as_table(inner.get(parent)) if parent == "algorithm" else inner.get(parent)
-            inner[parent] = dict(below) if isinstance(below, Mapping) else {}
-            inner = inner[parent]
-        earlier, later = inner.get(last), as_table(value) if last == "algorithm" else value
-        both_tables = isinstance(earlier, Mapping) and isinstance(later, Mapping)
-        inner[last] = {**inner[last], **later} if both_tables else value
-    return table
+    return nested(overrides.items() if isinstance(overrides, Mapping) else map(parse_assignment, overrides))
 
 
 def _merge(base: Any, new: Any, path: tuple[str, ...]) -> Any:
@@ -84,7 +81,7 @@ def _find_file(name: str) -> Path:
     if os.path.isfile(path):
         return path
     if canonical_name(name) in recipes():
-        return RECIPES / f"{canonical_name(name)}.yaml"
+        return recipe_file(name)
     if path.suffix.lower() in (".yaml", ".yml", ".json") or os.path.exists(path):
         return path
     hint = did_you_mean(name, recipes()) or f" For an environment, write env={name}."

@@ -9,8 +9,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, PlainValidator, StringConstraints, model_validator
 
+from sparring.envs.catalog import BUILT_IN
 from sparring.errors import did_you_mean
-from sparring.platform.config.algorithms import as_table, build_settings, replace_checked
+from sparring.platform.config.algorithms import as_table, build_settings, canonical_name, replace_checked
 from sparring.platform.config.block import Block, ClassName, key, located, refusal
 from sparring.policies.settings import Auto, ModelSettings, Settings
 
@@ -34,6 +35,7 @@ def _tag_as_text(value: Any) -> Any:
     return str(value).lower() if isinstance(value, bool) else value
 
 
+ONE_OR_MORE = BeforeValidator(_as_list)
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1), BeforeValidator(_path_as_text)]
 Reference = Text | Callable[..., Any]
 AgentId = Annotated[str, BeforeValidator(_id_as_text)]
@@ -68,7 +70,7 @@ class Stage(Block):
 
 
 class PolicyEntry(Block):
-    agents: Annotated[list[AgentId], BeforeValidator(_as_list)] = key(..., "Agent ids or glob patterns.")
+    agents: Annotated[list[AgentId], ONE_OR_MORE] = key(..., "Agent ids or glob patterns.")
     fixed: Reference | None = key(None, "An opponent that plays these seats and does not learn.")
     algorithm: Annotated[Arguments | None, BeforeValidator(as_table)] = key(
         None, "Keys over the top-level `algorithm`; another name starts from that preset."
@@ -114,7 +116,7 @@ class Resources(Block):
 class Evaluation(Block):
     every_seconds: float | Auto = key("auto", "Time between evaluations during training.", ge=0)
     episodes: int = key(100, "Episodes in each; 0 turns them off during training.", ge=0, le=10**7)
-    against: Annotated[list[Reference], BeforeValidator(_as_list)] = key([], "Opponents to score against.")
+    against: Annotated[list[Reference], ONE_OR_MORE] = key([], "Opponents to score against.")
     greedy: bool = key(False, "Play the best action instead of sampling.")
     env_args: Arguments = key({}, "Arguments that differ from training.")
     max_steps: int = key(10_000, "An episode is cut off after this many steps.", ge=1, le=10**9)
@@ -145,15 +147,20 @@ class Tracking(Block):
 
 def _switch(value: Any) -> Any:
     """`tracking: true` is the default block. YAML 1.2 leaves `on` and `off` as text."""
-    if value in (True, "on", "yes"):
-        return {}
-    return False if value in ("off", "no") else value
+    word = str(value).lower()
+    return {} if word in ("true", "on", "yes") else False if word in ("false", "off", "no") else value
+
+
+def _usual_env(env: Any) -> Any:
+    return canonical_name(env) if isinstance(env, str) and canonical_name(env) in BUILT_IN else env
 
 
 class Config(Block):
-    env: Reference = key(..., "Name the environment, as in env=CartPole-v1; `sparring list` shows more.")
+    env: Annotated[Reference, BeforeValidator(_usual_env)] = key(
+        ..., "Name the environment, as in env=CartPole-v1; `sparring list` shows more."
+    )
     env_args: Arguments = key({}, "Keyword arguments of the environment.")
-    wrappers: Annotated[list[Reference | dict[Reference, Arguments | None]], BeforeValidator(_as_list)] = key(
+    wrappers: Annotated[list[Reference | dict[Reference, Arguments | None]], ONE_OR_MORE] = key(
         [], "`module:callable` or `{module:callable: {arguments}}`, applied in order."
     )
     metrics: dict[str, Literal["sum", "last", "mean", "max", "min"]] = key(

@@ -1,22 +1,17 @@
-"""Settings that cannot work together, or cannot fit in memory, are refused before anything starts."""
-
-import math
-from collections.abc import Mapping
-from itertools import pairwise
-
-import psutil
+"""Settings that cannot work together are refused before anything starts."""
 
 from sparring.envs.protocol import EnvSpec
 from sparring.envs.spaces import ActionLayout
 from sparring.errors import InputError
 from sparring.platform.config import Config
-from sparring.platform.planning.defaults import Workload, replays
+from sparring.platform.planning.defaults import replays
 from sparring.platform.planning.lineup import two_sides
 from sparring.platform.planning.lookup import check_size
+from sparring.platform.planning.memory import require_room
 from sparring.policies.blueprint import Blueprint
 from sparring.policies.networks import Network
 from sparring.policies.networks.encoders import sides_after
-from sparring.policies.networks.heads import ImplicitHead, PointsHead, ScalarHead, head_class
+from sparring.policies.networks.heads import PointsHead, ScalarHead, head_class
 from sparring.policies.networks.reader import image_of, width_of
 from sparring.policies.settings import (
     BanditSettings,
@@ -28,8 +23,6 @@ from sparring.policies.settings import (
 )
 
 WIDEST_INPUT = 10**7
-BYTES_PER_WEIGHT = 20
-"""The weight, its gradient, Adam's two moments and one copy."""
 
 
 def check_pool(config: Config, spec: EnvSpec, networks: dict[str, Network]) -> None:
@@ -41,10 +34,10 @@ def check_pool(config: Config, spec: EnvSpec, networks: dict[str, Network]) -> N
             )
         return
     snapshot = sum(tensor.nbytes for network in networks.values() for tensor in network.state_dict().values())
-    _check_memory({"self_play.pool_size": size * snapshot})
+    require_room({"self_play.pool_size": size * snapshot})
 
 
-def check_blueprint(blueprint: Blueprint, work: Workload, copies: int) -> None:
+def check_blueprint(blueprint: Blueprint) -> None:
     settings, model = blueprint.settings, blueprint.model
     if model.memory != "none" and not model.hidden:
         raise InputError("model.memory needs at least one layer in model.hidden.")
@@ -57,24 +50,7 @@ def check_blueprint(blueprint: Blueprint, work: Workload, copies: int) -> None:
     if isinstance(settings, PolicyGradientSettings) and settings.central and not settings.baseline:
         raise InputError(f"{settings.name} is a central critic, so it needs algorithm.baseline.")
     if isinstance(settings, QSettings):
-        head = head_class(settings.head)
-        if settings.mixer != "none" and not issubclass(head, ScalarHead):
-            raise InputError(f"{settings.name} mixes means, so it needs algorithm.head=scalar.")
-        if settings.lambda_ is not None and settings.n_step > 1:
-            raise InputError(
-                "algorithm.lambda learns from fresh rollouts and n_step from replay. Give one of them."
-            )
-        if settings.risk < 1 and issubclass(head, ScalarHead):
-            raise InputError(
-                "algorithm.risk needs a distribution: set algorithm.head to categorical, "
-                "quantile or implicit."
-            )
-        if settings.prioritized and not replays(settings):
-            raise InputError("algorithm.prioritized needs replay, and algorithm.lambda learns without it.")
-        if blueprint.skills and not issubclass(head, PointsHead):
-            raise InputError(
-                "init: a composition cannot be trained with a categorical head. Any other will do."
-            )
+        _check_q(settings, blueprint)
     if isinstance(settings, SoftSettings):
         _check_soft(settings, blueprint)
     if isinstance(settings, TableSettings | BanditSettings):
@@ -85,29 +61,23 @@ def check_blueprint(blueprint: Blueprint, work: Workload, copies: int) -> None:
             f'"{blueprint.agents[0]}" observes {inputs:,} numbers, and the limit is {WIDEST_INPUT:,}.'
         )
 
-    step_bytes = work.decisions * work.row_bytes
-    needs = {
-        "resources.envs_per_runner": 4 * copies * step_bytes,
-        "algorithm.batch": 2 * int(settings.batch) * step_bytes,
-    }
-    if isinstance(settings, DeepSettings) and model.hidden != "auto":
-        sizes = [0 if model.conv or model.network else inputs, *model.hidden]
-        if isinstance(settings, QSettings):
-            atoms = 1 if issubclass(head, ScalarHead | ImplicitHead) else settings.atoms
-            sizes.append(math.prod(ActionLayout(blueprint.action).choices) * atoms)
-        needs["model"] = BYTES_PER_WEIGHT * sum(a * b for a, b in pairwise(sizes))
-    if isinstance(settings, QSettings) and replays(settings):
-        needs["algorithm.replay"] = int(settings.replay) * work.row_bytes / work.frames
-        needs["algorithm.minibatch"] = 8 * int(settings.minibatch) * (1 + settings.n_step) * work.row_bytes
-    _check_memory(needs)
 
-
-def _check_memory(needs: Mapping[str, float]) -> None:
-    memory = psutil.virtual_memory().total
-    for key in (key for key, size in needs.items() if size > memory):
+def _check_q(settings: QSettings, blueprint: Blueprint) -> None:
+    head = head_class(settings.head)
+    if settings.mixer != "none" and not issubclass(head, ScalarHead):
+        raise InputError(f"{settings.name} mixes means, so it needs algorithm.head=scalar.")
+    if settings.lambda_ is not None and settings.n_step > 1:
         raise InputError(
-            f"{key} needs {needs[key] / 2**30:,.0f} GiB, and this machine has {memory / 2**30:.0f} GiB."
+            "algorithm.lambda learns from fresh rollouts and n_step from replay. Give one of them."
         )
+    if settings.risk < 1 and issubclass(head, ScalarHead):
+        raise InputError(
+            "algorithm.risk needs a distribution: set algorithm.head to categorical, quantile or implicit."
+        )
+    if settings.prioritized and not replays(settings):
+        raise InputError("algorithm.prioritized needs replay, and algorithm.lambda learns without it.")
+    if blueprint.skills and not issubclass(head, PointsHead):
+        raise InputError("init: a composition cannot be trained with a categorical head. Any other will do.")
 
 
 def _check_soft(settings: SoftSettings, blueprint: Blueprint) -> None:

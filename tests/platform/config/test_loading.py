@@ -24,14 +24,31 @@ BASE = {
         TYPED.replace("\n", "\r\n").encode("utf-8-sig"),
         TYPED.encode("utf-16"),
         b"env: CartPole-v1\nalgorithm: SOFT-Q\nalgorithm.lr: .0001\nalgorithm.replay: 1000000\nmodel:\n",
+        b"Env: CartPole-v1\nALGORITHM: {Name: soft-q, LR: '1e-4', Replay: 1E6}\nStop.Steps: 1e6\n",
     ],
-    ids=["plain", "windows", "utf-16", "dotted"],
+    ids=["plain", "windows", "utf-16", "dotted", "capitals"],
 )
 def test_a_file_is_read_however_it_was_saved(content):
     Path("config.yaml").write_bytes(content)
     config = load_config("config.yaml")
     assert (config.env, config.algorithm.name, config.algorithm.lr) == ("CartPole-v1", "soft-q", 0.0001)
     assert repr((config.algorithm.replay, config.stop.steps)) == "(1000000, 1000000)"
+
+
+def test_the_case_of_sparrings_own_words_does_not_matter_and_that_of_the_users_is_kept():
+    own = ["env_args.Size=Auto", "stop.Apples=3", "policies.Red-Team.agents=Red", "tracking.tags.Who=Me"]
+    clean = ["env=tic-tac-toe", "algorithm.head=quantile", "algorithm.n_step=2", "model.memory=gru"]
+    clean += ["self_play.opponents=nash", "resources.synchronous=auto", "metrics.Apples=sum"]
+    typed = ["env=Tic_Tac_Toe", "algorithm.Head=Quantile", "algorithm.n-step=2", "model.memory=GRU"]
+    typed += ["Self-Play.opponents=Nash", "resources.synchronous=AUTO", "Metrics.Apples=Sum"]
+    config = load_config(None, typed + own)
+    assert config == load_config(None, clean + own)
+    assert (config.env_args, config.stop.metrics) == ({"Size": "Auto"}, {"Apples": 3})
+    assert (config.policies["Red-Team"].agents, config.tracking.tags) == (["Red"], {"Who": "Me"})
+
+
+def test_the_last_of_two_arguments_holds():
+    assert load_config(BASE, ["seed=1", "Seed=2"]).seed == 2
 
 
 def test_json_is_read_with_its_escapes_and_no_key_twice():
@@ -142,6 +159,10 @@ def test_a_wrong_value_is_named_in_one_line(assignments, message):
     ("content", "message"),
     [
         (b"env: tag\nseed: 1\nseed: 2\n", 'bad.yaml, line 3: found duplicate key "seed"'),
+        (b"env: tag\nseed: 1\nSeed: 2\n", 'bad.yaml: found duplicate key "seed"'),
+        (b"env: tag\nstop: {steps: 1}\nstop.steps: 2\n", 'duplicate key "stop.steps"'),
+        (b"env: tag\nalgorithm: ppo\nalgorithm.name: dqn\n", 'duplicate key "algorithm.name"'),
+        (b"env: tag\nalgorithm: {lambda: 1, lambda_: 0}\n", 'duplicate key "lambda"'),
         (b"env: [tag\nseed: 1\n", "bad.yaml, line 2"),
         (b"- env\n", "must hold keys and values"),
         (b"", "must hold keys and values"),
