@@ -1,0 +1,40 @@
+env: bandit
+env_args: {}
+wrappers: []
+metrics: {regret: sum}
+teams: null
+curriculum: []
+algorithm: {name: thompson, gamma: 0.0, batch: 4, rule: thompson, epsilon: 0.0, confidence: 1.0, context: linear}
+model:
+  hidden: [8]
+  conv: []
+  activation: relu
+  layer_norm: false
+  memory: none
+  seat: true
+  network: null
+  scale_observations: false
+  precision: float32
+  bins: auto
+  bounds: auto
+init: null
+policies: shared
+self_play: {opponents: latest, latest_share: 0.5, pool_size: 20, snapshot_every: auto, nash_games: 32, negamax: false, openings: 0}
+curiosity: 0.0
+hindsight: false
+shaping: null
+demonstrations: null
+resources: {runners: 0, envs_per_runner: 4, cpus_per_runner: 1, gpus_per_runner: 0, learners: 0, gpus_per_learner: auto, synchronous: auto, max_staleness: 2, env_timeout: 60, address: null}
+stop: {steps: 256}
+evaluation:
+  every_seconds: auto
+  episodes: 0
+  against: []
+  greedy: false
+  env_args: {}
+  max_steps: 10000
+  openings: 0
+checkpoint: {every_seconds: 60, keep: 3, replay: true}
+tracking: false
+seed: 0
+output: null

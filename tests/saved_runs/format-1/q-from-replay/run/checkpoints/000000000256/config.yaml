@@ -1,0 +1,76 @@
+env: tic-tac-toe
+env_args: {}
+wrappers: []
+metrics: {}
+teams: null
+curriculum: []
+algorithm:
+  name: soft-q
+  gamma: 0.99
+  batch: 4
+  lr:
+  - [0.0, 0.003]
+  - [0.4, 0.0004]
+  - [1.0, 0.0]
+  momentum: 0.9
+  minibatch: 8
+  epochs: 1
+  max_grad_norm: 10.0
+  sequence: 32
+  compile: false
+  head: categorical
+  atoms: 5
+  support: auto
+  temperature: 0.012
+  risk: 1.0
+  epsilon:
+  - [0.0, 1.0]
+  - [0.15, 0.01]
+  - [1.0, 0.0]
+  lambda: null
+  n_step: 1
+  double: false
+  dueling: true
+  mixer: none
+  replay: 64
+  prioritized: false
+  steps_per_update: 4.0
+  warmup: 32
+  symmetries: true
+  target_every: 20
+  sampler: stein
+  particles: 16
+  target_entropy: null
+model:
+  hidden: [8]
+  conv: []
+  activation: relu
+  layer_norm: true
+  memory: none
+  seat: true
+  network: null
+  scale_observations: true
+  precision: float32
+  bins: auto
+  bounds: auto
+init: null
+policies: shared
+self_play: {opponents: prioritized, latest_share: 0.5, pool_size: 2, snapshot_every: auto, nash_games: 32, negamax: true, openings: 0}
+curiosity: 0.0
+hindsight: false
+shaping: null
+demonstrations: null
+resources: {runners: 0, envs_per_runner: 4, cpus_per_runner: 1, gpus_per_runner: 0, learners: 0, gpus_per_learner: auto, synchronous: auto, max_staleness: 2, env_timeout: 60, address: null}
+stop: {steps: 256}
+evaluation:
+  every_seconds: auto
+  episodes: 0
+  against: []
+  greedy: false
+  env_args: {}
+  max_steps: 10000
+  openings: 0
+checkpoint: {every_seconds: 60, keep: 3, replay: true}
+tracking: false
+seed: 0
+output: run
