@@ -1,10 +1,13 @@
 """A Ray cluster of several nodes on this machine, and the processes of a run on it."""
 
+import os
+import socket
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -27,6 +30,56 @@ def cluster_of(*workers: dict[str, Any]) -> Iterator[Cluster]:
             yield cluster
         finally:
             cluster.shutdown()
+
+
+def private_environment(programs: Path, home: Path) -> dict[str, str]:
+    """Variables under which Ray and MLflow stay on 127.0.0.1, and `programs` come first on the path."""
+    # A Ray head that finds this file does not ask the cloud metadata services where it runs.
+    (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    inherited = {
+        name: value for name, value in os.environ.items() if not name.startswith(("RAY_", "MLFLOW_"))
+    }
+    return inherited | {
+        "HOME": str(home),
+        "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "",
+        "MLFLOW_DISABLE_TELEMETRY": "true",
+    }
+
+
+@contextmanager
+def ray_head(programs: Path, project: Path, environment: dict[str, str]) -> Iterator[Callable[..., Any]]:
+    """A head as users start it. Yields a function that runs `ray job …` in the project's folder."""
+    with ExitStack() as stack:
+        ports = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(4)
+        ]
+    environment = environment | {"RAY_API_SERVER_ADDRESS": f"http://127.0.0.1:{ports[1]}"}
+
+    def ray(*arguments: str) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
+            [programs / "ray", *arguments], env=environment, cwd=project, capture_output=True, text=True
+        )
+
+    ray("get-auth-token", "--generate").check_returncode()
+    kinds = ("port", "dashboard-port", "ray-client-server-port", "dashboard-agent-listen-port")
+    options = [f"--{kind}={port}" for kind, port in zip(kinds, ports, strict=True)]
+    options += ["--num-cpus=1", "--min-worker-port=0", "--max-worker-port=0"]
+    head = subprocess.Popen(
+        [programs / "ray", "start", "--head", "--block", *options],
+        env=environment,
+        cwd=environment["HOME"],
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+    try:
+        wait_for(lambda: ray("job", "list").returncode == 0, head)
+        yield lambda *arguments: ray("job", *arguments)
+    finally:
+        head.terminate()
+        head.communicate()
 
 
 def actors(role: str, under: psutil.Process | None = None) -> list[psutil.Process]:
