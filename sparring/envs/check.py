@@ -62,9 +62,8 @@ def check_env(env: Env, env_args: Mapping[str, Any], wrappers: Sequence[Wrapper]
                 report.spec, report.api = batch.spec, _api(batch)
                 _play(batch, report)
             steps = min(STEPS_TO_REPEAT, report.steps // 4 + 1)
-            if not any(breach.fatal for breach in report.breaches) and _trace(make(), steps) != _trace(
-                make(), steps
-            ):
+            playable = not any(breach.fatal for breach in report.breaches)
+            if playable and _trace(make(), steps) != _trace(make(), steps):
                 report.breaches.append(IGNORES_SEED)
     except EnvError as error:
         fix = "Return what the API and the spaces promise; training would stop here."
@@ -147,9 +146,7 @@ class _Inspector:
         ):
             for c, member in np.argwhere(batch.acting[:, group.seats]):
                 seat, mask = group.seats[member], batch.mask[g][c, member]
-                if mask.size and not all(
-                    part.any() for part in np.split(mask, np.cumsum(actions.choices)[:-1])
-                ):
+                if mask.size and not actions.has_options(mask):
                     fix = "Give it a legal action, such as passing, or end it."
                     yield seat, "it must act, but its action mask is empty.", fix, True
                 halves = observations.split(batch.observation[g][c, member])

@@ -26,8 +26,7 @@ class LenientSeat(SeatView):
         row, mask = self._pack(action), self.mask(batch)
         if mask.size:
             columns = np.flatnonzero(self.actions.is_choice)
-            first_options = np.cumsum([0, *self.actions.choices[:-1]])
-            illegal = columns[~mask[first_options + row[columns].astype(int)]]
+            illegal = columns[~mask[self.actions.first_options + row[columns].astype(int)]]
             row[illegal] = legal[illegal]
         return row
 

@@ -50,7 +50,8 @@ def test_a_sound_environment_has_no_breach(env, api):
         (Turns, {"metadata": {"negamax": True}}, "do not sum to zero", False),
     ],
 )
-def test_each_breach_is_found_alone(base, attributes, problem, fatal):
+def test_each_breach_is_found_alone(base, attributes, problem, fatal, monkeypatch):
+    monkeypatch.setattr("sparring.envs.check.MOST_SECONDS", np.inf)
     (breach,) = check_env(variant(base, **attributes), {}).breaches
     assert problem in breach.problem
     assert breach.fatal == fatal

@@ -19,7 +19,7 @@ class ActionLayout:
         self.choices = tuple((self.high[self.is_choice] - self.low[self.is_choice] + 1).astype(int).tolist())
         """How many options each choice has. A mask is these options, one choice after another."""
         self.mask_width = sum(self.choices)
-        self._starts = np.cumsum(self.choices, dtype=np.int64) - np.array(self.choices, np.int64)
+        self.first_options = np.cumsum(self.choices, dtype=np.int64) - np.array(self.choices, np.int64)
         self.discrete = bool(self.is_choice.all())
         self.dtype = np.dtype(np.int64 if self.discrete else np.float32)
         ends = np.cumsum([leaf.size for leaf in leaves]).tolist()
@@ -33,7 +33,7 @@ class ActionLayout:
     @cached_property
     def combined_options(self) -> np.ndarray:
         """[combination, choice]: where in a mask each of its options lies."""
-        return self.combinations + self._starts
+        return self.combinations + self.first_options
 
     def empty(self, *lead: int) -> np.ndarray:
         return np.zeros((*lead, self.width), self.dtype)
@@ -62,11 +62,11 @@ class ActionLayout:
         chosen = row[self.is_choice].astype(np.int64)
         if not (np.isfinite(row).all() and (chosen >= 0).all() and (chosen < self.choices).all()):
             return False
-        return not mask.size or bool(mask[self._starts + chosen].all())
+        return not mask.size or bool(mask[self.first_options + chosen].all())
 
     def has_options(self, masks: np.ndarray) -> np.ndarray:
         """[..., options] -> [...]: whether every choice has a legal option."""
-        return np.asarray(np.logical_or.reduceat(masks, self._starts, -1).all(-1))
+        return np.asarray(np.logical_or.reduceat(masks, self.first_options, -1).all(-1))
 
     def pack_mask(self, mask: Any) -> np.ndarray:
         """One array, or nested as Gymnasium's `sample` takes it, as a row of booleans."""

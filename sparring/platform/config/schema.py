@@ -200,23 +200,25 @@ class Config(Block):
         return data
 
     def settings_for(self, policy: str) -> Settings:
-        entry = self._entries().get(policy)
+        entry = self.entries.get(policy)
         return (
             build_settings(entry.algorithm, self.algorithm) if entry and entry.algorithm else self.algorithm
         )
 
     def model_for(self, policy: str) -> ModelSettings:
-        entry = self._entries().get(policy)
+        entry = self.entries.get(policy)
         return replace_checked(self.model, entry.model) if entry and entry.model else self.model
 
-    def _entries(self) -> dict[str, PolicyEntry]:
+    @property
+    def entries(self) -> dict[str, PolicyEntry]:
+        """The table of `policies`; empty for shared and separate."""
         return self.policies if isinstance(self.policies, dict) else {}
 
     @model_validator(mode="after")
     def _check_policies(self) -> Self:
         if not self.policies:
             raise refusal("is an empty table.", "policies")
-        for name in self._entries():
+        for name in self.entries:
             with located("policies", name, "algorithm"):
                 self.settings_for(name)
             with located("policies", name, "model"):

@@ -2,7 +2,8 @@
 
 from sparring.platform.config import Config
 from sparring.platform.planning import defaults
-from sparring.platform.planning.defaults import MINIBATCH_BYTES, Workload, choose_batch, choose_copies, fill
+from sparring.platform.planning.defaults import MINIBATCH_BYTES, choose_batch, choose_copies, fill
+from sparring.platform.planning.workload import Workload
 from sparring.policies.settings import CloningSettings, ModelSettings, Settings
 
 __all__ = ["choose_batch", "choose_copies", "choose_model", "choose_settings"]

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from typing import Any, TypeVar
 
-import numpy as np
 import torch
 
-from sparring.envs.spaces import ActionLayout, ObservationLayout, Space
+from sparring.envs.spaces import ActionLayout
 from sparring.platform.config import Config
 from sparring.platform.planning.compiling import choose_compile
+from sparring.platform.planning.workload import Workload
 from sparring.policies.networks.continuous.box import Box
-from sparring.policies.networks.encoders import pooled
 from sparring.policies.networks.heads import HEADS
-from sparring.policies.networks.reader import SMALLEST_PICTURE, bounds_mislead, image_of
+from sparring.policies.networks.reader import bounds_mislead
 from sparring.policies.settings import (
     Convolution,
     DeepSettings,
@@ -31,46 +30,6 @@ MINIBATCH_BYTES = 2**24
 FEWEST_ROUNDS = 40
 
 Block = TypeVar("Block", bound=ModelSettings | Settings)
-
-
-@dataclass(frozen=True)
-class Workload:
-    """One policy's share of the environment."""
-
-    observation: Space
-    action: Space
-    decisions: float
-    """For each step of the environment."""
-    reward: float
-    """The size of one decision's reward under random play."""
-    vectorised: bool
-    frames: int
-    seen: np.ndarray
-    """Rows of some observations under random play."""
-    steps: int
-    """How long the run is expected to be."""
-    time_limit: float
-    """The steps after which every episode is cut, or infinity."""
-
-    @property
-    def row_bytes(self) -> int:
-        layout = ObservationLayout(self.observation)
-        return layout.width * layout.dtype.itemsize + 64
-
-    @property
-    def side(self) -> int:
-        """The shorter side of its largest image, as convolutions meet it; 0 if it has none."""
-        images = [image for _, leaf in self.observation.leaves if (image := image_of(leaf))]
-        return max((min(i.height // pooled(i)[0], i.width // pooled(i)[1]) for i in images), default=0)
-
-    @property
-    def is_visual(self) -> bool:
-        return self.side >= SMALLEST_PICTURE
-
-    @property
-    def is_plentiful(self) -> bool:
-        """Steps are cheap and there will be millions, so fresh ones beat passes over old ones."""
-        return self.vectorised and self.steps >= 2_000_000
 
 
 def fill(block: Block, **choices: Any) -> Block:

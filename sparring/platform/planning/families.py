@@ -4,7 +4,7 @@ from typing import Any, Protocol
 
 from sparring.platform.config import Config
 from sparring.platform.planning import cloning, defaults, lookup
-from sparring.platform.planning.defaults import Workload
+from sparring.platform.planning.workload import Workload
 from sparring.policies.settings import (
     BanditSettings,
     CloningSettings,

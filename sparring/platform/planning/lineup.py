@@ -11,6 +11,7 @@ from sparring.envs.protocol import EnvSpec, Group
 from sparring.errors import InputError, did_you_mean
 from sparring.platform.config import Config, PolicyEntry
 
+Agents = tuple[str, ...]
 Spaces = dict[str, Group]
 """Each agent's spaces, as a group without seats."""
 Sides = tuple[list[int], list[int]]
@@ -41,7 +42,7 @@ def spaces_by_agent(stages: Sequence[EnvSpec]) -> Spaces:
     return spaces
 
 
-def assign(config: Config, spaces: Spaces) -> dict[str, tuple[str, ...]]:
+def assign(config: Config, spaces: Spaces) -> dict[str, Agents]:
     """The agents of each policy, fixed ones included."""
     if config.policies == "separate":
         return {agent: (agent,) for agent in spaces}
@@ -85,7 +86,7 @@ def scoring_teams(config: Config, spec: EnvSpec) -> list[list[int]]:
 
 def fixed_seats(config: Config, spec: EnvSpec) -> dict[int, str | Callable[..., Any]]:
     """The seats that do not learn, each with the opponent that plays it."""
-    entries = config.policies.values() if isinstance(config.policies, dict) else ()
+    entries = config.entries.values()
     playing = (next((each for each in entries if plays(each, agent)), None) for agent in spec.agents)
     return {seat: entry.fixed for seat, entry in enumerate(playing) if entry and entry.fixed is not None}
 

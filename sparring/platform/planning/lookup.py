@@ -12,7 +12,8 @@ import numpy as np
 from sparring.envs.spaces import ActionLayout, ObservationLayout
 from sparring.errors import InputError
 from sparring.platform.config import Config
-from sparring.platform.planning.defaults import Workload, fill
+from sparring.platform.planning.defaults import fill
+from sparring.platform.planning.workload import Workload
 from sparring.policies.blueprint import Blueprint
 from sparring.policies.fit import FEWEST_BINS, MOST_ENTRIES, MOST_FEATURES
 from sparring.policies.networks.lookup.arms import features_of

@@ -7,7 +7,8 @@ import psutil
 
 from sparring.envs.spaces import ActionLayout
 from sparring.errors import InputError
-from sparring.platform.planning.defaults import Workload, replays
+from sparring.platform.planning.defaults import replays
+from sparring.platform.planning.workload import Workload
 from sparring.policies.blueprint import Blueprint
 from sparring.policies.networks.encoders import sides_after
 from sparring.policies.networks.heads import ImplicitHead, QuantileHead, ScalarHead, head_class

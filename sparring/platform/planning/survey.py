@@ -10,6 +10,7 @@ from sparring.envs.random_play import RandomPlayer
 from sparring.platform.config import Config
 from sparring.platform.config.schema import DEFAULT_STEPS
 from sparring.platform.planning.stages import make_stage
+from sparring.policies.settings import Settings, TableSettings
 
 COPIES = 4
 FEWEST_MOVES, MOST_MOVES = 3, 500
@@ -37,6 +38,19 @@ class Survey:
     time_limit: float
     """The episodes' length if they were all cut short, and else infinity."""
     steps_per_second: float
+
+
+def survey_stages(config: Config) -> list[Survey]:
+    blocks = [config.algorithm, *map(config.settings_for, config.entries)]
+    plays = config.self_play.negamax is True or bool(config.stop.episodes) or any(map(_needs_play, blocks))
+    return [survey(config, stage, plays and not stage) for stage in range(len(config.curriculum) + 1)]
+
+
+def _needs_play(settings: Settings) -> bool:
+    """Whether its defaults depend on more than the first moves."""
+    return "auto" in (settings.gamma, getattr(settings, "temperature", 0)) or isinstance(
+        settings, TableSettings
+    )
 
 
 def survey(config: Config, stage: int, plays: bool) -> Survey:

@@ -47,8 +47,8 @@ def read_state(folder: Path) -> dict[str, Any]:
     if not (folder / STATE_FILE).is_file():
         raise InputError(f"{folder} is not a checkpoint: it has no {STATE_FILE}.")
     saved = json.loads((folder / STATE_FILE).read_text("utf-8"))
-    if saved["format"] != FORMAT:
-        raise InputError(f"{folder} has format {saved['format']}; this Sparring reads format {FORMAT}.")
+    if saved["format"] > FORMAT:
+        raise InputError(f"{folder} has format {saved['format']}: upgrade Sparring to read it.")
     learners = []
     for rank in range(saved["learners"]):
         files = {

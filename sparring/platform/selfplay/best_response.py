@@ -64,7 +64,7 @@ def _mean(result: Result, team: list[str]) -> tuple[float, float]:
 def _responding(
     config: Config, assigned: dict[str, tuple[str, ...]], team: list[str], policy: str, output: str
 ) -> Config:
-    entries = config.policies if isinstance(config.policies, dict) else {}
+    entries = config.entries
     table, frozen = {}, []
     for name, agents in assigned.items():
         entry = entries.get(name) or PolicyEntry(agents=list(agents))

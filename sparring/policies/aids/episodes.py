@@ -97,7 +97,7 @@ def _table(network: Network, arrays: Arrays, needs_outcomes: bool) -> Decisions 
         mask = _numbers(arrays, "masks", count, (layout.mask_width,), 1) > 0
     action = np.concatenate(_leaves(arrays, "actions", blueprint.action, count), 1)
     action -= np.where(layout.is_choice, layout.low, 0)
-    chosen = (action[:, layout.is_choice] + np.cumsum(layout.choices) - layout.choices).astype(np.int64)
+    chosen = (action[:, layout.is_choice] + layout.first_options).astype(np.int64)
     if mask.size and not (legal := np.take_along_axis(mask, chosen, 1).all(1)).all():
         raise ValueError(f"the action of row {legal.argmin()} is one that its mask forbids")
 

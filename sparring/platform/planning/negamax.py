@@ -1,0 +1,23 @@
+"""Whether a move is to be valued as minus the reply."""
+
+from sparring.errors import InputError
+from sparring.platform.config import Config
+from sparring.platform.planning.survey import Survey
+from sparring.policies.blueprint import Blueprint
+
+
+def uses_negamax(config: Config, first: Survey, blueprints: dict[str, Blueprint]) -> bool:
+    blueprint = next(iter(blueprints.values()))
+    needs = {
+        "two agents that share one policy": len(first.spec.agents) == len(blueprint.agents) == 2,
+        "an algorithm that is not for teams": not blueprint.settings.learns_as_team,
+        "a model without memory": blueprint.model.memory == "none",
+        "agents that move in turn": first.takes_turns,
+        "rewards that sum to zero": first.zero_sum,
+    }
+    unmet = [need for need, holds in needs.items() if not holds]
+    if config.self_play.negamax == "auto":
+        return first.spec.negamax and not unmet
+    if config.self_play.negamax and unmet:
+        raise InputError(f"self_play.negamax needs {unmet[0]}. Set it to auto or false.")
+    return config.self_play.negamax
