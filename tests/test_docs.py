@@ -9,16 +9,22 @@ from pathlib import Path
 import pytest
 
 from sparring.platform.cli import main
+from sparring.policies.settings import PRESETS
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+TOUR = ROOT / "docs" / "tour.md"
+CUT_SHORT = ["stop.steps=200", "tracking=false", "evaluation.episodes=0"]
+"""The tour's runs are long enough to learn, which the tests of each method cover."""
 
 
 @each_page
 def test_the_examples_run(page, tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.syspath_prepend(tmp_path)
+    if page == TOUR:
+        monkeypatch.setattr("sparring.platform.training.session.draw_pictures", lambda subject: None)
     script = types.ModuleType("page")
     monkeypatch.setitem(sys.modules, "page", script)
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE):
@@ -27,9 +33,16 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
         elif language == "bash":
             for line in code.replace("\\\n", "").splitlines():
                 if line.startswith("sparring "):
+                    words = shlex.split(line, comments=True)[1:]
                     with pytest.raises(SystemExit) as ended:
-                        main(shlex.split(line, comments=True)[1:])
+                        main(words + CUT_SHORT if page == TOUR and words[0] == "train" else words)
                     assert ended.value.code == 0, line
+
+
+def test_the_tour_has_a_command_for_every_algorithm():
+    assert set(re.findall(r"^sparring train .*algorithm=([\w-]+)", TOUR.read_text(), re.MULTILINE)) == set(
+        PRESETS
+    )
 
 
 @each_page
