@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
+from sparring.policies.trainers.gradient import Gradient
 from torch import nn
 
 from sparring.envs.adapters.rows import describe_space
 from sparring.envs.random_play import random_rows
 from sparring.envs.spaces import ActionLayout, Space
 from sparring.policies.fit import fitting
-from sparring.policies.trainers.gradient import Gradient
 from tests.policies.test_links import rollouts
 from tests.policies.test_optimiser import trainer_and_batch
 from tests.tasks import Cue, trained

@@ -2,6 +2,7 @@ import copy
 
 import pytest
 import torch
+from sparring.policies.trainers.gradient import Gradient, Objective
 from torch import nn
 
 from sparring.platform.config import load_config
@@ -9,7 +10,6 @@ from sparring.platform.plan import make_plan
 from sparring.platform.sampling.training import TrainingSampler
 from sparring.policies.settings import DeepSettings
 from sparring.policies.trainers import build_trainer
-from sparring.policies.trainers.gradient import Gradient, Objective
 from sparring.policies.trainers.optimiser import Optimiser
 from sparring.policies.trainers.peers import ALONE
 

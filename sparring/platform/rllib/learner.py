@@ -66,14 +66,10 @@ class SparringLearner(TorchLearner):
         """What the driver asks of an actor. All learners have the same weights, so the first sends them."""
         self.update(lessons, progress)
         weights = None if self._learner_index else self.module.get_state()
-        return Updated(weights, self.compile_seconds + numba_timer.seconds)
+        return Updated(weights, numba_timer.seconds)
 
     def compute_loss_for_module(self, **kwargs: Any) -> torch.Tensor:
         raise TypeError("Each trainer computes its own loss, within `update`.")
-
-    @property
-    def compile_seconds(self) -> float:
-        return sum([trainer.compile_seconds for trainer in self.trainers.values()])
 
     def statistics(self) -> tuple[int, dict[str, dict[str, float]]]:
         """Updates so far, and each policy's means since the last call."""

@@ -29,7 +29,8 @@ class SparringLearnerGroup(LearnerGroup):
         self.config, self._is_shut_down = config, False
         self._learner: SparringLearner | None = None
         self._workers: list[Any] = []
-        self._compiling = 0.0
+        self.compile_seconds = 0.0
+        """That the first learner has spent, if it is an actor."""
         if count := plan.config.resources.learners:
             actor_class: Any = ray.remote(SparringLearner).options(**options)
             self._workers = [
@@ -64,12 +65,8 @@ class SparringLearnerGroup(LearnerGroup):
             worker.update_and_report.remote(_shard(lessons, rank, size), progress)
             for rank, worker in enumerate(self._workers)
         ]
-        weights, self._compiling = self._gather(answers)[0]
+        weights, self.compile_seconds = self._gather(answers)[0]
         self.module.set_state(weights)
-
-    @property
-    def compile_seconds(self) -> float:
-        return self._learner.compile_seconds if self._learner else self._compiling
 
     def statistics(self) -> tuple[int, dict[str, dict[str, float]]]:
         """The first learner's."""

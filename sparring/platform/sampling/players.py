@@ -34,6 +34,7 @@ class Player(ABC):
 class NetworkPlayer(Player):
     def __init__(self, network: Network, mode: Mode) -> None:
         self.network, self.mode, self.memory_size = network, mode, network.memory_size
+        self.tapes = network.new_tapes()
 
     def choose(
         self,
@@ -43,7 +44,7 @@ class NetworkPlayer(Player):
         memory: np.ndarray,
         rng: np.random.Generator,
     ) -> Choice:
-        return self.network.act(observation, mask, seat, memory, rng, self.mode)
+        return self.network.act(observation, mask, seat, memory, rng, self.mode, self.tapes)
 
 
 class PlainPlayer(Player):

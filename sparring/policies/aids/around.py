@@ -16,10 +16,6 @@ class Around(Trainer):
         self.inner, self.progress = inner, 0.0
         self._prefix = f"{type(self).__name__}."
 
-    @property
-    def compile_seconds(self) -> float:
-        return self.inner.compile_seconds
-
     def update(self, progress: float) -> None:
         self.inner.update(progress)
         self.progress, self.updates = progress, self.inner.updates

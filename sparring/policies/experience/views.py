@@ -15,14 +15,14 @@ class Window(NamedTuple):
     """What follows each of the first `length` rows of some sequences, one link after another.
 
     A target of j + 1 steps is sum(paid[: j + 1]) + discount[j] * value[reached[j]], where `reached`
-    counts along rows.ravel(). Past a chain's end nothing is paid, and the other two repeat.
+    counts along an update's rows.ravel(). Past a chain's end nothing is paid, and the other two repeat.
     """
 
-    rows: np.ndarray  # [length + n, sequence]
-    exists: np.ndarray  # [n, length * sequence], whether this link does
-    paid: np.ndarray  # [n, length * sequence], discounted
-    reached: np.ndarray  # [n, length * sequence]
-    discount: np.ndarray  # [n, length * sequence]
+    rows: np.ndarray  # [update, length + n, sequence]
+    exists: np.ndarray  # [update, n, length * sequence], whether this link does
+    paid: np.ndarray  # [update, n, length * sequence], discounted
+    reached: np.ndarray  # [update, n, length * sequence]
+    discount: np.ndarray  # [update, n, length * sequence]
 
 
 def window(
@@ -34,6 +34,7 @@ def window(
     n: int,
     gamma: float,
 ) -> Window:
+    """starts: [update, sequence]"""
     return Window(*_window(next_row, reward, sign, starts, length, n, gamma))
 
 
@@ -47,15 +48,15 @@ def _window(
     n: int,
     gamma: float,
 ) -> tuple[np.ndarray, ...]:
-    count = len(starts)
-    rows = np.empty((length + n, count), np.int64)
-    shape = n, length * count
+    updates, count = starts.shape
+    rows = np.empty((updates, length + n, count), np.int64)
+    shape = updates, n, length * count
     exists, reached = np.zeros(shape, np.bool_), np.empty(shape, np.int64)
     paid, discount = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
-    for i, row in enumerate(starts):
-        outcomes, stopped = 0, False
+    for u, i in np.ndindex(updates, count):
+        row, outcomes, stopped = starts[u, i], 0, False
         for t in range(length + n):
-            rows[t, i] = row
+            rows[u, t, i] = row
             outcomes += not stopped and next_row[row] >= END
             stopped = next_row[row] < 0
             row = row if stopped else next_row[row]
@@ -63,10 +64,10 @@ def _window(
             at, so_far, links = t * count + i, 1.0, 1
             for j in range(n):
                 if t + j < outcomes:
-                    row, links = rows[t + j, i], j + 1
-                    exists[j, at], paid[j, at] = True, so_far * reward[row]
+                    row, links = rows[u, t + j, i], j + 1
+                    exists[u, j, at], paid[u, j, at] = True, so_far * reward[row]
                     so_far *= 0.0 if next_row[row] == END else gamma * sign[row]
-                reached[j, at], discount[j, at] = at + links * count, so_far
+                reached[u, j, at], discount[u, j, at] = at + links * count, so_far
     return rows, exists, paid, reached, discount
 
 

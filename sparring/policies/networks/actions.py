@@ -2,12 +2,13 @@
 
 import math
 
+import numba
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from sparring.envs.spaces import UNBOUNDED, ActionLayout
-from sparring.policies.networks.base import draw, to_numpy
+from sparring.policies.networks.base import draw_one
 from sparring.policies.networks.torso import dense
 from sparring.policies.rules.softmax import IMPOSSIBLE, log_softmax, only_legal
 
@@ -85,21 +86,27 @@ class ActionHead(nn.Module):
             divergence = divergence + (0.5 * ((2 * log_ratio).expm1() + shift.square()) - log_ratio).sum(1)
         return divergence
 
+    def odds(self, outputs: Tensor, mask: Tensor) -> list[Tensor]:
+        """What `sample` takes: the log policy, and the numbers' means and the logs of their deviations."""
+        nothing = outputs[:, :0]
+        log_policy = self.log_policy(outputs, mask) if self.choices else nothing[..., None]
+        if self.log_deviation is None:
+            return [log_policy, nothing, nothing]
+        means = outputs[:, -self.numbers :]
+        return [log_policy, means, self.log_deviation.expand_as(means)]
+
     def sample(
-        self, outputs: Tensor, mask: Tensor, rng: np.random.Generator, greedy: bool
+        self, *odds: np.ndarray, rng: np.random.Generator, greedy: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         """Drawn actions, and their log-probabilities."""
-        count = len(outputs)
-        drawn, log_prob = self.layout.empty(count), np.zeros(count, np.float32)
+        log_policy, means, log_deviation = odds
+        drawn, log_prob = self.layout.empty(len(means)), np.zeros(len(means), np.float32)
         if self.choices:
-            log_policy = to_numpy(self.log_policy(outputs, mask)).reshape(count * self.choices, -1)
-            chosen = log_policy.argmax(1) if greedy else draw(np.exp(log_policy), rng.random(len(log_policy)))
-            drawn[:, : self.choices] = chosen.reshape(count, -1)
-            log_prob += log_policy[np.arange(len(chosen)), chosen].reshape(count, -1).sum(1)
-        if self.log_deviation is not None:
-            log_deviation = to_numpy(self.log_deviation)
-            noise = rng.standard_normal((count, self.numbers), np.float32) * (not greedy)
-            drawn[:, self.choices :] = to_numpy(outputs)[:, -self.numbers :] + noise * np.exp(log_deviation)
+            uniform = None if greedy else rng.random(log_policy.shape[:2])
+            _choose(np.ascontiguousarray(log_policy), uniform, drawn, log_prob)
+        if self.numbers:
+            noise = rng.standard_normal(means.shape, np.float32) * (not greedy)
+            drawn[:, self.choices :] = means + noise * np.exp(log_deviation)
             log_prob -= (0.5 * noise**2 + log_deviation + LOG_SQRT_2_PI).sum(1)
         return drawn, log_prob
 
@@ -118,3 +125,15 @@ class ActionHead(nn.Module):
             self.low, self.high
         )
         return action
+
+
+@numba.njit(cache=True)
+def _choose(
+    log_policy: np.ndarray, uniform: np.ndarray | None, drawn: np.ndarray, log_prob: np.ndarray
+) -> None:
+    """With no random numbers, the likeliest options."""
+    for row, choice in np.ndindex(log_policy.shape[:2]):
+        logs = log_policy[row, choice]
+        option = logs.argmax() if uniform is None else draw_one(np.exp(logs), uniform[row, choice])
+        drawn[row, choice] = option
+        log_prob[row] += logs[option]

@@ -6,10 +6,11 @@ from torch import Tensor
 from sparring.errors import InputError
 from sparring.policies.blueprint import Blueprint
 from sparring.policies.networks.actions import ActionHead
-from sparring.policies.networks.base import Choice, Inputs, Mode, Network, to_numpy
+from sparring.policies.networks.base import Choice, Inputs, Mode, Network
 from sparring.policies.networks.heads import ScalarHead
 from sparring.policies.networks.torso import Torso
 from sparring.policies.settings import PolicyGradientSettings, central_model
+from sparring.policies.tape import NO_TAPES, Tapes
 
 
 class ActorCritic(Network):
@@ -53,10 +54,26 @@ class ActorCritic(Network):
         features, _ = (self.critic_torso or self.torso)(seen, inputs.seat, inputs.memory)
         return self.critic(features)[:, 0]
 
-    def choose(self, inputs: Inputs, rng: np.random.Generator, mode: Mode) -> Choice:
-        outputs, memory = self.outputs(inputs, mode == "train")
-        drawn, log_prob = self.actor.sample(outputs, inputs.mask, rng, mode == "greedy")
-        return Choice(self.actor.for_environment(drawn), to_numpy(memory), drawn, log_prob)
+    def act(
+        self,
+        observation: np.ndarray,
+        mask: np.ndarray,
+        seat: np.ndarray,
+        memory: np.ndarray,
+        rng: np.random.Generator,
+        mode: Mode,
+        tapes: Tapes = NO_TAPES,
+    ) -> Choice:
+        memory, *odds = tapes.by_row(
+            self._odds, (observation, mask, seat, memory), self.device, mode == "train"
+        )
+        drawn, log_prob = self.actor.sample(*odds, rng=rng, greedy=mode == "greedy")
+        return Choice(self.actor.for_environment(drawn), memory, drawn, log_prob)
+
+    def _odds(self, training: bool, *seen: Tensor) -> list[Tensor]:
+        inputs = Inputs(*seen)
+        outputs, memory = self.outputs(inputs, training)
+        return [memory, *self.actor.odds(outputs, inputs.mask)]
 
     def as_drawn(self, rows: np.ndarray) -> np.ndarray:
         return self.actor.as_drawn(rows)

@@ -13,6 +13,7 @@ from sparring.envs.spaces import ActionLayout
 from sparring.errors import InputError
 from sparring.policies.blueprint import Blueprint
 from sparring.policies.networks.reader import Reader
+from sparring.policies.tape import NO_TAPES, Tapes, as_tensors
 
 Mode = Literal["train", "sample", "greedy"]
 
@@ -62,11 +63,12 @@ class Network(nn.Module, ABC):
         """The one that was trained."""
         return self
 
+    def new_tapes(self) -> Tapes:
+        """For one who will call `act` many times."""
+        return Tapes(getattr(self.blueprint.settings, "compile", False) is True)
+
     def tensors(self, *arrays: np.ndarray) -> list[Tensor]:
-        device = self.device
-        # torch refuses to wrap read-only arrays, such as those from Ray's object store.
-        wrapped = [torch.from_numpy(a if a.flags.writeable else a.copy()) for a in arrays]
-        return wrapped if device.type == "cpu" else [tensor.to(device) for tensor in wrapped]
+        return as_tensors(arrays, self.device)
 
     def precision(self, training: bool) -> AbstractContextManager[Any]:
         if training and self.blueprint.model.precision == "bfloat16":
@@ -81,11 +83,11 @@ class Network(nn.Module, ABC):
         memory: np.ndarray,
         rng: np.random.Generator,
         mode: Mode,
+        tapes: Tapes = NO_TAPES,
     ) -> Choice:
         with torch.inference_mode():
             return self.choose(Inputs(*self.tensors(observation, mask, seat, memory)), rng, mode)
 
-    @abstractmethod
     def choose(self, inputs: Inputs, rng: np.random.Generator, mode: Mode) -> Choice: ...
 
     @abstractmethod
@@ -111,13 +113,20 @@ def to_numpy(tensor: Tensor) -> np.ndarray:
 
 @numba.njit(cache=True)
 def draw(weights: np.ndarray, uniform: np.ndarray) -> np.ndarray:
-    """An index from each row of `weights`, in proportion to them, and never one of weight 0."""
-    chosen = np.zeros(len(weights), np.int64)
+    """An index from each row of `weights`."""
+    chosen = np.empty(len(weights), np.int64)
     for row in range(len(weights)):
-        left = uniform[row] * weights[row].sum()
-        for index, weight in enumerate(weights[row]):
-            if weight > 0:
-                chosen[row], left = index, left - weight
-                if left < 0:
-                    break
+        chosen[row] = draw_one(weights[row], uniform[row])
+    return chosen
+
+
+@numba.njit(cache=True)
+def draw_one(weights: np.ndarray, uniform: float) -> int:
+    """In proportion to the weights, and never one of weight 0."""
+    chosen, left = 0, uniform * weights.sum()
+    for index, weight in enumerate(weights):
+        if weight > 0:
+            chosen, left = index, left - weight
+            if left < 0:
+                break
     return chosen

@@ -8,12 +8,13 @@ import torch
 from torch import Tensor
 
 from sparring.policies.blueprint import Blueprint
-from sparring.policies.networks.base import Choice, Inputs, Mode, draw, to_numpy
+from sparring.policies.networks.base import Choice, Inputs, Mode, draw
 from sparring.policies.networks.heads import head_class
 from sparring.policies.networks.q_base import Outlook, ValueNetwork
 from sparring.policies.networks.torso import Torso
 from sparring.policies.rules.softmax import only_legal
 from sparring.policies.rules.values import soft_policy
+from sparring.policies.tape import NO_TAPES, Tapes
 
 
 class Assessment(NamedTuple):
@@ -75,31 +76,43 @@ class QNetwork(ValueNetwork):
         members = torch.where(seat >= 0, q, 0.0).unflatten(-1, (len(state), -1))
         return self.mixer(members, self.state_reader(state) if self.state_reader else [])
 
-    def choose(self, inputs: Inputs, rng: np.random.Generator, mode: Mode) -> Choice:
-        assessment = self.assess(inputs, mode == "train")
+    def act(
+        self,
+        observation: np.ndarray,
+        mask: np.ndarray,
+        seat: np.ndarray,
+        memory: np.ndarray,
+        rng: np.random.Generator,
+        mode: Mode,
+        tapes: Tapes = NO_TAPES,
+    ) -> Choice:
+        memory, chosen, policy, legal, *noted = tapes.by_row(
+            self._consider, (observation, mask, seat, memory), self.device, mode
+        )
+        if mode != "greedy" and self.temperature > 0:
+            chosen = draw(policy, rng.random(len(policy)))
+        if len(explorers := self.explorers(len(chosen), rng, mode)):
+            chosen[explorers] = draw(legal[explorers], rng.random(len(explorers)))
+        if not noted:
+            return Choice(self.actions[chosen], memory, chosen[:, None])
+        (q, value, values, weights), epsilon, taken = (
+            noted,
+            self.epsilon.item(),
+            (np.arange(len(chosen)), chosen),
+        )
+        importance = np.minimum(policy[taken] / ((1 - epsilon) * policy[taken] + epsilon / legal.sum(1)), 1)
+        notes = np.column_stack([value, q[taken], importance.astype(np.float32), values, weights])
+        return Choice(self.actions[chosen], memory, chosen[:, None], notes=notes)
+
+    def _consider(self, mode: Mode, *seen: Tensor) -> list[Tensor]:
+        """The new memory, the best action, the policy and the legal actions; for notes, Q and the outlook."""
+        assessment = self.assess(Inputs(*seen), mode == "train")
         q, prediction, legal, memory = assessment
+        best = only_legal(self.worth(q, prediction), legal).argmax(-1)
         takes_notes = mode == "train" and self.notes_width > 0
-        if takes_notes or self.temperature > 0:
-            policy, bonus = self.policy(assessment)
-        if mode == "greedy" or self.temperature == 0:
-            chosen = to_numpy(only_legal(self.worth(q, prediction), legal).argmax(-1))
-        else:
-            chosen = draw(to_numpy(policy), rng.random(len(q)))
-        explorers = self.explorers(len(q), rng, mode)
-        if len(explorers) and legal is None:
-            chosen[explorers] = rng.integers(len(self.actions), size=len(explorers))
-        elif len(explorers) and legal is not None:
-            chosen[explorers] = draw(to_numpy(legal)[explorers], rng.random(len(explorers)))
-        choice = Choice(self.actions[chosen], to_numpy(memory), chosen[:, None])
-        if not takes_notes:
-            return choice
-        value, values, weights = self.outlook(assessment, policy, bonus)
-        (drawn,), epsilon = self.tensors(choice.drawn), self.epsilon.item()
-        intended = policy.gather(1, drawn)
-        options = len(self.actions) if legal is None or not epsilon else legal.sum(1, keepdim=True)
-        importance = (intended / ((1 - epsilon) * intended + epsilon / options)).clamp(max=1)
-        notes = torch.cat([value[:, None], q.gather(1, drawn), importance, values, weights], 1)
-        return choice._replace(notes=to_numpy(notes))
+        policy, bonus = self.policy(assessment) if takes_notes or self.temperature > 0 else (q[:, :0], q)
+        found = [memory, best, policy, torch.ones_like(q, dtype=torch.bool) if legal is None else legal]
+        return [*found, q, *self.outlook(assessment, policy, bonus)] if takes_notes else found
 
     def probabilities(self, inputs: Inputs) -> Tensor:
         policy, _ = self.policy(self.assess(inputs))

@@ -36,7 +36,7 @@ class Torso(nn.Module):
             for layer in self.layers:
                 nn.init.normal_(layer.bias, std=0.5)  # type: ignore[arg-type]
         self.norm = nn.LayerNorm(sizes[1]) if model.layer_norm and model.hidden else None
-        self.activation = torch.tanh_ if model.activation == "tanh" else torch.relu_
+        self.activation = torch.tanh if model.activation == "tanh" else torch.relu
         self.width = sizes[-1]
         self.cell = nn.GRUCell(self.width, self.width) if model.memory == "gru" else None
 

@@ -2,24 +2,22 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import torch
 
 from sparring.policies.experience.decisions import ABSENT, Decisions
 from sparring.policies.networks import Network
-from sparring.policies.networks.base import to_numpy
 from sparring.policies.settings import DeepSettings, Schedule, scheduled
-from sparring.policies.trainers.gradient import Gradient, Objective
 from sparring.policies.trainers.moments import Moments
-from sparring.policies.trainers.optimiser import Optimiser
+from sparring.policies.trainers.optimiser import Objective, Optimiser
 from sparring.policies.trainers.peers import Peers, largest
 
-Batch = list[np.ndarray]
+Batch = Sequence[np.ndarray]
 Take = Callable[[str, np.ndarray], np.ndarray]
 """From a column's name and row indices to those rows of it."""
+GATHERED_BYTES = 2**18
 
 
 class Trainer(ABC):
@@ -32,10 +30,6 @@ class Trainer(ABC):
         self.updates = 0
         self.gauges: dict[str, float] = {}
         """Statistics that are reported as they now stand."""
-
-    @property
-    def compile_seconds(self) -> float:
-        return 0.0
 
     @abstractmethod
     def observe(self, decisions: Decisions, steps: int, stale: bool = False) -> None:
@@ -74,11 +68,12 @@ class GradientTrainer(Trainer):
         assert isinstance(settings, DeepSettings)
         self.objective = objective
         self.settings = settings
-        self.gradient = Gradient(objective, network.device.type == "cpu" and settings.compile)
-        self.optimiser = Optimiser(self.gradient, self.gradient.trained, settings, peers)
+        self.optimiser = Optimiser(objective, settings, peers)
         self.length = settings.sequence if network.memory_size else 1
         self.sequences = max(int(settings.minibatch) // (self.length * blueprint.members), 1)
         """A minibatch is this many sequences, each of `length` rows."""
+        row_bytes = 4 * blueprint.members * network.reader.layout.width + 64
+        self._at_once = max(GATHERED_BYTES // (self.sequences * self.length * row_bytes), 1)
         readers = {"observation": network.reader, "state": network.state_reader}
         self.moments = {
             column: Moments(reader, peers)
@@ -88,10 +83,6 @@ class GradientTrainer(Trainer):
         assert settings.lr != "auto"
         self._lr: Schedule = settings.lr
         self._reported, self._reports = np.zeros(len(objective.reports)), 0
-
-    @property
-    def compile_seconds(self) -> float:
-        return self.gradient.compile_seconds
 
     def observe(self, decisions: Decisions, steps: int, stale: bool = False) -> None:
         for column, moments in self.moments.items():
@@ -115,19 +106,25 @@ class GradientTrainer(Trainer):
     @abstractmethod
     def learn(self, progress: float) -> None: ...
 
+    def in_groups(self, starts: np.ndarray, gather: Callable[[np.ndarray], Batch]) -> Iterator[Batch]:
+        """The minibatch for each line of `starts`. Small ones are gathered several at a time, which is
+        quicker, so `gather` takes [update, sequence] and gives arrays [update, ...].
+        """
+        for first in range(0, len(starts), self._at_once):
+            yield from zip(*gather(starts[first : first + self._at_once]), strict=True)
+
     def descend(self, batches: Iterable[Batch], count: int) -> np.ndarray:
         """Take `count` steps, or as many as the busiest learner. Returns the reports, [step, number]."""
         batches, reports = iter(batches), []
         for _ in range(int(largest(self.peers, count)[0])):
-            batch = next(batches, None)
-            report = self.optimiser.step(self.network.tensors(*batch) if batch else None, self.gauges["lr"])
+            report = self.optimiser.step(next(batches, None), self.gauges["lr"])
             self.updates += 1
             self.after_step()
             if report is not None:
                 reports.append(report)
         if not reports:
             return np.empty((0, len(self._reported)))
-        table = to_numpy(torch.stack(reports))
+        table = np.array(reports)
         self._reported += table[:, : len(self._reported)].sum(0)
         self._reports += len(table)
         return table
@@ -154,18 +151,28 @@ class GradientTrainer(Trainer):
         self.optimiser.load_state(state)
 
 
-def by_member(column: np.ndarray) -> np.ndarray:
-    """[row, member, ...] -> [row * member, ...]"""
-    return column.reshape(column.shape[0] * column.shape[1], *column.shape[2:])
+def by_member(take: Take, name: str, rows: np.ndarray) -> np.ndarray:
+    """A column at rows [..., time, sequence], as [..., time * sequence * member, ...]."""
+    column, (*lead, time, count) = take(name, rows.ravel()), rows.shape
+    return column.reshape(*lead, time * count * column.shape[1], *column.shape[2:])
 
 
-def inputs_at(take: Take, rows: np.ndarray) -> Batch:
-    """The arrays of `Inputs`, then the state, for rows [time, sequence]."""
-    flat = rows.ravel()
-    observation, mask, seat = (by_member(take(name, flat)) for name in ("observation", "mask", "seat"))
-    return [observation, mask, seat, by_member(take("memory", rows[0])), take("state", flat)]
+def inputs_at(take: Take, rows: np.ndarray) -> list[np.ndarray]:
+    """The arrays of `Inputs`, then the state, for rows [..., time, sequence]."""
+    seen = [by_member(take, name, rows) for name in ("observation", "mask", "seat")]
+    return [*seen, by_member(take, "memory", rows[..., :1, :]), take("state", flat(rows))]
+
+
+def at(sequences: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """[time, sequence] at the places [update, sequence] -> [update, time, sequence]"""
+    return sequences.take(chosen, 1).swapaxes(0, 1)
+
+
+def flat(array: np.ndarray) -> np.ndarray:
+    """[..., time, sequence] -> [..., time * sequence]"""
+    return array.reshape(*array.shape[:-2], -1)
 
 
 def shares(valid: np.ndarray) -> np.ndarray:
-    """Weights that average over the valid entries."""
-    return valid.ravel().astype(np.float32) / (int(np.count_nonzero(valid)) or 1)
+    """Weights that average over the valid entries of the last axis."""
+    return valid / np.maximum(valid.sum(-1, np.float32, keepdims=True), 1)

@@ -1,7 +1,6 @@
 """Behaviour cloning: make the recorded actions likely."""
 
-from collections.abc import Iterator
-
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -10,8 +9,8 @@ from sparring.policies.experience.views import sequences
 from sparring.policies.networks.actor_critic import ActorCritic
 from sparring.policies.networks.base import Inputs
 from sparring.policies.settings import CloningSettings
-from sparring.policies.trainers.base import Batch, GradientTrainer, by_member, inputs_at, shares
-from sparring.policies.trainers.gradient import Objective
+from sparring.policies.trainers.base import Batch, GradientTrainer, at, by_member, flat, inputs_at, shares
+from sparring.policies.trainers.optimiser import Objective
 from sparring.policies.trainers.peers import Peers
 
 
@@ -53,10 +52,9 @@ class CloningTrainer(GradientTrainer):
 
     def learn(self, progress: float) -> None:
         due = max(round(progress * self.settings.updates) - self.updates, 0)
-        self.descend(self._batches(due), due)
+        starts = self.rng.integers(self.rows.shape[1], size=(due, self.sequences))
+        self.descend(self.in_groups(starts, self._gather), due)
 
-    def _batches(self, count: int) -> Iterator[Batch]:
-        for chosen in self.rng.integers(self.rows.shape[1], size=(count, self.sequences)):
-            rows = self.rows.take(chosen, 1)
-            action = by_member(self.episodes.take("action", rows.ravel()))
-            yield [*inputs_at(self.episodes.take, rows), action, shares(self.valid.take(chosen, 1))]
+    def _gather(self, chosen: np.ndarray) -> Batch:
+        rows, take = at(self.rows, chosen), self.episodes.take
+        return [*inputs_at(take, rows), by_member(take, "action", rows), shares(flat(at(self.valid, chosen)))]

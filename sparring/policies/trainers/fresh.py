@@ -7,7 +7,9 @@ import numpy as np
 
 from sparring.policies.experience.decisions import Decisions
 from sparring.policies.experience.views import sequences
-from sparring.policies.trainers.base import Batch, GradientTrainer, inputs_at
+from sparring.policies.trainers.base import Batch, GradientTrainer, at, inputs_at
+
+CHUNK_NUMBERS, CHUNK_ROWS = 2**21, 1024
 
 
 class FreshTrainer(GradientTrainer):
@@ -27,8 +29,8 @@ class FreshTrainer(GradientTrainer):
     def learn_from(self, table: Decisions | None, progress: float) -> None:
         """With no table, it must still make its calls to the peers."""
 
-    def passes(self, table: Decisions | None, batch_of: Callable[[np.ndarray, np.ndarray], Batch]) -> None:
-        """Descend on shuffled minibatches. `batch_of` takes rows [time, sequence] and which are real."""
+    def passes(self, table: Decisions | None, gather: Callable[[np.ndarray, np.ndarray], Batch]) -> None:
+        """Descend in shuffled order. `gather` takes rows [update, time, sequence] and which are real."""
         if table is None:
             self.descend((), 0)
             return
@@ -36,22 +38,22 @@ class FreshTrainer(GradientTrainer):
         longest = int(valid.any(1).sum())  # short episodes would leave the rest as padding
         rows, valid = rows[:longest], valid[:longest]
         available, epochs = rows.shape[1], int(self.settings.epochs)
-        # Minibatches are all one size, which compiled code needs: an epoch may skip or repeat a few rows.
+        # Minibatches are all one size, which a tape needs: an epoch may skip or repeat a few rows.
         size = min(self.sequences, available)
         count = round(available / size)
-
-        def batches() -> Iterator[Batch]:
-            for _ in range(epochs):
-                for chosen in np.resize(self.rng.permutation(available), (count, size)):
-                    yield batch_of(rows.take(chosen, 1), valid.take(chosen, 1))
-
-        self.descend(batches(), epochs * count)
+        starts = np.concatenate(
+            [np.resize(self.rng.permutation(available), (count, size)) for _ in range(epochs)]
+        )
+        batches = self.in_groups(starts, lambda chosen: gather(at(rows, chosen), at(valid, chosen)))
+        self.descend(batches, len(starts))
 
     def in_chunks(self, table: Decisions, rows: np.ndarray) -> Iterator[tuple[np.ndarray, Batch]]:
         """These rows and their inputs, a few minibatches' worth at a time, each with its stored memory."""
         blueprint = self.network.blueprint
         numbers = blueprint.members * self.network.reader.width + table.state.shape[1]
-        step = max(self.sequences * self.length, 2**21 // numbers)
+        step = max(
+            self.sequences * self.length, min(CHUNK_NUMBERS // numbers, CHUNK_ROWS // blueprint.members)
+        )
         for start in range(0, len(rows), step):
             chunk = rows[start : start + step]
             yield chunk, inputs_at(table.take, chunk[None])

@@ -1,4 +1,4 @@
-"""One update: gradients, their average over the learners, then Adam on one flat buffer."""
+"""One update: the objective's gradient, its average over the learners, then Adam on one flat buffer."""
 
 from collections.abc import Sequence
 
@@ -8,8 +8,17 @@ from torch import Tensor, nn
 
 from sparring.policies.networks.base import to_numpy
 from sparring.policies.settings import DeepSettings
-from sparring.policies.trainers.gradient import Gradient
+from sparring.policies.tape import Tapes
 from sparring.policies.trainers.peers import Peers
+
+
+class Objective(nn.Module):
+    """Its `forward` takes a minibatch's tensors, and returns the loss and a vector to report.
+
+    It may be taped, so whatever changes must be in the minibatch, a parameter or a buffer.
+    """
+
+    reports: tuple[str, ...]
 
 
 def as_one_buffer(parameters: Sequence[nn.Parameter]) -> Tensor:
@@ -24,34 +33,53 @@ def as_one_buffer(parameters: Sequence[nn.Parameter]) -> Tensor:
 class Optimiser:
     """It makes the network's parameters views of one buffer, so move the network to its device first."""
 
-    def __init__(
-        self, gradient: Gradient, parameters: Sequence[nn.Parameter], settings: DeepSettings, peers: Peers
-    ) -> None:
-        self.gradient, self.settings, self.peers = gradient, settings, peers
-        self.weights = as_one_buffer(parameters)
+    def __init__(self, objective: Objective, settings: DeepSettings, peers: Peers) -> None:
+        self.objective, self.settings, self.peers = objective, settings, peers
+        self.trained = [parameter for parameter in objective.parameters() if parameter.requires_grad]
+        self.weights = as_one_buffer(self.trained)
         self.moments = {
             "mean": torch.zeros_like(self.weights),
             "square": torch.zeros_like(self.weights),
             "steps": self.weights.new_zeros(()),
         }
+        self.tapes = Tapes(settings.compile is True)
+        self._device, self._lr = self.weights.device, np.zeros(1, np.float32)
 
-    def step(self, batch: list[Tensor] | None, lr: float) -> Tensor | None:
+    def step(self, batch: Sequence[np.ndarray] | None, lr: float) -> np.ndarray | None:
         """Returns the objective's report. A learner with no batch still takes the others' step."""
-        gradient, report = self.gradient(batch) if batch else (torch.zeros_like(self.weights), None)
-        if self.peers.size > 1:
-            counted = torch.cat([gradient, gradient.new_full((1,), bool(batch))])
-            self.peers.sum(counted)
-            gradient = counted[:-1] / counted[-1].clamp(min=1)
-        too_long_by = (torch.linalg.vector_norm(gradient) / self.settings.max_grad_norm).clamp_(min=1)
+        self._lr[0] = lr
+        if batch and self.peers.size == 1:
+            return self.tapes(self._step_alone, [self._lr, *batch], self._device)[0]
+        gradient, report = torch.zeros_like(self.weights), None
+        if batch:
+            gradient, report = self.tapes.tensors(self.gradient, batch, self._device)
+        counted = torch.cat([gradient, gradient.new_full((1,), bool(batch))])
+        self.peers.sum(counted)
+        self._adam(counted[:-1] / counted[-1].clamp(min=1), counted.new_full((1,), lr))
+        return None if report is None else to_numpy(report)
+
+    @torch.enable_grad()
+    def gradient(self, *batch: Tensor) -> tuple[Tensor, Tensor]:
+        """Flat, and with the objective's report."""
+        loss, report = self.objective(*batch)
+        gradients = torch.autograd.grad(loss, self.trained, materialize_grads=True)
+        return torch.cat([gradient.reshape(-1) for gradient in gradients]), report.detach()
+
+    def _step_alone(self, lr: Tensor, *batch: Tensor) -> list[Tensor]:
+        gradient, report = self.gradient(*batch)
+        self._adam(gradient, lr)
+        return [report]
+
+    def _adam(self, gradient: Tensor, lr: Tensor) -> None:
+        too_long_by = (torch.linalg.vector_norm(gradient) / self.settings.max_grad_norm).clamp(min=1)
         mean, square, steps = self.moments.values()
         steps += 1
-        # What torch.optim.Adam(fused=True) calls, without its 50 microseconds of bookkeeping.
+        # What torch.optim.Adam(fused=True) calls, without its bookkeeping.
         torch._fused_adam_(
             [self.weights], [gradient], [mean], [square], [], [steps], grad_scale=too_long_by,
-            lr=lr, beta1=self.settings.momentum, beta2=0.99, eps=1e-6,
+            lr=lr[0], beta1=self.settings.momentum, beta2=0.99, eps=1e-6,
             weight_decay=0.0, amsgrad=False, maximize=False,
         )  # fmt: skip
-        return report
 
     def state(self) -> dict[str, np.ndarray]:
         return {f"adam.{name}": to_numpy(tensor).copy() for name, tensor in self.moments.items()}

@@ -6,14 +6,14 @@ from torch import Tensor
 
 from sparring.policies.experience.decisions import ABSENT, Decisions
 from sparring.policies.networks.actor_critic import ActorCritic
-from sparring.policies.networks.base import Inputs, to_numpy
+from sparring.policies.networks.base import Inputs
 from sparring.policies.rules.gradients import surrogate
 from sparring.policies.rules.returns import lambda_returns
 from sparring.policies.settings import PolicyGradientSettings, scheduled
-from sparring.policies.trainers.base import Batch, by_member, inputs_at, shares
+from sparring.policies.trainers.base import Batch, by_member, flat, inputs_at, shares
 from sparring.policies.trainers.fresh import FreshTrainer
-from sparring.policies.trainers.gradient import Objective
 from sparring.policies.trainers.magnet import Magnet
+from sparring.policies.trainers.optimiser import Objective
 from sparring.policies.trainers.peers import Peers, total
 
 VALUE_WEIGHT = 0.5
@@ -78,15 +78,20 @@ class PolicyGradientTrainer(FreshTrainer):
         weights = np.array([scheduled(each, progress) for each in schedules], np.float32)
         members = self.network.blueprint.members
 
-        def batch_of(rows: np.ndarray, valid: np.ndarray) -> Batch:
+        def gather(rows: np.ndarray, valid: np.ndarray) -> Batch:
             assert table is not None
-            inputs, flat = inputs_at(table.take, rows), rows.ravel()
-            present = valid.ravel().repeat(members) & (inputs[2] != ABSENT)
-            drawn = [by_member(table.take(name, flat)) for name in ("action", "log_prob")]
-            estimates = [advantage[flat].repeat(members), shares(present), target[flat, None], shares(valid)]
-            return [*inputs, *drawn, *estimates, weights]
+            inputs, places, valid = inputs_at(table.take, rows), flat(rows), flat(valid)
+            present = valid.repeat(members, 1) & (inputs[2] != ABSENT)
+            drawn = [by_member(table.take, name, rows) for name in ("action", "log_prob")]
+            estimates = (
+                advantage[places].repeat(members, 1),
+                shares(present),
+                target[places, None],
+                shares(valid),
+            )
+            return [*inputs, *drawn, *estimates, weights[None].repeat(len(rows), 0)]
 
-        self.passes(table, batch_of)
+        self.passes(table, gather)
         if magnet := self.objective.magnet:
             magnet.follow(self.optimiser.weights, progress)
 
@@ -101,15 +106,16 @@ class PolicyGradientTrainer(FreshTrainer):
 
     def _estimate(self, table: Decisions) -> tuple[np.ndarray, np.ndarray]:
         """Each row's advantage and value target, corrected as in V-trace (Espeholt et al. 2018) if stale."""
-        network, critic = self.network, self.network.critic
+        critic, tapes, device = self.network.critic, self.optimiser.tapes, self.network.device
         value, weight = np.zeros(len(table), np.float32), np.ones(len(table), np.float32)
         if critic is not None:
             for rows, arrays in self.in_chunks(table, np.arange(len(table))):
-                *tensors, state = network.tensors(*arrays)
-                with torch.no_grad(), network.precision(True):
-                    value[rows] = to_numpy(critic.mean(network.critic_outputs(Inputs(*tensors), state)))[:, 0]
+                (value[rows],) = tapes(self._values, arrays, device)
                 if self.stale:
-                    weight[rows] = self._importance(table, rows, Inputs(*tensors))
+                    action = by_member(table.take, "action", rows[None])
+                    (log_prob,) = tapes(self._log_prob, [action, *arrays[:4]], device)
+                    log_ratio = log_prob.reshape(len(rows), -1) - table.log_prob[rows]
+                    weight[rows] = np.exp(log_ratio.sum(1, where=table.seat[rows] != ABSENT).clip(max=0))
         trace = weight * np.float32(1 if critic is None else self.settings.lambda_)
         discount = table.sign * np.float32(self.settings.gamma)
         advantage = (
@@ -117,13 +123,15 @@ class PolicyGradientTrainer(FreshTrainer):
         )
         return advantage, value + weight * advantage
 
-    @torch.no_grad()
-    def _importance(self, table: Decisions, rows: np.ndarray, inputs: Inputs) -> np.ndarray:
-        outputs, _ = self.network.outputs(inputs, True)
-        (action,) = self.network.tensors(by_member(table.action[rows]))
-        log_prob = to_numpy(self.network.actor.judge(outputs, inputs.mask, action)[0]).reshape(len(rows), -1)
-        log_ratio = np.where(table.seat[rows] == ABSENT, 0, log_prob - table.log_prob[rows]).sum(1)
-        return np.exp(np.minimum(log_ratio, 0))
+    def _values(self, *seen: Tensor) -> list[Tensor]:
+        network = self.network
+        assert network.critic is not None
+        with network.precision(True):
+            return [network.critic.mean(network.critic_outputs(Inputs(*seen[:4]), seen[4]))[:, 0]]
+
+    def _log_prob(self, action: Tensor, *seen: Tensor) -> list[Tensor]:
+        inputs = Inputs(*seen)
+        return [self.network.actor.judge(self.network.outputs(inputs, True)[0], inputs.mask, action)[0]]
 
     def _moments(self, values: np.ndarray) -> np.ndarray:
         """Over all learners: 1 (or 0 if there are no values), their mean and their mean square."""

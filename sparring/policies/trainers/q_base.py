@@ -12,7 +12,7 @@ from sparring.policies.networks.q import QNetwork
 from sparring.policies.networks.q_base import ValueNetwork
 from sparring.policies.settings import QSettings, scheduled
 from sparring.policies.trainers.base import Batch, GradientTrainer
-from sparring.policies.trainers.gradient import Objective
+from sparring.policies.trainers.optimiser import Objective
 from sparring.policies.trainers.peers import Peers, largest
 
 MARGIN = 0.2
@@ -104,12 +104,12 @@ class QTrainer(GradientTrainer):
         """Called when the head's range is first set, which changes every prediction."""
 
     def mirror(self, sequences: int, action: np.ndarray, inputs: Batch) -> None:
-        """Turn equal shares of a minibatch's sequences by each symmetry, in place."""
+        """Turn equal shares of each minibatch's sequences by each symmetry, in place."""
         parts = len(self._symmetries) + 1
         for index, (cells, options, renamed) in enumerate(self._symmetries):
             part = slice(index * sequences // parts, (index + 1) * sequences // parts)
             observations, masks, actions = (
-                array.reshape(len(array) // sequences, sequences, -1 if array.size else 0)[:, part]
+                array.reshape(len(action) * action.shape[1] // sequences, sequences, array.shape[2])[:, part]
                 for array in (inputs[0], inputs[1], action)
             )
             observations[:], actions[:] = observations.take(cells, 2), renamed[actions]

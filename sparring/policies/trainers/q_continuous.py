@@ -22,9 +22,9 @@ class ContinuousQObjective(ReplayObjective):
         if network.sampler.draws == 1:
             self.reports = (*self.reports, "entropy")
 
-    def noise(self, rows: int, later_rows: int, rng: np.random.Generator) -> Batch:
+    def noise(self, updates: int, rows: int, later_rows: int, rng: np.random.Generator) -> Batch:
         sampler = self.network.sampler
-        leads = [(2, later_rows), (len(range(0, rows, sampler.stride)),)]
+        leads = [(updates, 2, later_rows), (updates, len(range(0, rows, sampler.stride)))]
         return [rng.standard_normal((*n, sampler.draws, self.network.dimensions), np.float32) for n in leads]
 
     def look_ahead(

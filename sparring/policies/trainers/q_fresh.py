@@ -8,9 +8,9 @@ from sparring.policies.experience.decisions import ABSENT, END, Decisions
 from sparring.policies.networks.base import Inputs, to_numpy
 from sparring.policies.networks.q import QNetwork
 from sparring.policies.rules.returns import lambda_distributions, lambda_returns
-from sparring.policies.trainers.base import Batch, by_member, inputs_at, shares
+from sparring.policies.trainers.base import Batch, by_member, flat, inputs_at, shares
 from sparring.policies.trainers.fresh import FreshTrainer
-from sparring.policies.trainers.gradient import Objective
+from sparring.policies.trainers.optimiser import Objective
 from sparring.policies.trainers.peers import Peers
 from sparring.policies.trainers.q_base import QTrainer, q_losses
 
@@ -40,14 +40,13 @@ class FreshQTrainer(QTrainer, FreshTrainer):
         else:
             target = self._targets(table)
 
-        def batch_of(rows: np.ndarray, valid: np.ndarray) -> Batch:
+        def gather(rows: np.ndarray, valid: np.ndarray) -> Batch:
             assert table is not None
-            inputs, flat = inputs_at(table.take, rows), rows.ravel()
-            action = by_member(table.take("action", flat))
-            self.mirror(rows.shape[1], action, inputs)
-            return [*inputs, action, shares(valid), target.take(flat, 0)]
+            inputs, action = inputs_at(table.take, rows), by_member(table.take, "action", rows)
+            self.mirror(rows.shape[-1], action, inputs)
+            return [*inputs, action, shares(flat(valid)), target.take(flat(rows), 0)]
 
-        self.passes(table, batch_of)
+        self.passes(table, gather)
 
     def _targets(self, table: Decisions) -> np.ndarray:
         notes, head = self._notes(table), self.network.head
@@ -77,7 +76,9 @@ class FreshQTrainer(QTrainer, FreshTrainer):
         for rows, (observation, mask, seat, memory, _) in self.in_chunks(
             table, np.flatnonzero(table.next < END)
         ):
-            noted = self.network.act(observation, mask, seat, memory, self.rng, "train").notes
+            noted = self.network.act(
+                observation, mask, seat, memory, self.rng, "train", self.optimiser.tapes
+            ).notes
             notes[rows] = np.reshape(noted, (len(rows), *notes.shape[1:]))
         return notes
 
@@ -86,6 +87,6 @@ class FreshQTrainer(QTrainer, FreshTrainer):
         """[2, row]: each team's value, and its Q of the actions taken."""
         mixed = np.empty((2, len(table)), np.float32)
         for rows, (_, _, seat, _, state) in self.in_chunks(table, np.arange(len(table))):
-            members = by_member(notes[rows, :, :2]).T.copy()
+            members = notes[rows, :, :2].reshape(-1, 2).T.copy()
             mixed[:, rows] = to_numpy(self.network.mix(*self.network.tensors(members, seat, state)))
         return mixed

@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from sparring.policies.networks.base import Inputs, to_numpy
 from sparring.policies.networks.q import QNetwork
 from sparring.policies.networks.q_base import Outlook, ValueNetwork
 from sparring.policies.trainers.base import Batch, by_member, inputs_at, shares
-from sparring.policies.trainers.gradient import Objective
+from sparring.policies.trainers.optimiser import Objective
 from sparring.policies.trainers.peers import Peers
 from sparring.policies.trainers.q_base import QTrainer, q_losses, reach
 
@@ -53,19 +53,20 @@ class ReplayObjective(Objective, ABC):
             values, weights = n_step_returns(outlook, passage, *batch[13:17])
             target = self.network.head.target(values, weights)
             low, high = reach(values, weights)
+            value = (low + high) / 2 @ share
             if self.network.memory_size:
                 low, high = low.where(share > 0, torch.inf), high.where(share > 0, -torch.inf)
         losses, other_loss, reports = self.fit(inputs, state, action, share, target, *noise)
         loss = losses @ share
         report = torch.stack(
-            [loss.detach(), (low + high).nan_to_num() / 2 @ share, *reports, low.min(), high.max()]
+            [loss.detach(), value, *reports, low.min(), high.max()]
         )
         if self.network.settings.prioritized:
             report = torch.cat([report, losses.detach() * (share > 0)])
         return loss + other_loss, report
 
-    def noise(self, rows: int, later_rows: int, rng: np.random.Generator) -> Batch:
-        """The chance that an update needs. It ends the batch, so that `forward` stays pure."""
+    def noise(self, updates: int, rows: int, later_rows: int, rng: np.random.Generator) -> Batch:
+        """The chance that updates need. It ends the batch, so that `forward` stays pure."""
         return []
 
     @abstractmethod
@@ -152,7 +153,7 @@ class ReplayQTrainer(QTrainer):
         each = (
             np.empty((0, self.sequences), np.int64) if starts is None else starts.reshape(-1, self.sequences)
         )
-        reports = self.descend(self._batches(each), len(each))
+        reports = self.descend(self.in_groups(each, self._gather), len(each))
         extras = reports[:, len(self.objective.reports) :]
         if len(reports) and isinstance(self.replay, PrioritisedReplay):
             losses = extras[:, 2:].reshape(len(each), self.length, self.sequences)
@@ -162,27 +163,25 @@ class ReplayQTrainer(QTrainer):
                 self.expect(extras[:, 0].min(), extras[:, 1].max())
             self.fit_range()
 
-    def _batches(self, all_starts: np.ndarray) -> Iterator[Batch]:
-        take, settings = self.replay.take, self.settings
+    def _gather(self, starts: np.ndarray) -> Batch:
+        take, settings, (updates, count) = self.replay.take, self.settings, starts.shape
+        next_row, reward, sign = (self.replay.columns[name] for name in ("next", "reward", "sign"))
+        rows, exists, paid, reached, discount = window(
+            next_row, reward, sign, starts, self.length, settings.n_step, float(settings.gamma)
+        )
         # Memory has to be run from the window's first row; without it, that row is not needed again.
         skipped = 0 if self.network.memory_size else 1
-        for starts in all_starts:
-            next_row, reward, sign = (self.replay.columns[name] for name in ("next", "reward", "sign"))
-            rows, exists, paid, reached, discount = window(
-                next_row, reward, sign, starts, self.length, settings.n_step, float(settings.gamma)
-            )
-            now, later = rows[: self.length], rows[skipped:]
-            actions = [by_member(take("action", part.ravel())) for part in (now, later)]
-            inputs = [inputs_at(take, part) for part in (now, later)]
-            for action, arrays in zip(actions, inputs, strict=True):
-                self.mirror(len(starts), action, arrays)
-            reached -= skipped * len(starts)
-            links = exists, paid, reached, discount
-            share = shares(exists[0])
-            if isinstance(self.replay, PrioritisedReplay):
-                share *= np.tile(self.replay.importance(starts), self.length)
-            noise = self.objective.noise(now.size, later.size, self.rng)
-            yield [*inputs[0], actions[0], share, *inputs[1], actions[1], *links, *noise]
+        now, later = rows[:, : self.length], rows[:, skipped:]
+        actions = [by_member(take, "action", part) for part in (now, later)]
+        inputs = [inputs_at(take, part) for part in (now, later)]
+        for action, arrays in zip(actions, inputs, strict=True):
+            self.mirror(count, action, arrays)
+        links = exists, paid, reached - skipped * count, discount
+        share = shares(exists[:, 0])
+        if isinstance(self.replay, PrioritisedReplay):
+            share *= np.tile(self.replay.importance(starts), self.length)
+        noise = self.objective.noise(updates, now[0].size, later[0].size, self.rng)
+        return [*inputs[0], actions[0], share, *inputs[1], actions[1], *links, *noise]
 
     def after_step(self) -> None:
         super().after_step()
@@ -193,7 +192,11 @@ class ReplayQTrainer(QTrainer):
         self._freeze()
 
     def _freeze(self) -> None:
+        self.optimiser.tapes(self._copy_to_frozen, (), self.network.device)
+
+    def _copy_to_frozen(self) -> list[Tensor]:
         self.objective.frozen.load_state_dict(self.network.state_dict())
+        return []
 
     def state(self) -> dict[str, np.ndarray]:
         frozen = self.objective.frozen.state_dict()

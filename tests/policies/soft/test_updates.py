@@ -4,9 +4,9 @@ import copy
 
 import pytest
 import torch
+from sparring.policies.trainers.gradient import Gradient
 
 from sparring.policies.trainers import build_trainer
-from sparring.policies.trainers.gradient import Gradient
 from tests.policies.test_optimiser import trainer_and_batch
 
 pytestmark = pytest.mark.parametrize(

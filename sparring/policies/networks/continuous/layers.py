@@ -16,7 +16,7 @@ class Conditioned(nn.Module):
         super().__init__()
         assert model.hidden != "auto"
         self.copies, self.width, self.layer_norm = copies, model.hidden[-1], model.layer_norm
-        self.activation = torch.tanh_ if model.activation == "tanh" else torch.relu_
+        self.activation = torch.tanh if model.activation == "tanh" else torch.relu
 
         def weight(inputs: int, outputs: int) -> nn.Parameter:
             return nn.Parameter(torch.randn(copies, inputs, outputs) / max(inputs, 1) ** 0.5)

@@ -1,0 +1,92 @@
+"""Runs a function for real, and writes down each operation that reaches torch's dispatcher."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
+
+from sparring.policies.tape.lowering import LOWERINGS
+from sparring.policies.tape.program import Program, storage_of
+
+AS_FLOAT32 = {torch.float32, torch.bool, torch.uint8, torch.int8, torch.int32, torch.int64}
+"""A tape holds all of these as float32. Its whole numbers are places and counts, below MOST_ENTRIES."""
+MOST_ENTRIES = 2**24
+"""Of one tensor, so that float32 can count them."""
+MOST_BYTES = 2**28
+"""Recording keeps every result alive. Work this large has no overhead to speak of."""
+UNREPEATABLE = {
+    torch.Tag.data_dependent_output,
+    torch.Tag.dynamic_output_shape,
+    torch.Tag.nondeterministic_seeded,
+}
+
+
+class Recorder(TorchDispatchMode):
+    def __init__(self, inputs: Sequence[Tensor]) -> None:
+        super().__init__()
+        self.program: Program | None = Program()
+        """None once the function has done something that a tape cannot repeat."""
+        self._bytes = 0
+        for tensor in inputs:
+            self.program.adopt(tensor)
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # else torch imports its compiler, which takes seconds
+
+    def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if operation is torch.ops.aten.view.dtype:
+            operation = torch.ops.aten.view_copy.dtype
+        result = operation(*args, **kwargs or {})
+        if self.program and not self._note(self.program, operation, args, kwargs or {}, result):
+            self.program = None
+        return result
+
+    def _note(self, program: Program, operation: Any, args: Any, kwargs: Any, result: Any) -> bool:
+        given, results = _tensors((args, kwargs)), _tensors(result)
+        known = set(map(storage_of, given))
+        fresh = [each for each in results if storage_of(each) not in known]
+        self._bytes += sum(program.adopt(each).nbytes for each in fresh)
+        if self._bytes > MOST_BYTES or any(each.numel() > MOST_ENTRIES for each in given + results):
+            return False
+        if not _is_repeatable(operation, given):
+            return False
+        writes = operation._schema.is_mutable and torch.Tag.inplace_view not in operation.tags
+        if (not writes and not fresh) or (results and not any(each.numel() for each in results)):
+            return True
+        lower = LOWERINGS.get(operation.overloadpacket.__name__.removesuffix("_"))
+        fits = all(each.dtype in AS_FLOAT32 for each in given + results)
+        if lower and fits and lower(program, result, *args, **kwargs) is not NotImplemented:
+            return True
+        _leave_to_torch(program, operation, args, kwargs, results)
+        return bool(results)
+
+
+def _tensors(tree: Any) -> list[Tensor]:
+    return [each for each in tree_leaves(tree) if isinstance(each, Tensor)]
+
+
+def _is_repeatable(operation: Any, given: list[Tensor]) -> bool:
+    if operation is torch.ops.aten.index.Tensor:
+        return all(index.dtype == torch.int64 for index in given[1:])  # its shape varies only with a mask
+    return UNREPEATABLE.isdisjoint(operation.tags)
+
+
+def _leave_to_torch(program: Program, operation: Any, args: Any, kwargs: Any, results: list[Tensor]) -> None:
+    leaves, tree = tree_flatten((args, kwargs))
+    places = [index for index, each in enumerate(leaves) if isinstance(each, Tensor)]
+    given = [leaves[index] for index in places]
+    kinds, plain = [each.dtype for each in given], [None if isinstance(x, Tensor) else x for x in leaves]
+
+    def call(written: list[Tensor], read: list[Tensor]) -> None:
+        filled = list(plain)
+        for index, tensor, kind in zip(places, read, kinds, strict=True):
+            filled[index] = tensor.to(kind)
+        args, kwargs = tree_unflatten(filled, tree)
+        for place, value in zip(written, _tensors(operation(*args, **kwargs)), strict=True):
+            place.copy_(value)
+
+    program.emit(call, results, given)
