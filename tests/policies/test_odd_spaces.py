@@ -4,9 +4,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-import torch
 from gymnasium import spaces
-from sparring.policies.trainers.gradient import Gradient
 from torch import nn
 
 from sparring.envs.adapters.rows import describe_space
@@ -14,7 +12,6 @@ from sparring.envs.random_play import random_rows
 from sparring.envs.spaces import ActionLayout, Space
 from sparring.policies.fit import fitting
 from tests.policies.test_links import rollouts
-from tests.policies.test_optimiser import trainer_and_batch
 from tests.tasks import Cue, trained
 
 NUMBERS = spaces.Box(-5, 5, (2,))
@@ -47,14 +44,6 @@ def test_an_image_too_small_for_the_largest_ones_layers_is_flattened():
     plan, _ = rollouts(sampled(space), 1, 0)
     assert plan.config.model.scale_observations is True
     assert plan.networks()["all"].torso.encoder.width == 64 + 7 * 7 * 2
-
-
-def test_rows_of_floats_and_bytes_are_traced():
-    space = spaces.Dict(numbers=NUMBERS, bits=spaces.MultiBinary(3), codes=spaces.Box(0, 9, (2,), np.uint8))
-    model = {"hidden": [8], "scale_observations": "all"}
-    trainer, batch = trainer_and_batch({"env": sampled(space), "algorithm": "ppo", "model": model})
-    traced = Gradient(trainer.objective, "trace").trace(batch)
-    torch.testing.assert_close(tuple(traced(*batch)), tuple(trainer.gradient(batch)))
 
 
 @pytest.mark.parametrize(

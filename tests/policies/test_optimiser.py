@@ -2,7 +2,6 @@ import copy
 
 import pytest
 import torch
-from sparring.policies.trainers.gradient import Gradient, Objective
 from torch import nn
 
 from sparring.platform.config import load_config
@@ -10,7 +9,7 @@ from sparring.platform.plan import make_plan
 from sparring.platform.sampling.training import TrainingSampler
 from sparring.policies.settings import DeepSettings
 from sparring.policies.trainers import build_trainer
-from sparring.policies.trainers.optimiser import Optimiser
+from sparring.policies.trainers.optimiser import Objective, Optimiser
 from sparring.policies.trainers.peers import ALONE
 
 
@@ -24,15 +23,16 @@ class Regression(Objective):
         return loss, loss[None]
 
 
-def test_a_step_is_torchs_adam_after_clipping():
+@pytest.mark.parametrize("compiles", [False, True])
+def test_a_step_is_torchs_adam_after_clipping(compiles):
     torch.manual_seed(0)
     ours = Regression()
     theirs = copy.deepcopy(ours)
-    gradient = Gradient(ours, compiles=False)
-    optimiser = Optimiser(gradient, gradient.trained, DeepSettings(max_grad_norm=9.0), ALONE)
+    optimiser = Optimiser(ours, DeepSettings(max_grad_norm=9.0, compile=compiles), ALONE)
     reference = torch.optim.Adam(theirs.parameters(), 0.1, betas=(0.9, 0.99), eps=1e-6)
-    for batch in torch.randn(20, 8, 3):
-        optimiser.step([batch], 0.1)
+    for step, batch in enumerate(torch.randn(50, 8, 3)):
+        reference.param_groups[0]["lr"] = lr = 0.02 - step / 4000
+        optimiser.step([batch.numpy()], lr)
         reference.zero_grad()
         theirs(batch)[0].backward()
         nn.utils.clip_grad_norm_(theirs.parameters(), 9.0)
@@ -40,37 +40,20 @@ def test_a_step_is_torchs_adam_after_clipping():
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
-def trainer_and_batch(config):
-    """A trainer some way into a run, and its last minibatch."""
+def trainer_and_batches(config):
+    """A trainer some way into a run, and its minibatches."""
     plan = make_plan(load_config({"model": {"hidden": [8]}, "stop": {"steps": 2000}} | config))
     networks = plan.networks()
     ((name, network),) = networks.items()
     trainer, sampler, batches = build_trainer(network, 0), TrainingSampler(plan, networks, 0), []
-    trainer.objective.register_forward_pre_hook(lambda _, batch: batches.append(list(batch)))
-    while trainer.updates < 10:
+    trainer.objective.register_forward_pre_hook(
+        lambda _, batch: batches.append([each.numpy() for each in batch])
+    )
+    while trainer.updates < 4:
         rollout = sampler.sample()
         trainer.observe(rollout.decisions[name], rollout.steps)
         trainer.update(0.0)
-    return trainer, batches[-1]
-
-
-@pytest.mark.parametrize(
-    ("env", "algorithm", "compiles"),
-    [
-        ("CartPole-v1", "dqn", True),
-        ("CartPole-v1", {"name": "c51", "n_step": 2}, "trace"),
-        ("Pendulum-v1", "mmd", "trace"),
-        ("spread", "qmix", "trace"),
-    ],
-    ids=str,
-)
-def test_a_traced_gradient_is_the_eager_one_and_follows_weights_and_buffers(env, algorithm, compiles):
-    trainer, batch = trainer_and_batch({"env": env, "algorithm": algorithm})
-    traced = Gradient(trainer.objective, compiles).trace(batch)
-    for _ in range(2):
-        torch.testing.assert_close(tuple(traced(*batch)), tuple(trainer.gradient(batch)))
-        trainer.optimiser.step(batch, 0.01)
-        trainer.network.reader.gain.mul_(2)
+    return trainer, batches
 
 
 @pytest.mark.parametrize(
@@ -80,15 +63,17 @@ def test_a_traced_gradient_is_the_eager_one_and_follows_weights_and_buffers(env,
         {"env": "spread", "algorithm": "mappo", "model": {"hidden": [8], "memory": "gru"}},
         {"env": "spread", "algorithm": {"name": "qmix", "n_step": 3}},
         {"env": "FrozenLake-v1", "algorithm": "c51"},
+        {"env": "Pendulum-v1", "algorithm": {"name": "sac", "head": "implicit", "risk": 0.5, "n_step": 2}},
+        {"env": "multi-goal", "algorithm": {"name": "soft-q", "head": "quantile", "atoms": 4}},
         {"env": "connect-four", "algorithm": {"name": "soft-q", "head": "categorical", "lambda": 0.5}},
     ],
     ids=lambda config: config["env"],
 )
 def test_an_update_keeps_to_its_device(config):
     """Meta tensors refuse to mix with the CPU's, as a GPU's do."""
-    trainer, batch = trainer_and_batch(config)
+    trainer, batches = trainer_and_batches(config)
     elsewhere = build_trainer(copy.deepcopy(trainer.network).to("meta"), 0)
-    gradient, report = elsewhere.gradient(elsewhere.network.tensors(*(tensor.numpy() for tensor in batch)))
+    gradient, report = elsewhere.optimiser.gradient(*elsewhere.network.tensors(*batches[-1]))
     assert gradient.is_meta
     assert report.is_meta
     assert gradient.shape == trainer.optimiser.weights.shape

@@ -8,9 +8,14 @@ from sparring.policies.experience.views import sequences, window
 from tests.policies.test_links import rollouts
 
 
+def one_window(next_row, reward, length, n):
+    links = np.array(next_row), reward, np.ones_like(reward)
+    return [each[0] for each in window(*links, np.array([[0]]), length, n, 0.5)]
+
+
 def target(next_row, values, n=3):
     ones = np.ones(len(next_row), np.float32)
-    rows, _, paid, reached, weight = window(np.array(next_row), ones, ones, np.array([0]), 1, n, 0.5)
+    rows, _, paid, reached, weight = one_window(next_row, ones, 1, n)
     return paid.sum() + weight[-1, 0] * values[rows.ravel()[reached[-1, 0]]]
 
 
@@ -23,9 +28,7 @@ def test_an_n_step_target_stops_where_the_episode_does():
 
 def test_a_window_for_memory_gives_each_row_its_own_target():
     reward = np.float32([1, 2, 4])
-    rows, exists, paid, _, discount = window(
-        np.array([1, 2, END]), reward, np.ones(3, "f"), np.array([0]), 4, 2, 0.5
-    )
+    rows, exists, paid, _, discount = one_window([1, 2, END], reward, 4, 2)
     assert rows[:, 0].tolist() == [0, 1, 2, 2, 2, 2]
     assert exists.tolist() == [[True, True, True, False], [True, True, False, False]]
     assert paid.sum(0).tolist() == [2, 4, 4, 0]

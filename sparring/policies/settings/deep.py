@@ -20,8 +20,8 @@ class DeepSettings(Settings):
     epochs: int | Auto = setting("auto", "Passes over each fresh batch.", ge=1, le=1000)
     max_grad_norm: float = setting(10.0, "Gradients are shortened to this norm.", gt=0)
     sequence: int = setting(32, "Decisions that memory is trained through.", ge=1, le=4096)
-    compile: bool | Literal["trace", "auto"] = setting(
-        "auto", "Trace the update, or also compile it (true); auto does what the run repays."
+    compile: bool | Auto = setting(
+        "auto", "Replay updates and moves from tapes; auto does for Sparring's own small networks."
     )
 
 

@@ -58,8 +58,8 @@ def _power(p: Program, out: Tensor, x: Tensor, exponent: Any) -> Any:
     return p.copy(out, x) if exponent == 1 else p.map(Map.MULTIPLY, x, x, out=out)
 
 
-def _sigmoid(p: Program, out: Tensor, x: Tensor) -> None:
-    p.map(Map.DIVIDE, 1, p.map(Map.ADD, p.map(Map.EXP, p.map(Map.MULTIPLY, x, -1)), 1), out=out)
+def _sigmoid(p: Program, out: Tensor | None, x: Tensor) -> Tensor:
+    return p.map(Map.DIVIDE, 1, p.map(Map.ADD, p.map(Map.EXP, p.map(Map.MULTIPLY, x, -1)), 1), out=out)
 
 
 def _softplus(p: Program, out: Tensor, x: Tensor, *options: float) -> Any:
@@ -233,6 +233,7 @@ def _adam(p: Program, _: None, *tensors: list[Tensor], lr: Any, grad_scale: Tens
     p.emit(Kind.ADAM, [weights, mean, square], [gradient, settings], len(weights))
 
 
+ON_TRUTHS_ONLY = {"all", "bitwise_and", "bitwise_not", "bitwise_or", "logical_and"}
 CONSTANTS = (
     "arange empty empty_like full full_like linspace new_empty new_full new_ones new_zeros ones ones_like"
 )
@@ -245,13 +246,14 @@ LOWERINGS: dict[str, Lowering] = {
     "add": partial(_add, Map.ADD),
     "sub": partial(_add, Map.SUBTRACT),
     "rsub": lambda p, out, a, b: p.map(Map.SUBTRACT, b, a, out=out),
-    **dict.fromkeys(["mul", "logical_and"], _mapped(Map.MULTIPLY)),
+    **dict.fromkeys(["mul", "logical_and", "bitwise_and"], _mapped(Map.MULTIPLY)),
     "div": lambda p, out, a, b, **rounding: NotImplemented if rounding else p.map(Map.DIVIDE, a, b, out=out),
     "reciprocal": lambda p, out, x: p.map(Map.DIVIDE, 1, x, out=out),
     "neg": lambda p, out, x: p.map(Map.MULTIPLY, x, -1, out=out),
     "addcmul": lambda p, out, c, a, b: p.map(Map.MULTIPLY_ADD, a, b, c, out=out),
     "pow": _power,
-    "maximum": _mapped(Map.MAXIMUM),
+    **dict.fromkeys(["maximum", "bitwise_or"], _mapped(Map.MAXIMUM)),
+    "bitwise_not": lambda p, out, x: p.map(Map.EQUAL, x, 0, out=out),
     "minimum": _mapped(Map.MINIMUM),
     "clamp": _clamp,
     "lt": _mapped(Map.LESS),
@@ -271,6 +273,9 @@ LOWERINGS: dict[str, Lowering] = {
         Map.MULTIPLY, p.map(Map.MULTIPLY, slope, y), p.map(Map.SUBTRACT, 1, y), out=out
     ),
     "softplus": _softplus,
+    "softplus_backward": lambda p, out, slope, x, beta, _: p.map(
+        Map.MULTIPLY, slope, _sigmoid(p, None, p.map(Map.MULTIPLY, x, beta)), out=out
+    ),
     "sum": _reduced(Kind.SUM),
     "mean": _mean,
     "amax": _reduced(Kind.LARGEST),

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
-from sparring.policies.tape.lowering import LOWERINGS
+from sparring.policies.tape.lowering import LOWERINGS, ON_TRUTHS_ONLY
 from sparring.policies.tape.program import Program, storage_of
 
 AS_FLOAT32 = {torch.float32, torch.bool, torch.uint8, torch.int8, torch.int32, torch.int64}
@@ -57,8 +57,9 @@ class Recorder(TorchDispatchMode):
         writes = operation._schema.is_mutable and torch.Tag.inplace_view not in operation.tags
         if (not writes and not fresh) or (results and not any(each.numel() for each in results)):
             return True
-        lower = LOWERINGS.get(operation.overloadpacket.__name__.removesuffix("_"))
-        fits = all(each.dtype in AS_FLOAT32 for each in given + results)
+        name = operation.overloadpacket.__name__.removesuffix("_")
+        lower, kinds = LOWERINGS.get(name), {each.dtype for each in given + results}
+        fits = kinds <= ({torch.bool} if name in ON_TRUTHS_ONLY else AS_FLOAT32)
         if lower and fits and lower(program, result, *args, **kwargs) is not NotImplemented:
             return True
         _leave_to_torch(program, operation, args, kwargs, results)

@@ -58,9 +58,7 @@ class ReplayObjective(Objective, ABC):
                 low, high = low.where(share > 0, torch.inf), high.where(share > 0, -torch.inf)
         losses, other_loss, reports = self.fit(inputs, state, action, share, target, *noise)
         loss = losses @ share
-        report = torch.stack(
-            [loss.detach(), value, *reports, low.min(), high.max()]
-        )
+        report = torch.stack([loss.detach(), value, *reports, low.min(), high.max()])
         if self.network.settings.prioritized:
             report = torch.cat([report, losses.detach() * (share > 0)])
         return loss + other_loss, report

@@ -1,0 +1,47 @@
+import copy
+
+import numpy as np
+import torch
+
+from sparring.policies.tape import Tapes
+from sparring.policies.tape.tapes import SIGHTINGS
+
+CPU = torch.device("cpu")
+
+
+class Scaler:
+    def __init__(self):
+        self.gain, self.total, self.calls = torch.ones(2), torch.zeros(2), 0
+
+    def scale(self, x):
+        self.calls += 1
+        return [x * self.gain]
+
+    def add_up(self, x):
+        self.total += x
+        return []
+
+
+def test_a_tape_serves_a_few_rows_fewer_and_follows_the_weights():
+    scaler, tapes = Scaler(), Tapes(True)
+    for gain in range(3 * SIGHTINGS):
+        scaler.gain.fill_(gain)
+        rows = np.random.default_rng(gain).random((13 + gain % 4, 2), np.float32)
+        np.testing.assert_array_equal(tapes.by_row(scaler.scale, [rows], CPU)[0], rows * gain)
+    assert scaler.calls == SIGHTINGS
+
+
+def test_a_change_in_place_is_made_once_by_each_call():
+    scaler, tapes = Scaler(), Tapes(True)
+    for _ in range(2 * SIGHTINGS):
+        tapes(scaler.add_up, [np.float32([1, 2])], CPU)
+    assert scaler.total.tolist() == [2 * SIGHTINGS, 4 * SIGHTINGS]
+
+
+def test_a_copy_does_not_write_to_the_original():
+    scaler, tapes = Scaler(), Tapes(True)
+    for _ in range(SIGHTINGS):
+        tapes(scaler.add_up, [np.float32([1, 1])], CPU)
+    other, other_tapes = copy.deepcopy((scaler, tapes))
+    other_tapes(other.add_up, [np.float32([1, 1])], CPU)
+    assert (scaler.total[0], other.total[0]) == (SIGHTINGS, SIGHTINGS + 1)
