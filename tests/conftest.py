@@ -34,6 +34,13 @@ def own_working_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
+def own_environment():
+    """`mlflow.set_tracking_uri`, for one, writes to it."""
+    with patch.dict(os.environ):
+        yield
+
+
+@pytest.fixture(autouse=True)
 def one_torch_thread():
     torch.set_num_threads(1)
 

@@ -21,7 +21,7 @@ WHOLLY_TAPED = {
     "ppo": {"env": "tic-tac-toe", "algorithm": "ppo"},
     "mmd": {"env": "Pendulum-v1", "algorithm": "mmd"},
     "sac": {"env": "Pendulum-v1", "algorithm": "sac"},
-    "qr-dqn": {"env": "CartPole-v1", "algorithm": {"name": "qr-dqn", "prioritized": True}},
+    "qr-dqn": {"env": "CartPole-v1", "algorithm": {"name": "qr-dqn", "atoms": 9, "prioritized": True}},
 }
 OTHERS = {
     "qmix": {"env": "spread", "algorithm": {"name": "qmix", "n_step": 2}},

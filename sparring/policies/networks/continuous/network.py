@@ -19,7 +19,6 @@ from sparring.policies.networks.q_base import ValueNetwork
 from sparring.policies.networks.torso import Torso
 from sparring.policies.rules.energy import Kernels, log_density, log_squash, refined, sampled_soft_policy
 from sparring.policies.settings import SoftSettings
-from sparring.policies.tape import NO_TAPES, Tapes
 
 CANDIDATES = 64
 """A trained policy with a Stein sampler draws each action from among this many."""
@@ -123,33 +122,18 @@ class ContinuousQNetwork(ValueNetwork):
                 kernels = refined(points, kernels, policy)
         return Candidates(points, q, prediction, policy, bonus)
 
-    def act(
-        self,
-        observation: np.ndarray,
-        mask: np.ndarray,
-        seat: np.ndarray,
-        memory: np.ndarray,
-        rng: np.random.Generator,
-        mode: Mode,
-        tapes: Tapes = NO_TAPES,
-    ) -> Choice:
-        seen = observation, mask, seat, memory
+    def choose(self, inputs: Inputs, rng: np.random.Generator, mode: Mode) -> Choice:
+        features, memory = self.features(inputs, mode == "train")
         if self.sampler.draws == 1:
-            noise = rng.standard_normal((len(seat), 1, self.dimensions), np.float32) * (mode != "greedy")
-            memory, drawn = tapes.by_row(self._draw, (noise, *seen), self.device, mode == "train")
+            noise = self._noise(rng, len(features), 1) * (mode != "greedy")
+            points = self.proposal(features, noise).draw(noise)[:, 0]
         else:
-            with torch.inference_mode():
-                features, kept = self.features(Inputs(*self.tensors(*seen)), mode == "train")
-                parts = features.split(MOST_CANDIDATES_AT_ONCE // CANDIDATES)
-                points = torch.cat([self._pick(part, rng, mode) for part in parts])
-            memory, drawn = to_numpy(kept), to_numpy(points.tanh())
-        if len(explorers := self.explorers(len(drawn), rng, mode)):
-            drawn[explorers] = rng.uniform(-1, 1, (len(explorers), self.dimensions))
-        return Choice(self.box.from_cube(drawn), memory, drawn)
-
-    def _draw(self, training: bool, noise: Tensor, *seen: Tensor) -> list[Tensor]:
-        features, memory = self.features(Inputs(*seen), training)
-        return [memory, self.proposal(features, noise).draw(noise)[:, 0].tanh()]
+            parts = features.split(MOST_CANDIDATES_AT_ONCE // CANDIDATES)
+            points = torch.cat([self._pick(part, rng, mode) for part in parts])
+        drawn = to_numpy(points.tanh())
+        explorers = self.explorers(len(drawn), rng, mode)
+        drawn[explorers] = rng.uniform(-1, 1, (len(explorers), self.dimensions))
+        return Choice(self.box.from_cube(drawn), to_numpy(memory), drawn)
 
     def as_drawn(self, rows: np.ndarray) -> np.ndarray:
         return self.box.to_cube(rows).clip(-1, 1)
