@@ -4,6 +4,8 @@ import site
 import sys
 import sysconfig
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,7 @@ from ray._private.runtime_env.working_dir import upload_working_dir_if_needed
 from ray.exceptions import RuntimeEnvSetupError
 
 from sparring.errors import InputError
-from sparring.platform.cluster.connection import is_private
+from sparring.platform.cluster.connection import connected, is_private
 from sparring.platform.config import Config
 
 RESULTS = [
@@ -55,6 +57,17 @@ def runtime_env_for(config: Config) -> dict[str, Any]:
             f"{error.error_message}"
         ) from None
     return runtime_env
+
+
+@contextmanager
+def connected_with_code(config: Config) -> Iterator[None]:
+    """For Tune, whose actors take no runtime_env but the one that the driver joined the cluster with."""
+    with connected(config.resources.address):
+        if not (code := runtime_env_for(config)):
+            yield
+            return
+    with connected(config.resources.address, code):
+        yield
 
 
 def _uninstalled_modules() -> list[Path]:

@@ -9,11 +9,13 @@ import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from typing import Any
 from unittest.mock import patch
 
 import ray
 from ray._common.network_utils import parse_address
 from ray._private import ray_constants
+from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
 from ray._private.node import Node
 from ray.exceptions import AuthenticationError
 
@@ -39,7 +41,7 @@ def is_private() -> bool:
 
 
 @contextmanager
-def connected(address: str | None = None) -> Iterator[None]:
+def connected(address: str | None = None, runtime_env: dict[str, Any] | None = None) -> Iterator[None]:
     """Use the Ray that is already initialised, else join the named one, else start a private one.
 
     A connection made here ends when its last user leaves.
@@ -48,7 +50,7 @@ def connected(address: str | None = None) -> Iterator[None]:
         if not ray.is_initialized():
             address = _cluster_address(address)
             with _keeping_sigterm_handler():
-                _join(address) if address else _start_private()
+                _join(address, runtime_env) if address else _start_private()
             _connection.ours = True
         _connection.users += 1
     try:
@@ -98,17 +100,29 @@ def _keeping_sigterm_handler() -> Iterator[None]:
 
 
 def _start_private() -> None:
+    with _stderr_dropped():  # on first use, native code announces the token that it made
+        ensure_token_if_auth_enabled()
     with kept_private():
         ray.init(
             address="local", include_dashboard=False, resources={PRIVATE_MARK: 1}, logging_level=logging.ERROR
         )
 
 
-def _join(address: str) -> None:
+@contextmanager
+def _stderr_dropped() -> Iterator[None]:
+    with open(os.dup(2), "wb") as original, open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(original.fileno(), 2)
+
+
+def _join(address: str, runtime_env: dict[str, Any] | None) -> None:
     if address != "auto":
         _check_reachable(address)
     try:
-        ray.init(address=address, logging_level=logging.ERROR)
+        ray.init(address=address, runtime_env=runtime_env, logging_level=logging.ERROR)
     except (ConnectionError, AuthenticationError) as error:
         raise InputError(f"Cannot join the Ray cluster at {address}: {error}") from None
 

@@ -28,7 +28,7 @@ class RunTrainable(tune.Trainable):
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         self.cleanup()
-        if os.path.isdir(self._folder):  # Tune has just left the folder of the user's relative paths
+        if os.path.isdir(self._folder):  # the copy that was sent to the cluster lacks earlier runs
             os.chdir(self._folder)
         self._results: queue.Queue[dict[str, Any]] = queue.Queue()
         self._stop_asked = threading.Event()

@@ -23,6 +23,7 @@ from sparring.platform.training.signals import Signals
 RESTARTS = 3
 _TUNE_SETTINGS = {
     "RAY_AIR_NEW_OUTPUT": "0",  # the new output ignores verbose=0
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",  # the user's code and relative paths are in the working folder
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",  # a run has no value until an episode ends

@@ -1,5 +1,6 @@
 """Runs on a cluster of several nodes, whose GPUs are logical."""
 
+import json
 import os
 import sys
 from pathlib import Path
@@ -11,6 +12,8 @@ import sparring
 from benchmarks.faults import NODE, survive
 from benchmarks.nodes import cluster_of
 from sparring import InputError
+from sparring.platform.sweep.session import run_sweep
+from sparring.platform.sweep.spec import read_sweep
 from tests.platform.toys import small
 
 MAZE = """
@@ -56,6 +59,18 @@ def test_actors_get_the_users_code_and_the_gpus_that_they_ask_for(cluster, tmp_p
         algorithm.stop()
         del sys.modules["node_maze"], sys.modules["far_away"]
     assert not ray.is_initialized()
+
+
+def test_a_sweep_takes_the_users_code_along(cluster, tmp_path_factory, monkeypatch):
+    library = tmp_path_factory.mktemp("library")
+    (library / "only_here.py").write_text("from tests.platform.toys import Cue")
+    monkeypatch.syspath_prepend(library)
+    keys = small(steps=64, env="only_here:Cue", resources={"address": cluster.address}, sweep={"seeds": 1})
+    Path("sweep.json").write_text(json.dumps(keys))
+    try:
+        assert run_sweep(read_sweep("sweep.json"), print).complete
+    finally:
+        del sys.modules["only_here"]
 
 
 def test_more_than_the_cluster_can_ever_have_is_refused(cluster):
