@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from sparring.envs import spiel
-from sparring.envs.factories import Wrapper, build, name_of, resolve, wrap
+from sparring.envs.factories import Wrapper, build, name_of, parameters, resolve, wrap
+from sparring.envs.rendering import off_screen
 from sparring.errors import InputError, did_you_mean
 from sparring.imports import import_module
 
@@ -44,6 +46,7 @@ def make_env(
     env: Env, env_args: Mapping[str, Any], request: Request, wrappers: Sequence[Wrapper] = ()
 ) -> BatchedEnv:
     """The batch's own `request.copies` is the true number: a VectorEnv brings its own."""
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     if not isinstance(env, str):
         return _from_factory(env, name_of(env), env_args, request, wrappers)
     if wrappers and env in ORIGINALS:
@@ -71,13 +74,13 @@ def _from_factory(
 
     factory = resolve(reference, "env")
 
-    def make(request: Request) -> Any:
-        made = build(factory, env_args, name, request)
+    def make(request: Request, **more: Any) -> Any:
+        made = build(factory, {**env_args, **more}, name, request)
         return FiniteEnv(request, made) if isinstance(made, FiniteMDP) else made
 
     first = make(request)
     if not isinstance(first, BatchedEnv):
-        return _adapt(first, partial(make, request), request, wrappers)
+        return _adapt(first, partial(make, request), request, wrappers, parameters(factory))
     if not wrappers:
         return first
     first.close()
@@ -89,7 +92,7 @@ def _from_factory(
     from sparring.envs.views import GymnasiumView, OneCopy
 
     def make_view() -> GymnasiumView:
-        return GymnasiumView(OneCopy(make, request.metrics))
+        return GymnasiumView(OneCopy(lambda own: make(replace(own, render=request.render)), request.metrics))
 
     return _adapt(make_view(), make_view, request, wrappers)
 
@@ -107,16 +110,28 @@ def _from_registry(
             + (hint or " Give a name from `sparring list`, a Gymnasium or PettingZoo id, or module:callable.")
         )
     native = request.copies >= FEWEST_COPIES_FOR_A_NATIVE_VECTOR and not wrappers and not request.openings[1]
-    make = partial(found.make, env_args, request.copies if native else None)
-    batch = _adapt(make(), make, request, wrappers)
+
+    def make(**more: Any) -> Any:
+        return found.make({**env_args, **more}, request.copies if native else None)
+
+    batch = _adapt(make(), make, request, wrappers, found.parameters())
     traits = {**found.traits, "frames": 1, "vectorised": False} if wrappers else found.traits
     batch.spec = replace(batch.spec, **traits)
     return batch
 
 
-def _adapt(first: Any, make: Callable[[], Any], request: Request, wrappers: Sequence[Wrapper]) -> BatchedEnv:
+def _adapt(
+    first: Any,
+    make: Callable[..., Any],
+    request: Request,
+    wrappers: Sequence[Wrapper],
+    keywords: Sequence[str] = (),
+) -> BatchedEnv:
+    """`keywords` are those that `make` takes."""
     from sparring.envs.adapters import adapt
 
+    if request.render:
+        first, make = off_screen(first, make, keywords)
     batch = adapt(wrap(first, wrappers), lambda: wrap(make(), wrappers), request)
     if wrappers:
         # A wrapper passes the metadata on, even if it changes the observations that symmetries speak of.

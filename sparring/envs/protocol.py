@@ -14,6 +14,8 @@ from sparring.envs.spaces import ActionLayout, ObservationLayout, Space
 
 MASK_KEY = "action_mask"
 GOAL_KEYS = ("achieved_goal", "desired_goal")
+Frame = np.ndarray | str
+"""A picture, [height, width, colour], or text."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,8 @@ class Request:
     """Keys to pick from `info`."""
     openings: tuple[int, int] = (0, 0)
     """Each episode starts after a number of random legal moves, drawn from this inclusive range."""
+    render: bool = False
+    """`render` will be called."""
 
 
 class BatchedEnv(ABC):
@@ -90,6 +94,8 @@ class BatchedEnv(ABC):
     leave it idle for one step, with no seat acting; that step pays nothing and is not counted.
     `request.copies` is the true number of copies, which a vector environment fixes itself.
     """
+
+    render_fps: float = 10
 
     def __init__(self, spec: EnvSpec, request: Request) -> None:
         self.spec, self.request = spec, request
@@ -129,6 +135,8 @@ class BatchedEnv(ABC):
 
         self.opening_reward = np.zeros((copies, seats), np.float64)
         """What each seat was paid in the current episode before its first step."""
+        self.final_frame: Frame | None = None
+        """With `request.render`: how the first copy looked as its last episode ended."""
 
     @abstractmethod
     def reset(self) -> None:
@@ -137,6 +145,15 @@ class BatchedEnv(ABC):
     @abstractmethod
     def step(self, actions: Sequence[np.ndarray]) -> None:
         """Take action rows by group, [copy, seat of the group, width]; only acting seats count."""
+
+    def render(self) -> Frame | None:
+        """The first copy as it stands, if the environment can draw it."""
+        return None
+
+    def keep_final_frame(self, copy: int = 0) -> None:
+        """For `step` to call once the copy's `done` is known, and before it is reset."""
+        if self.request.render and copy == 0 and self.done[0]:
+            self.final_frame = self.render()
 
     def report(self, key: str, values: np.ndarray) -> None:
         """Write each copy's number into `info`, if it was asked for."""

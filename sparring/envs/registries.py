@@ -52,7 +52,7 @@ class Registered:
         try:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", ".*precision lowered by casting")
-                return call(create, env_args, f"The environment {self.id}", self._parameters())
+                return call(create, env_args, f"The environment {self.id}", self.parameters())
         except InputError:
             raise
         except (ImportError, gymnasium.error.DependencyNotInstalled) as error:
@@ -70,7 +70,7 @@ class Registered:
         entry = self.entry_point
         return entry.partition(":")[0] if isinstance(entry, str) else getattr(entry, "__module__", "")
 
-    def _parameters(self) -> list[str]:
+    def parameters(self) -> list[str]:
         creator = (
             load_env_creator(self.entry_point) if isinstance(self.entry_point, str) else self.entry_point
         )

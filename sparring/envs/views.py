@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from sparring.envs.protocol import MASK_KEY, BatchedEnv, Request
+from sparring.envs.protocol import MASK_KEY, BatchedEnv, Frame, Request
 from sparring.envs.random_play import RandomPlayer
 from sparring.envs.spaces import ActionLayout, ObservationLayout, Space
 
@@ -88,6 +88,9 @@ class OneCopy:
             self.batch.reset()
         self._just_started = False
 
+    def render(self) -> Frame | None:
+        return self.batch.final_frame if self._just_started else self.batch.render()
+
     def step(self, actions: Mapping[SeatView, Any]) -> dict[str, float]:
         """Returns the metrics that this step reported."""
         batch, rows = self.batch, self._random.actions()
@@ -112,6 +115,10 @@ class GymnasiumView(gymnasium.Env[Any, Any]):
     def __init__(self, copy: OneCopy) -> None:
         self._copy, self._seat = copy, copy.seats[0]
         self.observation_space, self.action_space = self._seat.observation_space, self._seat.action_space
+        self.metadata = {"render_modes": ["rgb_array"], "render_fps": copy.batch.render_fps}
+
+    def render(self) -> Any:
+        return self._copy.render()
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)

@@ -47,7 +47,7 @@ def evaluate(
     own, rng = Trained(networks, "greedy" if greedy else "sample"), np.random.default_rng([seed, EVALUATION])
     with closing(make_evaluation_env(config, stage, episodes, seed)) as env:
         agents, teams = env.spec.agents, lineup.scoring_teams(config, env.spec)
-        sides = _sides(config, env.spec, own, against)
+        sides = sides_of(config, env.spec, own, against)
         played, outcomes = [], []
         for index, side in enumerate(sides):
             if count := len(range(index, episodes, len(sides))):
@@ -80,16 +80,22 @@ def evaluate(
 def check(config: Config, networks: dict[str, Network], against: Reference | None) -> None:
     """Raise now what `evaluate` would raise about the config."""
     with closing(make_evaluation_env(config, None, 1, 0)) as env:
-        for side in _sides(config, env.spec, Trained(networks), against):
+        for side in sides_of(config, env.spec, Trained(networks), against):
             for player, seats in side:
                 player.cast(env.spec, seats)
 
 
-def make_evaluation_env(config: Config, stage: int | None, episodes: int, seed: int) -> BatchedEnv:
+def make_evaluation_env(
+    config: Config, stage: int | None, episodes: int, seed: int, render: bool = False
+) -> BatchedEnv:
     def make(copies: int) -> BatchedEnv:
         openings = (config.evaluation.openings,) * 2
         request = Request(
-            copies, seed_for(seed, EVALUATION), metrics=tuple(config.metrics), openings=openings
+            copies,
+            seed_for(seed, EVALUATION),
+            metrics=tuple(config.metrics),
+            openings=openings,
+            render=render,
         )
         last = len(config.curriculum)
         return make_stage(config, last if stage is None else stage, request, config.evaluation.env_args)
@@ -101,7 +107,7 @@ def make_evaluation_env(config: Config, stage: int | None, episodes: int, seed: 
     return env
 
 
-def _sides(config: Config, spec: EnvSpec, own: Trained, against: Reference | None) -> list[Side]:
+def sides_of(config: Config, spec: EnvSpec, own: Trained, against: Reference | None) -> list[Side]:
     """Each way of seating the players. The measured seats come first."""
     everyone = range(len(spec.agents))
     fixed = lineup.fixed_seats(config, spec)
@@ -128,11 +134,15 @@ def _sides(config: Config, spec: EnvSpec, own: Trained, against: Reference | Non
     return sides
 
 
+def sampler_for(config: Config, env: BatchedEnv, side: Side, rng: np.random.Generator) -> Sampler:
+    seatings = [seating for player, seats in side for seating in player.seatings(env, seats)]
+    return Sampler(env, {}, seatings, list(config.metrics.values()), rng)
+
+
 def _play(
     config: Config, env: BatchedEnv, side: Side, episodes: int, rng: np.random.Generator
 ) -> Iterator[Episodes]:
-    seatings = [seating for player, seats in side for seating in player.seatings(env, seats)]
-    sampler = Sampler(env, {}, seatings, list(config.metrics.values()), rng)
+    sampler = sampler_for(config, env, side, rng)
     for start in range(0, episodes, env.request.copies):
         if start:
             sampler.reset()

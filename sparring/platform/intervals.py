@@ -6,12 +6,17 @@ from scipy import special
 Z = float(special.ndtri(0.975))
 
 
+def mean_and_margin(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Over the first axis, by Student's t. A single value shows no spread, so its margin is NaN."""
+    mean, count = values.mean(0), len(values)
+    if count == 1:
+        return mean, np.full_like(mean, np.nan)
+    return mean, special.stdtrit(count - 1, 0.975) * values.std(0, ddof=1) / np.sqrt(count)
+
+
 def mean_interval(values: np.ndarray) -> list[float] | None:
-    """Student's interval of the mean; None for a single value, which shows no spread."""
-    if len(values) < 2:
-        return None
-    half = special.stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / np.sqrt(len(values))
-    return [float(values.mean() - half), float(values.mean() + half)]
+    mean, margin = mean_and_margin(values)
+    return [float(mean - margin), float(mean + margin)] if len(values) > 1 else None
 
 
 def score_interval(score: float, games: int) -> list[float]:

@@ -50,8 +50,6 @@ def record(
     config: Config, networks: dict[str, Network], path: Path, episodes: int, greedy: bool
 ) -> dict[str, Any]:
     """Every seat that the run trained is recorded. Returns what was written, in figures."""
-    if not path.parent.is_dir() or path.is_dir():
-        raise InputError(f"Cannot write {path}: it must be a file in a folder that exists.")
     with closing(make_evaluation_env(config, None, episodes, config.seed)) as env:
         spec, seats = env.spec, list(range(len(env.spec.agents)))
         own = [seat for seat in seats if seat not in fixed_seats(config, spec)]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,12 @@ from sparring.errors import InputError, did_you_mean
 from sparring.policies.networks import Network
 from sparring.policies.networks.base import Inputs, to_numpy
 from sparring.policies.networks.continuous.network import ContinuousQNetwork
+from sparring.policies.networks.exact import InFloat64, needs_float64
 from sparring.policies.networks.q import QNetwork
 from sparring.policies.networks.q_base import ValueNetwork
+
+Arrays = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+"""`Inputs`, in NumPy."""
 
 
 class Policy:
@@ -41,6 +46,9 @@ class Policy:
     @property
     def agents(self) -> list[str]:
         return list(self._seats)
+
+    def network_of(self, agent: Any) -> Network:
+        return self._seats[self._name(agent)][0]
 
     def fork(self, seed: int | None = None) -> Policy:
         """The same weights, with memory and chance of its own: one for each table or thread."""
@@ -77,8 +85,11 @@ class Policy:
     @torch.no_grad()
     def probabilities(self, observation: Any, agent: Any = None, mask: Any = None) -> np.ndarray:
         """What `act` draws from. With several choices: each one's options in turn, as in a mask."""
-        network, inputs = self._peek(observation, agent, mask)
-        probabilities = to_numpy(network.probabilities(inputs))[0].astype(np.float64)
+        _, network, arrays = self._arrays([observation], agent, None if mask is None else [mask])
+        with _exactly(network, arrays) as given:
+            probabilities = to_numpy(network.probabilities(Inputs(*network.tensors(*given))))[0].astype(
+                np.float64
+            )
         # Callers such as numpy's choice want a sum that is exact in double precision.
         return probabilities * (len(network.layout.choices) / probabilities.sum())
 
@@ -119,18 +130,18 @@ class Policy:
 
     def _act(self, observations: Any, agent: Any, masks: Any, greedy: bool) -> tuple[Network, np.ndarray]:
         name, network, arrays = self._arrays(observations, agent, masks)
-        choice = network.act(*arrays, self._rng, "greedy" if greedy else "sample")
+        rounding_shows = network.memory_size or (greedy and not network.layout.discrete)
+        with _exactly(network, arrays) if rounding_shows else nullcontext(arrays) as given:
+            choice = network.act(*given, self._rng, "greedy" if greedy else "sample")
         if network.memory_size:
-            self._memories[name] = choice.memory.copy()
+            self._memories[name] = choice.memory.astype(np.float32)
         return network, choice.action
 
     def _peek(self, observation: Any, agent: Any, mask: Any) -> tuple[Network, Inputs]:
         _, network, arrays = self._arrays([observation], agent, None if mask is None else [mask])
         return network, Inputs(*network.tensors(*arrays))
 
-    def _arrays(
-        self, observations: Any, agent: Any, masks: Any
-    ) -> tuple[str, Network, tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
+    def _arrays(self, observations: Any, agent: Any, masks: Any) -> tuple[str, Network, Arrays]:
         name = self._name(agent)
         network, seat = self._seats[name]
         try:
@@ -157,6 +168,16 @@ class Policy:
             hint = did_you_mean(name, self._seats) or f" It plays {', '.join(self.agents[:10])}."
             raise InputError(f'This policy does not play "{name}".{hint}')
         return name
+
+
+@contextmanager
+def _exactly(network: Network, arrays: Arrays) -> Iterator[Arrays]:
+    """Work it out as its exported model does."""
+    if not needs_float64(network):
+        yield arrays
+        return
+    with InFloat64():
+        yield np.concatenate(network.reader.layout.split(arrays[0]), 1, dtype=np.float32), *arrays[1:]
 
 
 def _assess_actions(network: Network, inputs: Inputs, actions: Any) -> tuple[torch.Tensor, torch.Tensor]:

@@ -12,8 +12,9 @@ import numpy as np
 from sparring.envs.adapters.copy import Agent, Breach, Copy, Ending, Turn, wrapped_attribute
 from sparring.envs.adapters.probe import probe
 from sparring.envs.adapters.rows import GroupCodec
-from sparring.envs.protocol import BatchedEnv, Request
+from sparring.envs.protocol import BatchedEnv, Frame, Request
 from sparring.envs.random_play import random_rows
+from sparring.envs.rendering import frame_of
 from sparring.envs.spaces import ObservationLayout
 from sparring.errors import InputError
 
@@ -105,8 +106,12 @@ class CopyBatch(BatchedEnv):
                 self._write_acting(c, turn)
             else:
                 self.done[c] = True
+                self.keep_final_frame(c)
                 turn = self._start(c, seeded=self._seeds_every_episode)
             turns[c] = turn
+
+    def render(self) -> Frame | None:
+        return frame_of(self.copies[0].env)
 
     def attribute(self, name: str) -> Any:
         return wrapped_attribute(self.copies[0].env, name)

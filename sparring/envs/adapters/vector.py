@@ -15,7 +15,8 @@ from sparring.envs.adapters.copy import ONLY_AGENT, wrapped_attribute
 from sparring.envs.adapters.declarations import apply_declarations, declarations
 from sparring.envs.adapters.probe import Sighting, describe_spaces
 from sparring.envs.adapters.rows import UNEXPECTED_MASK, GroupCodec
-from sparring.envs.protocol import MASK_KEY, BatchedEnv, EnvSpec, Request
+from sparring.envs.protocol import MASK_KEY, BatchedEnv, EnvSpec, Frame, Request
+from sparring.envs.rendering import frame_of
 from sparring.errors import EnvError, InputError
 
 
@@ -56,6 +57,7 @@ class VectorBatch(BatchedEnv):
         self._write_acting(observation, info)
         if not self.done.any():
             return
+        self.keep_final_frame()
         if self.truncated.any():
             self._write_final(info)
         if self._mode == AutoresetMode.DISABLED:
@@ -66,6 +68,10 @@ class VectorBatch(BatchedEnv):
             self._write_acting(observation, info)
         elif self._mode == AutoresetMode.NEXT_STEP:
             self.acting[:, 0] = ~self.done
+
+    def render(self) -> Frame | None:
+        frames = frame_of(self._env)
+        return None if frames is None else frames[0]
 
     def attribute(self, name: str) -> Any:
         return wrapped_attribute(getattr(self._env.unwrapped, "envs", [self._env])[0], name)

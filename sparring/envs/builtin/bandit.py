@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sparring.envs.builtin.arguments import LARGEST_PAYMENT, check_openings, number, whole_number
+from sparring.envs.canvas import BLUE, YELLOW, Canvas
 from sparring.envs.protocol import BatchedEnv, EnvSpec, Group, Request
 from sparring.envs.spaces import Space
 from sparring.errors import InputError
@@ -21,6 +22,8 @@ class Bandit(BatchedEnv):
     product with its `weights`. Without a `kind`, the arms are Gaussian if there is a deviation or a
     context. `info` holds each pull's `regret`: the best arm's mean less the pulled arm's.
     """
+
+    render_fps = 2
 
     def __init__(
         self,
@@ -68,6 +71,8 @@ class Bandit(BatchedEnv):
     def step(self, actions: Sequence[np.ndarray]) -> None:
         arm = actions[0][:, 0, 0]
         mean, best = self._means[arm], self._means.max()
+        if self.request.render:
+            self.final_frame = self.render(arm[0])
         if self._weights.size:
             means = self._means + self.observation[0][:, 0] @ self._weights.T
             means = means if self._gaussian else means.clip(0, 1)
@@ -79,6 +84,18 @@ class Bandit(BatchedEnv):
             self.reward[:, 0] = self._rng.random(len(arm)) < mean
         self.terminated[:] = self.done[:] = True
         self.report("regret", best - mean)
+
+    def render(self, pulled: int | None = None) -> np.ndarray:
+        """A bar for each arm's mean."""
+        means = self._means + self._weights @ self.observation[0][0, 0, : self._weights.shape[1]]
+        means, canvas, width = means if self._gaussian else means.clip(0, 1), Canvas(1.5, 1), 1.5 / len(means)
+        low, high = min(means.min(), 0), max(means.max(), 1)
+        *ends, zero = 0.85 - 0.8 * (np.append(means, 0) - low) / (high - low)
+        for arm, end in enumerate(ends):
+            left, colour = (arm + 0.1) * width, YELLOW if arm == pulled else BLUE
+            canvas.box(left, min(end, zero), left + 0.8 * width, max(end, zero), colour)
+            canvas.text(left + 0.4 * width, 0.93, f"{means[arm]:.2g}", min(0.07, width / 3))
+        return canvas.pixels()
 
 
 def _weights(arms: int, contexts: object, weights: object, seed: object) -> np.ndarray:

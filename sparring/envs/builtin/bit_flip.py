@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sparring.envs.builtin.arguments import check_no_openings, whole_number
+from sparring.envs.canvas import BLUE, FAINT, GREEN, PAPER, RED, Canvas
 from sparring.envs.protocol import BatchedEnv, EnvSpec, Group, Request
 from sparring.envs.spaces import Space
 
@@ -15,6 +16,8 @@ PARTS = ("achieved_goal", "desired_goal", "observation")
 
 class BitFlip(BatchedEnv):
     """Each action flips one bit. A step pays -1, or 0 and ends the episode if it reaches the goal."""
+
+    render_fps = 3
 
     def __init__(self, request: Request, bits: int = 10, max_steps: int | None = None) -> None:
         check_no_openings(request.openings)
@@ -55,7 +58,15 @@ class BitFlip(BatchedEnv):
         self.report("is_success", reached)
         if self.done.any():
             self.final_observation[0][:] = self.observation[0]
+            self.keep_final_frame()
             self._start(np.flatnonzero(self.done))
+
+    def render(self) -> np.ndarray:
+        """The goal, above the bits, above whether they match."""
+        bits, goal = self._bits[0], self._goal[0]
+        gap = np.full(len(bits), 4)
+        rows = np.stack([goal, gap, bits, 2 + (bits == goal)]).repeat(1 + len(bits) // 20, 0)
+        return Canvas.of_cells(rows, [FAINT, BLUE, RED, GREEN, PAPER]).pixels()
 
     def _start(self, copies: np.ndarray) -> None:
         while len(copies):

@@ -18,6 +18,7 @@ from sparring.envs.builtin.in_a_row import (
     random_action,
     step,
 )
+from sparring.envs.canvas import BLUE, PAPER, RED, YELLOW, Canvas
 from sparring.envs.protocol import BatchedEnv, EnvSpec, Group, Request, Symmetry
 from sparring.envs.spaces import Space
 
@@ -63,8 +64,18 @@ def game_for(spec: EnvSpec) -> Game | None:
     return None
 
 
+def game_with(observation: Space, action: Space) -> Game | None:
+    """The game that a policy with these spaces plays."""
+    return next(
+        (game for game in GAMES if game.spec.groups[0] == Group((0, 1), observation, action, "observation")),
+        None,
+    )
+
+
 class BoardEnv(BatchedEnv):
     """As in PettingZoo, an illegal move ends the game, costs its player 1 and pays the other nothing."""
+
+    render_fps = 2
 
     def __init__(self, game: Game, request: Request) -> None:
         check_openings(request.openings, game.rules.rows * game.rules.columns)
@@ -78,7 +89,17 @@ class BoardEnv(BatchedEnv):
 
     def step(self, actions: Sequence[np.ndarray]) -> None:
         _move(self._rules, self._states, self.acting, actions[0], self.reward, self.terminated, self.done)
+        self.keep_final_frame()
         self._deal(self.done)
+
+    def render(self) -> np.ndarray:
+        rules = self._rules
+        stones = np.zeros((rules.rows, rules.columns, 2), np.uint8)
+        observe(rules, tuple(self._states[0, :: -1 if self.acting[0, 1] else 1]), stones.ravel())
+        canvas = Canvas(rules.columns + 0.2, rules.rows + 0.2, BLUE)
+        for (row, column), owner in np.ndenumerate(stones @ [1, 2]):
+            canvas.disc(column + 0.6, row + 0.6, 0.41, (PAPER, RED, YELLOW)[int(owner)])
+        return canvas.pixels()
 
     def _deal(self, fresh: np.ndarray) -> None:
         """Start games in the `fresh` copies, and show every mover its board."""

@@ -5,18 +5,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from sparring.envs.builtin.arguments import check_openings, number
+from sparring.envs.canvas import FAINT, PAPER, YELLOW, Canvas
 from sparring.envs.protocol import BatchedEnv, EnvSpec, Group, Request
 from sparring.envs.spaces import Space
 from sparring.errors import InputError
 
 ROCK_PAPER_SCISSORS = ((0, -1, 1), (1, 0, -1), (-1, 1, 0))
-MOST_ACTIONS = 1000
+MOST_ACTIONS, MOST_LABELLED = 1000, 20
 LARGEST_PAYMENT = 1e12
 AGENTS = ("player_0", "player_1")
 
 
 class MatrixGame(BatchedEnv):
     """player_0 picks a row and player_1 a column. The first is paid that entry, and the second pays it."""
+
+    render_fps = 2
 
     def __init__(self, request: Request, payoff: Sequence[Sequence[float]] = ROCK_PAPER_SCISSORS) -> None:
         check_openings(request.openings, 1)
@@ -36,6 +39,18 @@ class MatrixGame(BatchedEnv):
         paid = self.payoff[actions[0][:, 0, 0], actions[-1][:, -1, 0]]
         self.reward[:, 0], self.reward[:, 1] = paid, 0.0 - paid
         self.terminated[:] = self.done[:] = True
+        if self.request.render:
+            self.final_frame = self.render((actions[0][0, 0, 0], actions[-1][0, -1, 0]))
+
+    def render(self, chosen: tuple[int, int] | None = None) -> np.ndarray:
+        kinds = np.zeros(self.payoff.shape, int)
+        if chosen:
+            kinds[chosen[0]] += 1
+            kinds[:, chosen[1]] += 1
+        canvas = Canvas.of_cells(kinds, [PAPER, FAINT, YELLOW])
+        for (row, column), paid in np.ndenumerate(self.payoff[:MOST_LABELLED, :MOST_LABELLED]):
+            canvas.text(column + 0.5, row + 0.5, f"{paid:.3g}", 0.25)
+        return canvas.pixels()
 
 
 def _matrix(payoff: object) -> np.ndarray:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sparring.envs.builtin.arguments import check_openings
+from sparring.envs.canvas import GREEN, RED, Canvas
 from sparring.envs.protocol import BatchedEnv, EnvSpec, Group, Request
 from sparring.envs.spaces import Space
 
@@ -50,7 +51,17 @@ class MultiGoal(BatchedEnv):
             numbers = dict(zip(GOALS, at_goal.T, strict=True), reached=reached)
             for column, key in enumerate(self.request.metrics):
                 self.info[:, column] = numbers.get(key, np.nan)
+        self.keep_final_frame()
         self._restart(self.done)
+
+    def render(self) -> np.ndarray:
+        canvas = Canvas(2 * EDGE, 2 * EDGE)
+        for (x, y), radius, colour in [
+            *((goal, GOAL_RADIUS, GREEN) for goal in self._goals),
+            (self._position[0], 0.25, RED),
+        ]:
+            canvas.disc(EDGE + x, EDGE - y, radius, colour)
+        return canvas.pixels()
 
     def _restart(self, copies: np.ndarray) -> None:
         self._position[copies] = self._rng.normal(0, START_DEVIATION, (np.count_nonzero(copies), 2))

@@ -9,12 +9,15 @@ import numpy as np
 
 from sparring.envs.builtin.arguments import check_openings, flag, whole_number
 from sparring.envs.builtin.physics import EVERYTHING, Bodies, Sight, move, observe
+from sparring.envs.canvas import BLUE, GREEN, GREY, RED, Canvas
 from sparring.envs.protocol import BatchedEnv, EnvSpec, Group, Request
 from sparring.envs.spaces import Space
 
 MOST_BODIES = 1000
 """Of each kind."""
 DIRECTIONS = np.array([[0, 0], [-1, 0], [1, 0], [0, -1], [0, 1]], np.float32)
+VIEW, MARKER_RADIUS = 1.4, 0.05
+"""How far from the centre a picture reaches at least, and the size in it of a landmark that is not solid."""
 
 
 @dataclass(frozen=True)
@@ -74,9 +77,21 @@ class ParticleEnv(BatchedEnv):
         self.truncated[:] = (self.done & ~achieved)[:, None]
         ended = np.flatnonzero(self.done)
         if len(ended):
+            self.keep_final_frame()
             self._observe(ended, self.final_observation, self.final_state)
             self._restart(ended)
         self._observe(self._every_copy, self.observation, self.state)
+
+    def render(self) -> np.ndarray:
+        scene, position = self._scene, self.position[0]
+        reach = max(VIEW, np.abs(position).max() + 0.1)
+        canvas, palette = Canvas(2 * reach, 2 * reach), (RED, GREEN) if scene.teams[1:] else (BLUE,)
+        colours = [colour for team, colour in zip(scene.teams, palette, strict=True) for _ in team]
+        colours += [GREY] * scene.landmarks
+        radii = [*scene.bodies.radius, *[MARKER_RADIUS] * scene.landmarks]
+        for (x, y), radius, colour in zip(position, radii, colours, strict=False):
+            canvas.disc(reach + x, reach - y, radius, colour)
+        return canvas.pixels()
 
     def _steering(self, actions: np.ndarray) -> np.ndarray:
         if self._continuous:

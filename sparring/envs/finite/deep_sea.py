@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sparring.envs.builtin.arguments import flag, whole_number
+from sparring.envs.canvas import BLUE, FAINT, RED, YELLOW, Canvas
 from sparring.envs.finite.env import FiniteEnv
 from sparring.envs.finite.mdp import FiniteMDP
 from sparring.envs.protocol import Request
@@ -19,11 +20,12 @@ class DeepSea(FiniteEnv):
     """
 
     metrics = (("treasure", "sum"),)
+    render_fps = 5
 
     def __init__(
         self, request: Request, size: int = 10, random_mapping: bool = True, mapping_seed: int = 0
     ) -> None:
-        size = whole_number("size", size, 1, 1000)
+        size = self._size = whole_number("size", size, 1, 1000)
         rng = np.random.default_rng(whole_number("mapping_seed", mapping_seed, 0, 2**32))
         mapping = rng.integers(2, size=(size**2, 1)) if flag("random_mapping", random_mapping) else 1
         row, column = np.divmod(np.arange(size**2)[:, None], size)
@@ -42,5 +44,14 @@ class DeepSea(FiniteEnv):
         super().__init__(request, mdp)
 
     def step(self, actions: Sequence[np.ndarray]) -> None:
+        last_place = self.render() if self.request.render else None  # an ending leads to no cell
         super().step(actions)
+        self.final_frame = last_place
         self.report("treasure", self.reward[:, 0] > 0)
+
+    def draw(self, state: int) -> np.ndarray:
+        kinds = np.tri(self._size, dtype=np.int8)
+        kinds[-1, -1] = 2
+        canvas, (row, column) = Canvas.of_cells(kinds, [FAINT, BLUE, YELLOW]), divmod(state, self._size)
+        canvas.disc(column + 0.5, row + 0.5, 0.35, RED)
+        return canvas.pixels()

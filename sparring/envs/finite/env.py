@@ -42,6 +42,15 @@ class FiniteEnv(BatchedEnv):
         if illegal >= 0:
             raise EnvError(f"Action {actions[0][illegal].item()} is not legal in this state.")
         self._write_masks()
+        if self.request.render and self.done[0]:
+            self.final_frame = self.draw(int(self.final_observation[0][0, 0, 0]))
+
+    def render(self) -> np.ndarray | None:
+        return self.draw(int(self.observation[0][0, 0, 0]))
+
+    def draw(self, state: int) -> np.ndarray | None:
+        """A picture of the state, where it is more than a number."""
+        return None
 
     def _write_masks(self) -> None:
         if self.mask[0].size:

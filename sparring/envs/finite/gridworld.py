@@ -8,12 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from sparring.envs.builtin.arguments import LARGEST_PAYMENT, number, whole_number
+from sparring.envs.canvas import BLUE, FAINT, GREEN, INK, PAPER, RED, Canvas
 from sparring.envs.finite.env import FiniteEnv
 from sparring.envs.finite.mdp import FiniteMDP
 from sparring.envs.protocol import Request
 from sparring.errors import InputError
 
 FLOOR, WALL, START, GOAL, CLIFF = SIGNS = ".#SGC"
+COLOURS = (PAPER, INK, FAINT, GREEN, RED)
 MOVES = np.array([(-1, 0), (0, 1), (1, 0), (0, -1)])
 """Up, right, down and left, in rows and columns."""
 LONGEST_SIDE, MOST_CELLS = 2000, 2000**2
@@ -22,6 +24,8 @@ DEFAULT_MAP = ("S..#....", ".#.#.##.", ".#...#..", ".####.#.", ".......G")
 
 class Gridworld(FiniteEnv):
     """The state is row * width + column. A move slips to either side with probability `slip` / 2."""
+
+    render_fps = 5
 
     def __init__(
         self,
@@ -64,6 +68,12 @@ class Gridworld(FiniteEnv):
             max_steps=whole_number("max_steps", limit, 1, 10**12),
         )
         super().__init__(request, mdp)
+
+    def draw(self, state: int) -> np.ndarray:
+        kinds = (self.grid[..., None] == list(SIGNS)).argmax(2)
+        canvas, (row, column) = Canvas.of_cells(kinds, COLOURS), divmod(state, self.grid.shape[1])
+        canvas.disc(column + 0.5, row + 0.5, 0.35, BLUE)
+        return canvas.pixels()
 
 
 def _neighbours(grid: np.ndarray) -> np.ndarray:

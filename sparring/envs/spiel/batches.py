@@ -22,12 +22,14 @@ MOST_ATTEMPTS_TO_START = 1000
 
 def make_batch(env: str, /, request: Request, **env_args: Any) -> BatchedEnv:
     game = load_game(env, env_args)
-    if size_of(game) <= NODES_WORTH_WALKING and not request.openings[1]:
+    if size_of(game) <= NODES_WORTH_WALKING and not (request.openings[1] or request.render):
         return WalkedGame(game, request)
     return LiveGame(game, request)
 
 
 class LiveGame(BatchedEnv):
+    render_fps = 1
+
     def __init__(self, game: Game, request: Request) -> None:
         check_openings(request.openings, game.max_game_length())
         super().__init__(spec_of(game), request)
@@ -51,9 +53,13 @@ class LiveGame(BatchedEnv):
             self.reward[copy], self._paid[copy] = returns - self._paid[copy], returns
             self.done[copy] = self.terminated[copy] = state.is_terminal()
             if self.done[copy]:
+                self.keep_final_frame(copy)
                 self._start(copy)
             else:
                 self._show(copy)
+
+    def render(self) -> str:
+        return str(self._states[0])
 
     def _start(self, copy: int) -> None:
         for _ in range(MOST_ATTEMPTS_TO_START):

@@ -14,7 +14,9 @@ import typer
 from sparring.errors import EnvError, InputError
 from sparring.platform.cli import (
     competing,
+    exporting,
     inspecting,
+    playing,
     recording,
     scoring,
     solving,
@@ -30,7 +32,9 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "evaluate": scoring.evaluate,
     "tournament": competing.tournament,
     "exploitability": competing.exploitability,
+    "play": playing.play,
     "record": recording.record,
+    "export": exporting.export,
     "solve": solving.solve,
     "sweep": sweeping.sweep,
     "check": inspecting.check,

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from rich.table import Table
 
-from sparring.platform.cli.output import AsJson, Assignments, Output, RunName, interval, number, table
+from sparring.platform.cli.output import AsJson, Assignments, Greedy, Output, RunName, interval, number, table
 from sparring.platform.cli.progress import Progress
 from sparring.platform.config import load_config
 from sparring.platform.runs import find_policy, find_run
@@ -34,9 +34,7 @@ def tournament(
     snapshots: Annotated[
         int, typer.Option(min=0, metavar="N", help="The most of the run's own policies to enter.")
     ] = 20,
-    greedy: Annotated[
-        bool | None, typer.Option("--greedy/--sample", help="Else evaluation.greedy.", show_default=False)
-    ] = None,
+    greedy: Greedy = None,
     as_json: AsJson = False,
 ) -> None:
     """Play a run's snapshots and other opponents against each other."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from statistics import fmean
 from typing import Annotated, Any
 
@@ -13,6 +14,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from sparring.errors import InputError
 from sparring.platform.runs.metrics import to_json
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout, and nothing else.")]
@@ -20,9 +22,18 @@ Assignments = Annotated[
     list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Config keys.", show_default=False)
 ]
 RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run folder, or runs:/MLFLOW_RUN_ID.")]
+Against = Annotated[
+    str | None, typer.Option(metavar="OPPONENT", help="random, mcts:N, perfect, a RUN or module:function.")
+]
+Greedy = Annotated[
+    bool | None, typer.Option("--greedy/--sample", help="Else evaluation.greedy.", show_default=False)
+]
+Search = Annotated[
+    int | None, typer.Option(metavar="N", help="Simulations of a tree search before each move.")
+]
 Rows = Iterable[Sequence[str]]
 
-_MAX_AGENTS_SHOWN = 4
+_MAX_AGENTS_SHOWN, _MOST_AGENTS_LISTED = 4, 8
 
 
 class Output:
@@ -51,6 +62,18 @@ class Output:
                 text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
                 text.rstrip()
                 screen.print(text)
+
+
+def check_destination(file: Path, *suffixes: str) -> Path:
+    """The file that `--to` names, once it is known that it can be written."""
+    file = Path(os.path.expanduser(file))
+    if file.suffix.lower() not in suffixes:
+        raise InputError(f"The name after --to must end in {' or '.join(suffixes)}, and {file} does not.")
+    if os.path.isdir(file) or not os.path.isdir(file.parent):
+        raise InputError(f"Cannot write {file}: it must be a file in a folder that exists.")
+    if not os.access(file.parent, os.W_OK):
+        raise InputError(f"Cannot write {file}: its folder is read-only.")
+    return file
 
 
 def table(rows: Rows, header: Sequence[str] = ()) -> Table:
@@ -82,3 +105,9 @@ def by_agent(values: Mapping[str, float | None]) -> str:
     if len(known) > _MAX_AGENTS_SHOWN:
         return f"{number(fmean(known.values()))} (mean of {len(known)} agents)"
     return ", ".join(f"{agent} {number(value)}" for agent, value in known.items())
+
+
+def listed(agents: Sequence[str]) -> str:
+    if len(agents) <= _MOST_AGENTS_LISTED:
+        return ", ".join(agents)
+    return f"{agents[0]}, {agents[1]}, ..., {agents[-1]} ({len(agents)})"

@@ -3,44 +3,103 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sparring.platform.cli.output import AsJson, Assignments, Output, RunName, by_agent, table
-from sparring.platform.config import load_config
+from sparring.errors import InputError
+from sparring.platform.cli.output import (
+    Against,
+    AsJson,
+    Assignments,
+    Greedy,
+    Output,
+    RunName,
+    by_agent,
+    check_destination,
+    table,
+)
+from sparring.platform.config import Config, load_config
 from sparring.platform.runs import find_policy
+from sparring.platform.runs.storage import write_atomically
+
+if TYPE_CHECKING:
+    from sparring.policies.networks import Network
+
+EPISODES_TO_IMITATE = 100
+Written = tuple[dict[str, Any], list[tuple[str, str]]]
+"""In figures, and in words."""
 
 
 def record(
     run: RunName,
-    to: Annotated[Path, typer.Option(metavar="FILE.npz", help="Where to write them.", show_default=False)],
+    to: Annotated[
+        Path, typer.Option(metavar="FILE", help="A .gif to watch, or a .npz to imitate.", show_default=False)
+    ],
     assignments: Assignments = None,
-    episodes: Annotated[int, typer.Option(metavar="N", min=1, max=10**7, help="How many to play.")] = 100,
-    greedy: Annotated[
-        bool | None, typer.Option("--greedy/--sample", help="Else evaluation.greedy.", show_default=False)
+    episodes: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, max=10**7, help="Else five seconds' worth, or 100 for a .npz."),
     ] = None,
+    against: Against = None,
+    greedy: Greedy = None,
     as_json: AsJson = False,
 ) -> None:
-    """Save episodes of a run's policy, to imitate."""
+    """Save episodes of a run's policy, to watch or to imitate."""
     output = Output(as_json)
-    if to.suffix.lower() != ".npz":
-        raise typer.BadParameter("the file's name must end in .npz.", param_hint="--to")
+    to = check_destination(to, ".gif", ".npz")
+    is_film = to.suffix.lower() == ".gif"
+    if against and not is_film:
+        raise InputError("--against is for a .gif. To imitate, fix the other seats under `policies`.")
     saved, folder = find_policy(run)
     config = load_config(saved, assignments or [])
+    greedy = config.evaluation.greedy if greedy is None else greedy
 
-    from sparring.platform import recording
     from sparring.platform.watchdog import watching
     from sparring.policies.files import load_policy
 
     networks = load_policy(folder, trust=True).networks
     with watching(config):
-        result = recording.record(
-            config, networks, to, episodes, config.evaluation.greedy if greedy is None else greedy
-        )
+        if is_film:
+            result, overview = _to_watch(config, networks, to, episodes, greedy, against)
+        else:
+            result, overview = _to_imitate(config, networks, to, episodes or EPISODES_TO_IMITATE, greedy)
+    output.result(result, table([*overview, ("file", str(to))]))
+
+
+def _to_watch(
+    config: Config,
+    networks: dict[str, Network],
+    to: Path,
+    episodes: int | None,
+    greedy: bool,
+    against: str | None,
+) -> Written:
+    from sparring.platform.filming import MOST_FRAMES, film
+
+    made = film(config, networks, greedy=greedy, against=against, episodes=episodes)
+    write_atomically(to, made.gif)
     overview = [
+        ("recorded", f"{made.frames:,} frames ({made.seconds:.1f} s)"),
+        ("whole episodes", f"{made.episodes:,}"),
+    ]
+    if made.frames == MOST_FRAMES:
+        overview.append(("cut short", f"a GIF holds at most {MOST_FRAMES:,} frames"))
+    return {
+        "file": str(to),
+        "episodes": made.episodes,
+        "frames": made.frames,
+        "seconds": made.seconds,
+    }, overview
+
+
+def _to_imitate(
+    config: Config, networks: dict[str, Network], to: Path, episodes: int, greedy: bool
+) -> Written:
+    from sparring.platform import recording
+
+    result = recording.record(config, networks, to, episodes, greedy)
+    return result, [
         ("recorded", f"{result['decisions']:,} decisions in {episodes:,} episodes"),
         ("return", by_agent(result["return"])),
-        ("file", result["file"]),
     ]
-    output.result(result, table(overview))

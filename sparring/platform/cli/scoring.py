@@ -7,7 +7,18 @@ from typing import Annotated, Any
 
 import typer
 
-from sparring.platform.cli.output import AsJson, Assignments, Output, RunName, interval, number, table
+from sparring.platform.cli.output import (
+    Against,
+    AsJson,
+    Assignments,
+    Greedy,
+    Output,
+    RunName,
+    Search,
+    interval,
+    number,
+    table,
+)
 from sparring.platform.config import Evaluation, load_config
 from sparring.platform.runs import find_policy
 
@@ -15,17 +26,10 @@ from sparring.platform.runs import find_policy
 def evaluate(
     run: RunName,
     assignments: Assignments = None,
-    against: Annotated[
-        str | None,
-        typer.Option(metavar="OPPONENT", help="random, mcts:N, perfect, a RUN or module:function."),
-    ] = None,
+    against: Against = None,
     episodes: Annotated[int | None, typer.Option(metavar="N", help="Else evaluation.episodes.")] = None,
-    greedy: Annotated[
-        bool | None, typer.Option("--greedy/--sample", help="Else evaluation.greedy.", show_default=False)
-    ] = None,
-    search: Annotated[
-        int | None, typer.Option(metavar="N", help="Simulations of a tree search before each move.")
-    ] = None,
+    greedy: Greedy = None,
+    search: Search = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a run's policy, alone or against an opponent."""

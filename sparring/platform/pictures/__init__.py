@@ -1,9 +1,9 @@
-"""Pictures of a finished run. Each is a function that gives a figure, or None if it has nothing to show."""
+"""Pictures of a finished run. Each is a function that gives a figure or a file's bytes, or None."""
 
-import io
 import logging
 
-from sparring.platform.pictures import grid, multi_goal, regret, returns
+from sparring.platform.figures import to_png
+from sparring.platform.pictures import episode, grid, multi_goal, regret, returns
 from sparring.platform.pictures.subject import Subject
 from sparring.platform.runs.folder import PICTURES_FOLDER
 from sparring.platform.watchdog import watching
@@ -11,10 +11,11 @@ from sparring.platform.watchdog import watching
 __all__ = ["Subject", "draw_pictures"]
 
 PICTURES = {
-    "return-distributions": returns.picture,
-    "regret": regret.picture,
-    "gridworld": grid.picture,
-    "multi-goal": multi_goal.picture,
+    "return-distributions.png": returns.picture,
+    "regret.png": regret.picture,
+    "gridworld.png": grid.picture,
+    "multi-goal.png": multi_goal.picture,
+    "episode.gif": episode.picture,
 }
 
 logger = logging.getLogger(__name__)
@@ -24,9 +25,9 @@ def draw_pictures(subject: Subject) -> None:
     for name, picture in PICTURES.items():
         try:
             with watching(subject.plan.config):
-                figure = picture(subject)
-            if figure is not None:
-                figure.savefig(png := io.BytesIO(), format="png")
-                subject.folder.storage.write(f"{PICTURES_FOLDER}/{name}.png", png.getvalue())
+                drawn = picture(subject)
+            if drawn is not None:
+                content = drawn if isinstance(drawn, bytes) else to_png(drawn)
+                subject.folder.storage.write(f"{PICTURES_FOLDER}/{name}", content)
         except Exception as error:  # the policy is saved, and no picture is worth failing its run for
             logger.warning("The picture %s could not be drawn: %s", name, error)

@@ -10,7 +10,8 @@ import torch
 
 from sparring.envs.finite.gridworld import CLIFF, FLOOR, GOAL, MOVES, START, WALL
 from sparring.errors import InputError
-from sparring.platform.pictures.subject import Subject, sheet
+from sparring.platform.figures import sheet
+from sparring.platform.pictures.subject import Subject
 from sparring.policies.networks import Network
 from sparring.policies.networks.base import Inputs, to_numpy
 

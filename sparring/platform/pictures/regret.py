@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from sparring.platform.pictures.subject import Subject, sheet
+from sparring.platform.figures import sheet
+from sparring.platform.pictures.subject import Subject
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

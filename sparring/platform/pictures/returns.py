@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 
-from sparring.platform.pictures.subject import Subject, literal, sheet
+from sparring.platform.figures import literal, sheet
+from sparring.platform.pictures.subject import Subject
 from sparring.policies.networks.base import Inputs, to_numpy
 from sparring.policies.networks.heads import CategoricalHead
 from sparring.policies.networks.q import QNetwork

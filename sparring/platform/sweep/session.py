@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sparring.errors import InputError
-from sparring.platform.cluster import connected
+from sparring.platform.cluster import connected_with_code
 from sparring.platform.config import Config
 from sparring.platform.config.credentials import without_credentials
 from sparring.platform.plan import make_plan
@@ -15,6 +15,7 @@ from sparring.platform.runs.storage import Storage, open_storage
 from sparring.platform.sweep import results
 from sparring.platform.sweep.parent import ParentRun
 from sparring.platform.sweep.placement import check_room
+from sparring.platform.sweep.plot import plot
 from sparring.platform.sweep.spec import Cell, Sweep, in_cell
 from sparring.platform.sweep.trials import DONE, Measure, Trial, location_of, register, trials_of
 from sparring.platform.sweep.tuning import run_trials
@@ -42,7 +43,7 @@ def run_sweep(sweep: Sweep, say: Say) -> Report:
         for trial in trials_of(cell, sweep.seeds_of(cell), location, _measure(sweep, cell))
     ]
     storage = open_storage(location)
-    with connected(sweep.shared.resources.address):
+    with connected_with_code(sweep.shared):
         for resources in {cell.config.resources for cell in sweep.cells}:
             check_room(resources, _is_shared(sweep))
         with storage.lock():
@@ -110,7 +111,7 @@ def _report(
     outcomes = [results.Outcome.read(trial) for trial in trials]
     cells = results.by_cell(outcomes, sweep.settings.mode)
     rows, runs = [results.summarise(seeds) for seeds in cells], [outcome.row() for outcome in outcomes]
-    contents = [results.to_csv(rows), results.to_csv(runs), results.plot(cells)]
+    contents = [results.to_csv(rows), results.to_csv(runs), plot(cells)]
     files = dict(zip(FILES.values(), contents, strict=True))
     for name, content in files.items():
         storage.write(name, content)

@@ -125,9 +125,11 @@ class Reader(nn.Module):
             self.register_buffer("gain", torch.ones(len(self.is_wide)))
 
     def forward(self, rows: Tensor) -> list[Tensor]:
-        """[n, width] -> for each leaf, [n, its width]"""
+        """[n, width] -> for each leaf, [n, its width]. Rows of floats may hold the bytes as numbers."""
         floats = octets = rows
-        if self.layout.floats and self.layout.bytes:
+        if self.layout.floats and self.layout.bytes and rows.is_floating_point():
+            floats, octets = rows[:, : self.layout.floats], rows[:, self.layout.floats :]
+        elif self.layout.floats and self.layout.bytes:
             edge = 4 * self.layout.floats
             floats, octets = rows[:, :edge].flatten().clone().view(torch.float32), rows[:, edge:]
             floats = floats.view(len(rows), -1)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sparring.envs.builtin.boards import GAMES, Game
+from sparring.envs.builtin.boards import Game, game_with
 from sparring.errors import InputError
 from sparring.policies.networks import Choice, Mode, Network
 from sparring.policies.networks.base import Inputs, to_numpy
@@ -100,12 +100,9 @@ def _game_of(networks: dict[str, Network]) -> Game:
     blueprints = [network.blueprint for network in networks.values()]
     if any(network.memory_size for network in networks.values()):
         raise InputError("search needs a model without memory.")
-    for game in GAMES:
-        (players,) = game.spec.groups
-        if all(
-            (each.observation, each.action) == (players.observation, players.action) for each in blueprints
-        ):
-            return game
+    game, *others = {game_with(each.observation, each.action) for each in blueprints}
+    if game and not others:
+        return game
     raise InputError(
         "search needs a policy for one of the compiled board games, connect-four or tic-tac-toe."
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import logging
 import time
 from collections.abc import Sequence
@@ -12,6 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from sparring.platform.config import Config
+from sparring.platform.figures import literal, sheet, to_png
 from sparring.platform.runs import RunFolder
 from sparring.platform.runs.metrics import to_json
 from sparring.platform.selfplay.tournament.matches import Entrant
@@ -29,8 +29,8 @@ def publish(config: Config, run: RunFolder, entrants: Sequence[Entrant], result:
     """The results are also printed, so a place that cannot be written costs only a warning."""
     files = {
         "results.json": to_json(result),
-        "scores.png": _png(_heat_map(result)),
-        "ratings.png": _png(_rating_curve(entrants, result)),
+        "scores.png": to_png(_heat_map(result)),
+        "ratings.png": to_png(_rating_curve(entrants, result)),
     }
     try:
         for name, content in files.items():
@@ -55,7 +55,7 @@ def _log(uri: str, run_id: str, folder: str, curve: dict[int, float]) -> None:
 def _heat_map(result: dict[str, Any]) -> Figure:
     names, scores = list(map(_label, result["players"])), np.array(result["score"], float)
     side = min(4 + 0.22 * len(names), 20)
-    figure = Figure((side + 1, side), layout="constrained")
+    figure = sheet(side + 1, side)
     axes = figure.subplots()
     figure.colorbar(axes.imshow(scores, cmap="RdBu", vmin=0, vmax=1))
     axes.set_title("Score of the row against the column")
@@ -71,7 +71,7 @@ def _heat_map(result: dict[str, Any]) -> Figure:
 
 
 def _rating_curve(entrants: Sequence[Entrant], result: dict[str, Any]) -> Figure:
-    figure = Figure((7, 4.5), layout="constrained")
+    figure = sheet(7, 4.5)
     axes = figure.subplots()
     ratings, intervals = result["ratings"], result["rating_intervals"]
     if curve := [(e.steps, ratings[e.name], *intervals[e.name]) for e in entrants if e.steps is not None]:
@@ -86,9 +86,4 @@ def _rating_curve(entrants: Sequence[Entrant], result: dict[str, Any]) -> Figure
 
 
 def _label(name: str) -> str:
-    return name[-LONGEST_NAME:].replace("$", r"\$")  # two dollars would start a formula
-
-
-def _png(figure: Figure) -> bytes:
-    figure.savefig(png := io.BytesIO(), format="png")
-    return png.getvalue()
+    return literal(name[-LONGEST_NAME:])

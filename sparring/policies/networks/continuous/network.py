@@ -125,8 +125,7 @@ class ContinuousQNetwork(ValueNetwork):
     def choose(self, inputs: Inputs, rng: np.random.Generator, mode: Mode) -> Choice:
         features, memory = self.features(inputs, mode == "train")
         if self.sampler.draws == 1:
-            noise = self._noise(rng, len(features), 1) * (mode != "greedy")
-            points = self.proposal(features, noise).draw(noise)[:, 0]
+            points = self._pick(features, rng, mode)
         else:
             parts = features.split(MOST_CANDIDATES_AT_ONCE // CANDIDATES)
             points = torch.cat([self._pick(part, rng, mode) for part in parts])
@@ -138,16 +137,25 @@ class ContinuousQNetwork(ValueNetwork):
     def as_drawn(self, rows: np.ndarray) -> np.ndarray:
         return self.box.to_cube(rows).clip(-1, 1)
 
+    def best(self, features: Tensor) -> Tensor:
+        """The points of the greedy actions."""
+        count = len(features)
+        if self.sampler.draws == 1:
+            return self.proposal(features, features.new_zeros(count, 1, self.dimensions)).centre[:, 0]
+        found = self.candidates(features, self._fixed_noise(count, CANDIDATES), GREEDY_COOLING)
+        return found.points[torch.arange(count), self.worth(found.q, found.prediction).argmax(1)]
+
     def _pick(self, features: Tensor, rng: np.random.Generator, mode: Mode) -> Tensor:
-        """The sampler finds the modes, but not their weights: so Q itself picks among its proposals."""
+        """A Stein sampler finds the modes, but not their weights: so Q itself picks among its proposals."""
         count = len(features)
         if mode == "greedy":
-            found = self.candidates(features, self._fixed_noise(count, CANDIDATES), GREEDY_COOLING)
-            chosen = self.worth(found.q, found.prediction).argmax(1)
-        else:
-            rounds, draws = (2, self.sampler.draws) if mode == "train" else (self._rounds, CANDIDATES)
-            found = self.candidates(features, self._noise(rng, rounds, count, draws))
-            (chosen,) = self.tensors(draw(to_numpy(found.policy), rng.random(count)))
+            return self.best(features)
+        if self.sampler.draws == 1:
+            noise = self._noise(rng, count, 1)
+            return self.proposal(features, noise).draw(noise)[:, 0]
+        rounds, draws = (2, self.sampler.draws) if mode == "train" else (self._rounds, CANDIDATES)
+        found = self.candidates(features, self._noise(rng, rounds, count, draws))
+        (chosen,) = self.tensors(draw(to_numpy(found.policy), rng.random(count)))
         return found.points[torch.arange(count), chosen]
 
     @property
@@ -161,7 +169,10 @@ class ContinuousQNetwork(ValueNetwork):
 
     def _fixed_noise(self, count: int, draws: int) -> Tensor:
         """For answers that depend on the observation alone."""
-        return self._noise(np.random.default_rng(0), self._rounds, 1, draws).expand(-1, count, -1, -1)
+        noise = np.random.default_rng(0).standard_normal(
+            (self._rounds, 1, draws, self.dimensions), np.float32
+        )
+        return torch.tensor(noise, device=self.device).expand(-1, count, -1, -1)
 
     def value(self, inputs: Inputs) -> Tensor:
         features, _ = self.features(inputs)

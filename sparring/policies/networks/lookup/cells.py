@@ -27,17 +27,17 @@ class Cells:
         for _, own in sorted(by_slot, key=lambda pair: pair[0].is_bytes):
             entries += own
         self.count = seats * math.prod(parts for parts, _, _ in entries)
-        self._parts = np.array([parts for parts, _, _ in entries])
-        self._low = np.array([low for _, low, _ in entries])
-        self._gain = np.array([parts / (high - low) for parts, low, high in entries])
+        self.parts = np.array([parts for parts, _, _ in entries])
+        self.low = np.array([low for _, low, _ in entries])
+        self.gain = np.array([parts / (high - low) for parts, low, high in entries])
 
     def __call__(self, rows: np.ndarray, seat: np.ndarray) -> np.ndarray:
         floats, octets = self.layout.split(rows)
         state = seat.copy() if self.seats > 1 else np.zeros(len(rows), np.int64)
         if self.layout.floats:
-            _append(state, floats, 0, self._parts, self._low, self._gain)
+            _append(state, floats, 0, self.parts, self.low, self.gain)
         if self.layout.bytes:
-            _append(state, octets, self.layout.floats, self._parts, self._low, self._gain)
+            _append(state, octets, self.layout.floats, self.parts, self.low, self.gain)
         return state
 
 

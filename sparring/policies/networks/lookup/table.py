@@ -61,18 +61,18 @@ class Predictor(Table):
             legal = self.legal(inputs.mask.numpy())
             chosen = draw(legal, rng.random(len(legal)))
         else:
-            rows = self.followed.choose(self._as_followed(inputs), rng, "sample").action
+            rows = self.followed.choose(self.as_followed(inputs), rng, "sample").action
             chosen = self.as_drawn(rows)[:, 0]
         return Choice(self.actions[chosen], inputs.memory.numpy(), chosen[:, None])
 
     def probabilities(self, inputs: Inputs) -> Tensor:
         if self.followed is not None:
-            return self.followed.probabilities(self._as_followed(inputs))
+            return self.followed.probabilities(self.as_followed(inputs))
         legal = self.legal(inputs.mask.numpy())
         return self.by_option(legal / legal.sum(1, keepdims=True))
 
     def value(self, inputs: Inputs) -> Tensor:
         return self.v[self.states(inputs)]
 
-    def _as_followed(self, inputs: Inputs) -> Inputs:
+    def as_followed(self, inputs: Inputs) -> Inputs:
         return inputs._replace(seat=self._its_seats[inputs.seat])

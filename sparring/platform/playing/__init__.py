@@ -1,0 +1,1 @@
+"""A person against a policy, in the terminal."""
