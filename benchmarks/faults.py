@@ -31,7 +31,7 @@ class Trial:
             *SPARRING,
             "train",
             "env=CartPole-v1",
-            "algorithm={name: dqn, replay: 200000, steps_per_update: 32, compile: false}",
+            "algorithm={name: dqn, replay: 200000, steps_per_update: 32}",
             f"resources={{runners: {RUNNERS}, learners: 1, address: '{cluster.address}'}}",
             f"checkpoint.every_seconds={interval}",
             "evaluation.episodes=0",

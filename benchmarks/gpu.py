@@ -56,8 +56,8 @@ def gradient_error(device: str) -> float:
     trainer.observe(rollout.decisions["player"], rollout.steps)
     trainer.update(0)
     other = build_trainer(copy.deepcopy(network).to(device), 0)
-    expected, _ = trainer.gradient(list(batches[0]))
-    found, _ = other.gradient([tensor.to(device) for tensor in batches[0]])
+    expected, _ = trainer.optimiser.gradient(*batches[0])
+    found, _ = other.optimiser.gradient(*(tensor.to(device) for tensor in batches[0]))
     return float((found.cpu() - expected).norm() / expected.norm())
 
 

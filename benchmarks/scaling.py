@@ -30,8 +30,7 @@ class Waiting(gymnasium.Wrapper):
 
 
 def build(env: str, algorithm: str, runners: int = 0):
-    """Uncompiled, so that runners get no head start while the learner compiles."""
-    keys = {"algorithm": {"name": algorithm, "compile": False}, "resources": {"runners": runners}}
+    keys = {"algorithm": algorithm, "resources": {"runners": runners}}
     return sparring.rllib_config(env=env, **keys, stop={"steps": 10**9}).build_algo()
 
 

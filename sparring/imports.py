@@ -1,9 +1,12 @@
 """Find the object that a config names as `module:name` or `path/file.py:Name`."""
 
+import gc
 import hashlib
 import importlib
 import importlib.util
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
@@ -11,6 +14,18 @@ from typing import Any, TypeVar
 from sparring.errors import InputError, did_you_mean
 
 Base = TypeVar("Base")
+
+
+@contextmanager
+def without_collecting() -> Iterator[None]:
+    """For importing torch and RLlib, where searching for garbage takes a fifth of the time and finds none."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def import_object(reference: str) -> Any:

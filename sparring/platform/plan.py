@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 from dataclasses import dataclass, field, replace
 
 from torch import Tensor
@@ -22,6 +21,7 @@ from sparring.platform.planning.memory import check_memory
 from sparring.platform.planning.negamax import uses_negamax
 from sparring.platform.planning.prediction import with_followed
 from sparring.platform.planning.survey import Survey, survey_stages
+from sparring.platform.planning.threads import choose_threads
 from sparring.platform.planning.warm_start import initial_weights, with_model_of, with_skills_of
 from sparring.platform.planning.workload import Workload, workload_of
 from sparring.platform.sampling.central import central_space
@@ -32,7 +32,7 @@ from sparring.policies.blueprint import Blueprint
 from sparring.policies.experience.decisions import Decisions
 from sparring.policies.fit import require_fit
 from sparring.policies.networks import Network, build_network
-from sparring.policies.settings import DeepSettings, ModelSettings, Settings
+from sparring.policies.settings import ModelSettings, Settings
 from sparring.policies.trainers import Trainer, build_trainer
 from sparring.policies.trainers.peers import ALONE, Peers
 
@@ -114,7 +114,9 @@ def make_plan(config: Config) -> Plan:
     return replace(
         plan,
         initial={name: initial.get(name, {}) | weights for name, weights in followed.items()},
-        threads=_threads(config, networks, loads),
+        threads=choose_threads(
+            networks, any(each.is_visual for each in loads.values()), config.resources.runners
+        ),
         demonstrations=load_demonstrations(config, networks),
     )
 
@@ -171,13 +173,3 @@ def _check_evaluation(config: Config, networks: dict[str, Network]) -> None:
     if config.evaluation.episodes and (config.evaluation.against or config.evaluation.env_args):
         for against in [None, *config.evaluation.against]:
             check(config, networks, against)
-
-
-def _threads(config: Config, networks: dict[str, Network], loads: dict[str, Workload]) -> int:
-    """One thread beats more on small networks."""
-    heavy = any(
-        loads[name].is_visual or sum(p.numel() for p in network.parameters()) * int(settings.minibatch) > 1e9
-        for name, network in networks.items()
-        if isinstance(settings := network.blueprint.settings, DeepSettings)
-    )
-    return min(max((os.cpu_count() or 1) - config.resources.runners, 1), 8) if heavy else 1

@@ -9,7 +9,6 @@ import torch
 
 from sparring.envs.spaces import ActionLayout
 from sparring.platform.config import Config
-from sparring.platform.planning.compiling import choose_compile
 from sparring.platform.planning.workload import Workload
 from sparring.policies.networks.continuous.box import Box
 from sparring.policies.networks.heads import HEADS
@@ -87,7 +86,7 @@ def choose_batch(config: Config, settings: Settings, work: Workload, copies: int
     runners = config.resources.runners
     if replays(settings):
         # A request to an actor costs about a millisecond, which a rollout has to repay.
-        wanted, moves = 64, 32 if runners else 4
+        wanted, moves = 128 if work.vectorised else 64, 32 if runners else 4
     elif isinstance(settings, PolicyGradientSettings) and settings.epochs == 1:
         wanted, moves = 256, 8
     elif work.is_visual:
@@ -113,7 +112,7 @@ def choose_settings(
             # A decision keeps the novelty that it had when it was made, so it is not replayed for long.
             settings = fill(settings, replay=10_000)
         if settings.head not in HEADS:
-            settings = fill(settings, compile=False)  # a trace would freeze any `if` in the user's head
+            settings = fill(settings, compile=False)  # a tape would freeze any `if` in the user's head
         settings = _choose_for_q(settings, model, work, usual, affordable)
     else:
         single_step = settings.epochs == 1
@@ -123,11 +122,8 @@ def choose_settings(
             epochs=2 if work.is_plentiful else 4,
             minibatch=min(decisions if single_step else usual, affordable),
         )
-    if isinstance(settings, QSettings) and replays(settings):
-        updates_per_step = 1 / float(settings.steps_per_update)
-    else:
-        updates_per_step = int(settings.epochs) * work.decisions / int(settings.minibatch)
-    return fill(settings, compile=choose_compile(config.stop, model, work.steps * updates_per_step))
+    # Tapes save torch's overhead, which convolutions dwarf. The user's own code may do what none can repeat.
+    return fill(settings, compile=not (model.conv or model.network or model.precision == "bfloat16"))
 
 
 def _choose_for_q(

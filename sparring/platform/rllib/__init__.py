@@ -1,6 +1,9 @@
 """Sparring as an RLlib Algorithm, with its own EnvRunner and Learner that pass arrays."""
 
-from sparring.platform.rllib.algorithm import SparringAlgorithm
-from sparring.platform.rllib.config import SparringConfig, rllib_config
+from sparring.imports import without_collecting
+
+with without_collecting():
+    from sparring.platform.rllib.algorithm import SparringAlgorithm
+    from sparring.platform.rllib.config import SparringConfig, rllib_config
 
 __all__ = ["SparringAlgorithm", "SparringConfig", "rllib_config"]

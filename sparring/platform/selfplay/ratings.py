@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy import optimize, sparse, special
-from scipy.sparse import csgraph, linalg
+import scipy  # it loads each part on first use
 
 ELO = 400 / np.log(10)
 VIRTUAL_DRAW = 0.2
@@ -19,7 +18,7 @@ class BradleyTerry:
     def __init__(self, pairs: np.ndarray, scores: np.ndarray, games: np.ndarray) -> None:
         """pairs: [n, 2] players. scores: [n], the first one's wins and half its draws as a share."""
         rows, signs = np.arange(len(pairs)).repeat(2), np.tile([1.0, -1.0], len(pairs))
-        design = sparse.csc_array((signs, (rows, pairs.ravel())))[:, 1:]
+        design = scipy.sparse.csc_array((signs, (rows, pairs.ravel())))[:, 1:]
         points, games = scores * games + VIRTUAL_DRAW / 2, games + VIRTUAL_DRAW
 
         def cost(strength: np.ndarray) -> float:
@@ -28,9 +27,13 @@ class BradleyTerry:
 
         strength = np.zeros(design.shape[1])
         for _ in range(200):  # Newton's method
-            expected = special.expit(design @ strength)
-            self._information = design.T @ sparse.diags_array(games * expected * (1 - expected)) @ design
-            step = linalg.spsolve(self._information.tocsc(), design.T @ (points - games * expected))
+            expected = scipy.special.expit(design @ strength)
+            self._information = (
+                design.T @ scipy.sparse.diags_array(games * expected * (1 - expected)) @ design
+            )
+            step = scipy.sparse.linalg.spsolve(
+                self._information.tocsc(), design.T @ (points - games * expected)
+            )
             while cost(strength + step) > cost(strength):
                 step /= 2
             strength += step
@@ -48,7 +51,7 @@ def equilibrium(payoff: np.ndarray) -> np.ndarray:
     rows, columns = payoff.shape
     scaled = payoff / (np.abs(payoff).max() or 1)
     # The unknowns are the mixture and what it is sure to earn.
-    solution = optimize.linprog(
+    solution = scipy.optimize.linprog(
         c=np.append(np.zeros(rows), -1),
         A_ub=np.column_stack([-scaled.T, np.ones(columns)]),
         b_ub=np.zeros(columns),
@@ -62,8 +65,8 @@ def equilibrium(payoff: np.ndarray) -> np.ndarray:
 
 def shortest_cycle(beats: np.ndarray) -> list[int] | None:
     """Players of whom each beats the next, and the last beats the first. beats: [player, player]"""
-    distance, before = csgraph.shortest_path(
-        sparse.csr_array(beats), unweighted=True, return_predecessors=True
+    distance, before = scipy.sparse.csgraph.shortest_path(
+        scipy.sparse.csr_array(beats), unweighted=True, return_predecessors=True
     )
     around = np.where(beats.T, distance, np.inf)
     if np.isinf(around).all():

@@ -1,7 +1,10 @@
 """Whole runs: a run folder, metrics, evaluation and checkpoints around the Algorithm."""
 
-from sparring.platform.training.session import Run
-from sparring.platform.training.signals import Interrupted
-from sparring.platform.training.start import resume, train
+from sparring.imports import without_collecting
+
+with without_collecting():
+    from sparring.platform.training.session import Run
+    from sparring.platform.training.signals import Interrupted
+    from sparring.platform.training.start import resume, train
 
 __all__ = ["Interrupted", "Run", "resume", "train"]
