@@ -1,44 +1,51 @@
-"""Time Sparring and its peers in steps per second, on one torch thread and without start-up.
+"""Time Sparring and its peers side by side, on the same work.
 
 Each contender tries its settings briefly, and is then timed at its best, in turns with the others.
 The exit status is 1 if any bar is missed. Use a quiet machine, and compare only within one run.
 """
 
 import argparse
+import os
 import statistics
+from typing import Any
 
 from benchmarks.isolation import in_own_process
-from benchmarks.speed.rows import ROWS, Contender
+from benchmarks.speed.rows import BENCHMARL, ROWS, Contender, Row
 
-TRIAL_SHARE = 1 / 3
-
-
-def best_settings(contender: Contender, seconds: float) -> dict:
-    def trial(settings: dict) -> float:
-        result = in_own_process(contender.rate, settings, seconds)
-        print(f"    trial of {contender.name} with {settings}: {result:,.0f}", flush=True)
-        return result
-
-    return max(contender.settings, key=trial) if len(contender.settings) > 1 else contender.settings[0]
+TRIAL_SHARE = 1 / 4
 
 
-def run_row(name: str, seconds: float, repeats: int) -> bool:
-    print(name, flush=True)
-    entrants = [(contender, best_settings(contender, seconds * TRIAL_SHARE)) for contender in ROWS[name]]
-    rounds = [[in_own_process(c.rate, settings, seconds) for c, settings in entrants] for _ in range(repeats)]
-    first, verdicts = statistics.median(rates[0] for rates in rounds), []
-    for (contender, settings), rates in zip(entrants, zip(*rounds, strict=True), strict=True):
-        median = statistics.median(rates)
-        line = f"  {contender.name:<24}{median:>10,.0f} /s ({min(rates):,.0f} to {max(rates):,.0f})"
-        if settings:
-            line += f" with {settings}"
-        if contender is not ROWS[name][0]:
-            line += f"; ratio {first / median:.2f}"
-        if contender.bar is not None:
-            verdicts.append(first / median >= contender.bar)
-            line += f", bar {contender.bar:g}: {'met' if verdicts[-1] else 'MISSED'}"
-        print(line, flush=True)
-    return all(verdicts)
+def best_settings(contender: Contender, seconds: float) -> dict[str, Any]:
+    if len(contender.settings) == 1:
+        return contender.settings[0]
+    rates = in_own_process(contender.measure, contender.settings, seconds)
+    trials = ", ".join(f"{each}: {rate:,.0f}" for each, rate in zip(contender.settings, rates, strict=True))
+    print(f"    trials of {contender.name}: {trials}", flush=True)
+    return contender.settings[rates.index(max(rates))]
+
+
+def run_row(row: Row, seconds: float, repeats: int) -> bool:
+    present = [each for each in row.contenders if each.name != "BenchMARL" or BENCHMARL in os.environ]
+    entrants = [(contender, best_settings(contender, seconds * TRIAL_SHARE)) for contender in present]
+    rounds = [[in_own_process(c.measure, [own], seconds)[0] for c, own in entrants] for _ in range(repeats)]
+    medians, digits = {}, 1 if row.unit == "s" else 0
+    for (contender, settings), figures in zip(entrants, zip(*rounds, strict=True), strict=True):
+        medians[contender.name] = median = statistics.median(figures)
+        spread = f"{min(figures):,.{digits}f} to {max(figures):,.{digits}f}"
+        print(
+            f"  {contender.name:<28}{median:>10,.{digits}f} {row.unit} ({spread}) {settings or ''}",
+            flush=True,
+        )
+    missed = False
+    for (ours, peer), bar in row.bars.items():
+        if peer not in medians:
+            print(f"  {peer} was left out: set {BENCHMARL} to a Python that has benchmarl and vmas.")
+            continue
+        ratio = medians[peer] / medians[ours] if row.unit == "s" else medians[ours] / medians[peer]
+        missed |= ratio < bar
+        verdict = f"; bar {bar:.3g}: {'MISSED' if ratio < bar else 'met'}" if bar else ""
+        print(f"  {ours} is {ratio:.2f} times as fast as {peer}{verdict}", flush=True)
+    return not missed
 
 
 def main() -> None:
@@ -51,7 +58,10 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.seconds <= 0 or arguments.repeats < 1:
         parser.error("--seconds and --repeats must be positive")
-    verdicts = [run_row(name, arguments.seconds, arguments.repeats) for name in arguments.rows]
+    verdicts = []
+    for name in arguments.rows:
+        print(name, flush=True)
+        verdicts.append(run_row(ROWS[name], arguments.seconds, arguments.repeats))
     raise SystemExit(0 if all(verdicts) else 1)
 
 

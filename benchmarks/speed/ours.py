@@ -2,13 +2,14 @@
 
 import math
 import tempfile
-import time
 from typing import Any
 
-import sparring
-from benchmarks.speed.work import DQNWork, PPOWork, SACWork, Work
+import numpy as np
+import torch
 
-WARM_UP_SECONDS = 2
+import sparring
+from benchmarks.speed.work import DQNWork, PPOWork, SACWork, Work, steps_per_second
+from benchmarks.timing import time_training
 
 
 def _preset(work: DQNWork | SACWork) -> dict[str, Any]:
@@ -34,30 +35,23 @@ def _config(work: Work) -> dict[str, Any]:
             "conv": [],
             "layer_norm": False,
         },
-        "evaluation": {"episodes": 0},
-        "tracking": False,
     }
 
 
-def training(work: Work, seconds: float, *, copies: int, compiled: bool | str, **env_args: Any) -> float:
-    config = _config(work)
-    config["algorithm"]["compile"] = compiled
-    marks: list[tuple[float, int, int]] = []
-
-    def mark(record: dict[str, Any]) -> None:
-        if record["updates"]:  # so start-up and compilation are over
-            marks.append((time.perf_counter(), record["steps"], record["updates"]))
-
-    with tempfile.TemporaryDirectory() as folder:
-        sparring.train(
-            **config,
-            env_args=env_args,
-            resources={"envs_per_runner": copies, "gpus_per_learner": 0},
-            stop={"seconds": WARM_UP_SECONDS + seconds},
-            output=f"{folder}/run",
-            on_iteration=mark,
+def training(work: Work, seconds: float, *, copies: int, **env_args: Any) -> float:
+    torch.set_num_threads(1)
+    resources = {"envs_per_runner": copies, "gpus_per_learner": 0}
+    timing = time_training(_config(work) | {"env_args": env_args, "resources": resources}, seconds)
+    if not math.isclose(timing.steps_per_update, work.steps_per_update, rel_tol=0.05):
+        raise RuntimeError(
+            f"An update every {timing.steps_per_update} steps is not the work asked for: {work}"
         )
-    elapsed, steps, updates = (last - first for first, last in zip(marks[0], marks[-1], strict=True))
-    if not math.isclose(steps, updates * work.steps_per_update, rel_tol=0.05):
-        raise RuntimeError(f"{updates} updates in {steps} steps is not the work asked for: {work}")
-    return steps / elapsed
+    return timing.steps_per_second
+
+
+def acting(seconds: float) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        config = _config(PPOWork("CartPole-v1")) | {"stop": {"steps": 1}, "tracking": False}
+        policy = sparring.load(sparring.train(**config, output=f"{folder}/run").path)
+    observation = np.zeros(4, np.float32)
+    return steps_per_second(lambda: len([policy.act(observation) for _ in range(100)]), seconds)

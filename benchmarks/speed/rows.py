@@ -1,13 +1,16 @@
 """What is compared, and the ratios that must hold."""
 
-import itertools
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-import torch
-
-from benchmarks.speed.work import DQNWork, PPOWork, SACWork, Work
+from benchmarks.speed.work import BENCHMARL, DQNWork, PPOWork, SACWork, Work
 from sparring.imports import import_object
+
+__all__ = ["BENCHMARL", "ROWS", "Contender", "Row"]
+
+OURS, ORIGINAL = "Sparring", "Sparring on PettingZoo's own"
+PEERS = {"rllib": "RLlib", "sb3": "Stable-Baselines3", "benchmarl": "BenchMARL"}
 
 
 @dataclass(frozen=True)
@@ -15,64 +18,84 @@ class Contender:
     name: str
     function: str
     """module:function in this package, imported only by the process that times it. It takes
-    `arguments`, the seconds to run, and one of `settings`, and returns a rate."""
-    arguments: tuple[Any, ...]
+    `arguments`, the seconds to run, and one of `settings`, and returns a figure."""
+    arguments: tuple[Any, ...] = ()
     settings: tuple[dict[str, Any], ...] = ({},)
-    bar: float | None = None
-    """How many times as fast as this one the row's first contender must be."""
 
-    def rate(self, settings: dict[str, Any], seconds: float) -> float:
-        torch.set_num_threads(1)
-        measure = import_object(f"{__package__}.{self.function}")
-        return measure(*self.arguments, seconds, **settings)
+    def measure(self, settings: Sequence[dict[str, Any]], seconds: float) -> list[float]:
+        function = import_object(f"{__package__}.{self.function}")
+        return [function(*self.arguments, seconds, **each) for each in settings]
 
 
-def _grid(**options: tuple[Any, ...]) -> tuple[dict[str, Any], ...]:
-    return tuple(dict(zip(options, values, strict=True)) for values in itertools.product(*options.values()))
+@dataclass(frozen=True)
+class Row:
+    contenders: tuple[Contender, ...]
+    bars: dict[tuple[str, str], float] = field(default_factory=dict)
+    """How many times as fast as the second the first must be; 0 only reports it."""
+    unit: str = "steps/s"
 
 
-def _training(work: Work, **bars: float | None) -> tuple[Contender, ...]:
-    """Sparring, then the peers that are named."""
+def _contender(name: str, module: str, work: Work) -> Contender:
     copies = (16, 64, 256) if isinstance(work, PPOWork) else (work.steps_per_update,)
-    names = {"rllib": "RLlib", "sb3": "Stable-Baselines3"}
-    return (
-        Contender("Sparring", "ours:training", (work,), _grid(compiled=("trace", True), copies=copies)),
-        *(
-            Contender(names[p], f"{p}:training", (work,), _grid(copies=copies), bar)
-            for p, bar in bars.items()
-        ),
-    )
+    return Contender(name, f"{module}:training", (work,), tuple({"copies": each} for each in copies))
 
 
-def _adapter(env_id: str, loop: str) -> tuple[Contender, ...]:
-    return (
-        Contender("adapter and sampler", "sampling:sampler", (env_id,)),
-        Contender("bare loop", f"sampling:{loop}", (env_id,), bar=0.8),
-    )
+def _training(work: Work, **bars: float) -> Row:
+    peers = [_contender(PEERS[peer], peer, work) for peer in bars]
+    return Row((_contender(OURS, "ours", work), *peers), {(OURS, PEERS[p]): bar for p, bar in bars.items()})
 
 
-def _agents(env: str, bar: float | None) -> tuple[Contender, ...]:
-    return (
-        Contender("100 agents, agent-steps", "sampling:agent_steps", (env, 100)),
-        Contender("10 agents, agent-steps", "sampling:agent_steps", (env, 10), bar=bar),
-    )
+def _with_original(row: Row, env_id: str, bar: float) -> Row:
+    """RLlib always plays PettingZoo's own environment."""
+    original = _contender(ORIGINAL, "ours", replace(row.contenders[0].arguments[0], env=env_id))
+    return Row((*row.contenders, original), row.bars | {(ORIGINAL, PEERS["rllib"]): bar})
+
+
+def _pair(first: Contender, second: Contender, bar: float, unit: str = "steps/s") -> Row:
+    return Row((first, second), {(first.name, second.name): bar}, unit)
+
+
+def _adapter(env_id: str, loop: str) -> Row:
+    adapter = Contender("adapter and sampler", "sampling:sampler", (env_id,))
+    return _pair(adapter, Contender("a bare loop", f"sampling:{loop}", (env_id,)), 0.8)
+
+
+def _agents(env: str, bar: float) -> Row:
+    many, few = (Contender(f"{count} agents", "sampling:agent_steps", (env, count)) for count in (100, 10))
+    return _pair(many, few, bar, "agent-steps/s")
+
+
+def _to_target(env: str, algorithm: str, target: float) -> Row:
+    ours = Contender(OURS, "waiting:ours_to_target", (env, algorithm, target))
+    return _pair(ours, Contender(PEERS["sb3"], "waiting:sb3_to_target", (env, target)), 1, "s")
 
 
 ROWS = {
-    "ppo-cartpole": _training(PPOWork("CartPole-v1"), rllib=None, sb3=1),
-    "dqn-cartpole": _training(DQNWork("CartPole-v1"), rllib=None, sb3=1),
-    "c51-cartpole": _training(DQNWork("CartPole-v1", atoms=51), rllib=10),
-    "sac-pendulum": _training(SACWork("Pendulum-v1"), sb3=1),
-    "ppo-connect4": _training(PPOWork("connect-four"), rllib=10),
-    "ppo-spread": _training(PPOWork("spread", decisions_per_step=3), rllib=12),
+    "ppo-cartpole": _training(PPOWork("CartPole-v1"), rllib=0, sb3=3),
+    "dqn-cartpole": _training(DQNWork("CartPole-v1"), rllib=0, sb3=2.5),
+    "c51-cartpole": _training(DQNWork("CartPole-v1", atoms=51), rllib=20),
+    "sac-pendulum": _training(SACWork("Pendulum-v1"), rllib=0, sb3=2.5),
+    "ppo-connect4": _with_original(
+        _training(PPOWork("connect-four"), rllib=20), "classic/connect_four-v3", 3
+    ),
+    "ppo-spread": _with_original(
+        _training(PPOWork("spread", decisions_per_step=3), rllib=20, benchmarl=4), "mpe/simple_spread-v4", 1.5
+    ),
+    "cartpole-to-475": _to_target("CartPole-v1", "ppo", 475),
+    "pendulum-to-200": _to_target("Pendulum-v1", "sac", -200),
+    "first-iteration": _pair(
+        Contender(OURS, "waiting:ours_to_first"), Contender("RLlib", "waiting:rllib_to_first"), 1 / 0.7, "s"
+    ),
+    "act": _pair(Contender(OURS, "ours:acting"), Contender(PEERS["sb3"], "sb3:acting"), 2, "calls/s"),
     "adapter-connect4": _adapter("classic/connect_four-v3", "bare_turns"),
     "adapter-spread": _adapter("mpe/simple_spread-v4", "bare_joint_moves"),
-    "pool-connect4": (
+    "agents-crowd": _agents("benchmarks.speed.sampling:Crowd", 1),
+    "agents-spread": _agents("spread", 0),  # here each agent's observation grows tenfold too
+    "pool-connect4": _pair(
         Contender("a pool of 100", "self_play:training", ("pool",)),
-        Contender("latest", "self_play:training", ("latest",), bar=0.6),
+        Contender("latest", "self_play:training", ("latest",)),
+        0.6,
     ),
-    "tournament-connect4": (Contender("20 snapshots, games", "self_play:tournament", ()),),
-    "search-connect4": (Contender("200 simulations, moves", "self_play:search", ()),),
-    "agents-crowd": _agents("benchmarks.speed.sampling:Crowd", bar=1),
-    "agents-spread": _agents("spread", bar=None),  # here each agent's observation grows tenfold too
+    "tournament-connect4": Row((Contender("20 snapshots", "self_play:tournament"),), unit="games/s"),
+    "search-connect4": Row((Contender("200 simulations", "self_play:search"),), unit="moves/s"),
 }

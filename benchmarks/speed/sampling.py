@@ -91,4 +91,4 @@ class Crowd(pettingzoo.ParallelEnv):
 def agent_steps(env: str, agents: int, seconds: float) -> float:
     """Agent-steps per second of PPO, with the same decisions in a batch for any number of agents."""
     work = PPOWork(env, decisions_per_step=agents, batch=DECISIONS_PER_BATCH // agents)
-    return agents * ours.training(work, seconds, copies=16, compiled=False, N=agents)
+    return agents * ours.training(work, seconds, copies=16, N=agents)

@@ -4,6 +4,9 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+BENCHMARL = "BENCHMARL_PYTHON"
+"""The environment variable that names the Python of its venv."""
+
 
 @dataclass(frozen=True)
 class PPOWork:

@@ -123,7 +123,10 @@ def test_names_and_paths_stay_text(text):
         ("algorithm.gama=1", 'algorithm.gama is not a known key. Did you mean "gamma"?'),
         ("algorithm=pop", 'Did you mean "ppo"?'),
         ("algorithm=ppo algorithm.atoms=3", "algorithm.atoms is not a setting of ppo. These have it: dqn,"),
-        ("algorithm.gamma=1.5", "algorithm.gamma must be a number or auto (at least 0, at most 1) or auto, not 1.5."),
+        (
+            "algorithm.gamma=1.5",
+            "algorithm.gamma must be a number or auto (at least 0, at most 1) or auto, not 1.5.",
+        ),
         ("algorithm.gamma=true", "not true"),
         ("algorithm.lr=.nan", "not nan"),
         ("algorithm.lr=[0.1,-1]", "(at least 0) or auto, not [0.1, -1]"),

@@ -1,6 +1,5 @@
 """Updates that draw on chance repeat from their seed."""
 
-
 import pytest
 
 from tests.policies.test_optimiser import trainer_and_batches
