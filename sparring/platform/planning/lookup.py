@@ -23,8 +23,9 @@ from sparring.policies.settings import BanditSettings, ModelSettings, SarsaSetti
 OPEN_BOUND = 1e9
 """A bound beyond this stands for none, as the largest number of a type often does."""
 CELLS_OF_A_BOX, MOST_BINS = 4096, 32
-MOVES_OF_A_COPY = 4000
-"""Values spread along a copy's path, so more copies are only used while each still makes this many moves."""
+MOVES_OF_A_COPY, MOVES_IN_A_LONG_RUN, LONG_RUN = 4000, 1000, 200_000
+"""Values spread along a copy's path, so more copies are only used while each still makes this many moves.
+A long run has steps to spare, and gains more from the speed of a wide batch."""
 OPTIMISM = 10
 """With curiosity, an action that was never tried is thought to be worth this many first visits."""
 
@@ -100,8 +101,9 @@ def choose_copies(config: Config, settings: LookupSettings, work: Workload) -> i
         wanted = 64.0 if work.vectorised else 16.0
     else:
         moves = min(config.stop.steps or math.inf, 40 * (config.stop.episodes or math.inf))
-        most = 512 if work.vectorised and min(moves, config.stop.seconds or math.inf) < math.inf else 16
-        wanted = min(moves / MOVES_OF_A_COPY, most)
+        most = 1024 if work.vectorised and min(moves, config.stop.seconds or math.inf) < math.inf else 16
+        is_long = (config.stop.steps or 0) > LONG_RUN
+        wanted = min(moves / (MOVES_IN_A_LONG_RUN if is_long else MOVES_OF_A_COPY), most)
     if settings.batch != "auto":
         wanted = min(wanted, settings.batch)
     return max(int(wanted / max(config.resources.runners, 1)), 1)

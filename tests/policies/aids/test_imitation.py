@@ -56,17 +56,10 @@ def test_games_with_masks_or_unlike_agents_go_round(env, algorithm):
 
 
 def test_bc_reads_a_file_of_ones_own_with_nested_observations_and_box_actions():
-    class Steer(Cue):
-        def __init__(self):
-            space = gymnasium.spaces.Dict(side=gymnasium.spaces.Discrete(2, start=3))
-            super().__init__(space, lambda cue, rng: {"side": 3 + cue})
-            self.action_space = gymnasium.spaces.Box(10, 30, (1,))
-
-        def step(self, action):
-            return super().step(0)
-
+    space, wheel = gymnasium.spaces.Dict(side=gymnasium.spaces.Discrete(2, start=3)), gymnasium.spaces.Box(10, 30, (1,))
+    steer = partial(Cue, space, lambda cue, rng: {"side": 3 + cue}, wheel, lambda cue, action: 0)
     np.savez("own.npz", **{"observations/side": [3, 4], "actions": [12.0, 25.0]})
-    pupil = trained(Steer, BRIEF, 200, demonstrations="own.npz")
+    pupil = trained(steer, BRIEF, 200, demonstrations="own.npz")
     assert [pupil.act({"side": side}, greedy=True)[0] for side in (3, 4)] == pytest.approx([12, 25], abs=0.3)
 
 
