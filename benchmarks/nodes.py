@@ -56,7 +56,10 @@ def ray_head(programs: Path, project: Path, environment: dict[str, str]) -> Iter
         ports = [
             stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(4)
         ]
-    environment = environment | {"RAY_API_SERVER_ADDRESS": f"http://127.0.0.1:{ports[1]}"}
+    environment = environment | {
+        "RAY_API_SERVER_ADDRESS": f"http://127.0.0.1:{ports[1]}",
+        "RAY_raylet_start_wait_time_s": "180",  # for a busy machine
+    }
 
     def ray(*arguments: str) -> subprocess.CompletedProcess[str]:
         return subprocess.run(

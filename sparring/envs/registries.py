@@ -14,7 +14,7 @@ from gymnasium.envs.registration import load_env_creator
 
 from sparring.envs.adapters.copy import LIBRARIES
 from sparring.envs.factories import call, parameters
-from sparring.errors import InputError
+from sparring.errors import InputError, not_installed
 
 ATARI_FRAMES = 4
 
@@ -22,15 +22,15 @@ ATARI_FRAMES = 4
 _NEEDED_ARGS = {"cooperative_pong": {"render_mode": "rgb_array"}}
 
 _INSTALL = {
-    "pettingzoo.classic": "sparring[classic]",
-    "pettingzoo.butterfly": "sparring[butterfly]",
-    "pettingzoo.sisl": "sparring[sisl]",
-    "pettingzoo.atari": "pettingzoo[atari]",
-    "gymnasium.envs.box2d": "sparring[box2d]",
-    "gymnasium.envs.mujoco": "gymnasium[mujoco]",
-    "gymnasium.envs.phys2d": "gymnasium[jax]",
-    "gymnasium.envs.tabular": "gymnasium[jax]",
-    "ale_py": "sparring[atari]",
+    "pettingzoo.classic": ["pettingzoo[classic]"],
+    "pettingzoo.butterfly": ["pettingzoo[butterfly]"],
+    "pettingzoo.sisl": ["pettingzoo[sisl]"],
+    "pettingzoo.atari": ["pettingzoo[atari]"],
+    "gymnasium.envs.box2d": ["box2d==2.3.10", "pygame-ce"],
+    "gymnasium.envs.mujoco": ["gymnasium[mujoco]"],
+    "gymnasium.envs.phys2d": ["gymnasium[jax]"],
+    "gymnasium.envs.tabular": ["gymnasium[jax]"],
+    "ale_py": ["ale-py", "opencv-python-headless"],
 }
 
 
@@ -56,9 +56,9 @@ class Registered:
         except InputError:
             raise
         except (ImportError, gymnasium.error.DependencyNotInstalled) as error:
-            for module, requirement in _INSTALL.items():
+            for module, requirements in _INSTALL.items():
                 if self._module.startswith(module):
-                    raise _not_installed(self.id, requirement) from error
+                    raise not_installed(self.id, *requirements) from error
             raise
         except (AssertionError, LookupError, TypeError, ValueError, gymnasium.error.Error) as error:
             if not env_args or self._module.partition(".")[0] not in LIBRARIES:
@@ -85,7 +85,7 @@ def find(name: str, env_args: Mapping[str, Any]) -> Registered | None:
         if importlib.util.find_spec("ale_py"):
             importlib.import_module("ale_py")
         elif name.startswith("ALE/") or "NoFrameskip" in name:
-            raise _not_installed(name, _INSTALL["ale_py"])
+            raise not_installed(name, *_INSTALL["ale_py"])
     return _from_gymnasium(gymnasium.registry[name], env_args) if name in gymnasium.registry else None
 
 
@@ -143,7 +143,3 @@ def _pettingzoo(with_mpe: bool) -> Any:
     if with_mpe:
         importlib.import_module("mpe2")
     return importlib.import_module("pettingzoo")
-
-
-def _not_installed(name: str, requirement: str) -> InputError:
-    return InputError(f"{name} needs packages that are not installed. Run: pip install '{requirement}'")

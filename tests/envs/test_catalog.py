@@ -1,5 +1,8 @@
+import shlex
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -97,6 +100,27 @@ ONE_COUNTER = Counter()
 def test_wrong_input_is_named(env, env_args, message):
     with pytest.raises(InputError, match=message):
         played(env, env_args=env_args, copies=4)
+
+
+@pytest.mark.parametrize(
+    ("env", "missing", "extra"),
+    [
+        ("classic/chess-v6", "pettingzoo.classic.chess", "classic"),
+        ("LunarLander-v3", "gymnasium.envs.box2d", "box2d"),
+        ("ALE/Pong-v5", "ale_py", "atari"),
+        ("openspiel/kuhn_poker", "pyspiel", "openspiel"),
+    ],
+)
+def test_a_missing_extra_is_named_by_its_packages(env, missing, extra, monkeypatch):
+    for module in [name for name in sys.modules if name.startswith((missing, "sparring.envs.spiel."))]:
+        monkeypatch.delitem(sys.modules, module)
+    monkeypatch.setitem(sys.modules, missing, None)
+    with pytest.raises(InputError, match="pip install") as refused:
+        played(env)
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    assert (
+        shlex.split(str(refused.value).partition("pip install")[2]) == project["optional-dependencies"][extra]
+    )
 
 
 @pytest.mark.parametrize("make", [lambda size: size + "x", lambda size: Counter(size=size)])

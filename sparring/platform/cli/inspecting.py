@@ -12,7 +12,7 @@ import typer
 from rich.table import Table
 
 from sparring.envs.catalog import BUILT_IN, ORIGINALS
-from sparring.platform.cli.output import AsJson, Assignments, Output, number, table
+from sparring.platform.cli.output import AsJson, Assignments, Output, listed, number, table
 from sparring.platform.config import load_config, recipes
 from sparring.platform.config.loader import recipe_file
 from sparring.platform.config.text import read_table
@@ -28,7 +28,6 @@ _OTHER_ENVIRONMENTS = {
     "openspiel/leduc_poker, ...": "any OpenSpiel game",
     "my_envs:make, envs/maze.py:Maze": "your own; `sparring check` examines it",
 }
-_MOST_AGENTS_LISTED = 8
 
 
 def list_choices(
@@ -118,7 +117,7 @@ def _tables(findings: dict[str, Any]) -> Iterator[Table]:
     for group in findings["groups"]:
         yield table(
             [
-                ("agents", _listed(group["agents"])),
+                ("agents", listed(group["agents"])),
                 ("observation", group["observation"]),
                 ("action", group["action"]),
                 ("action mask", f"in the {group['mask']}" if group["mask"] else "none"),
@@ -129,7 +128,7 @@ def _tables(findings: dict[str, Any]) -> Iterator[Table]:
     overall = {
         "api": findings["api"],
         "global state": findings["state"],
-        "teams": " against ".join(map(_listed, findings["teams"] or ())),
+        "teams": " against ".join(map(listed, findings["teams"] or ())),
         "negamax": findings["negamax"] and "declared",
         "random play": f"{played}, {number(findings['steps_per_second'])} steps per second on one copy",
         "problems": not findings["breaches"] and "none found",
@@ -137,9 +136,3 @@ def _tables(findings: dict[str, Any]) -> Iterator[Table]:
     yield table((name, text) for name, text in overall.items() if text)
     for breach in findings["breaches"]:
         yield table([("error" if breach["fatal"] else "warning", breach["problem"]), ("fix", breach["fix"])])
-
-
-def _listed(agents: list[str]) -> str:
-    if len(agents) <= _MOST_AGENTS_LISTED:
-        return ", ".join(agents)
-    return f"{agents[0]}, {agents[1]}, ..., {agents[-1]} ({len(agents)})"

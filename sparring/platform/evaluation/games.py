@@ -1,17 +1,15 @@
-"""Measuring policies: their returns, and their score against an opponent."""
+"""Playing to measure: the environment, who sits where, and episodes that are a fair sample."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import closing
-from typing import Any
 
 import numpy as np
 
 from sparring.envs.protocol import BatchedEnv, EnvSpec, Request
 from sparring.errors import InputError
 from sparring.platform.config import Config
-from sparring.platform.intervals import mean_interval, score_interval
 from sparring.platform.planning import lineup
 from sparring.platform.planning.stages import make_stage
 from sparring.platform.sampling import Episodes, Sampler
@@ -31,50 +29,6 @@ MOST_COMPILED_COPIES, MOST_PYTHON_COPIES = 1024, 8
 
 Side = list[tuple[Opponent, list[int]]]
 """Who sits where."""
-
-
-def evaluate(
-    config: Config,
-    networks: dict[str, Network],
-    *,
-    against: Reference | None = None,
-    episodes: int,
-    greedy: bool,
-    seed: int = 0,
-    stage: int | None = None,
-) -> dict[str, Any]:
-    """With an opponent, the measured teams take turns, and it plays every other seat."""
-    own, rng = Trained(networks, "greedy" if greedy else "sample"), np.random.default_rng([seed, EVALUATION])
-    with closing(make_evaluation_env(config, stage, episodes, seed)) as env:
-        agents, teams = env.spec.agents, lineup.scoring_teams(config, env.spec)
-        sides = sides_of(config, env.spec, own, against)
-        played, outcomes = [], []
-        for index, side in enumerate(sides):
-            if count := len(range(index, episodes, len(sides))):
-                part = _join(list(_play(config, env, side, count, rng)))
-                if against is not None:
-                    outcomes.append(_outcomes(part.returns, side[0][1], teams))
-                    # An agent's return is the measured policy's in that seat, unless it never sits there.
-                    part.returns[
-                        :, [seat for other in sides if other is not side for seat in other[0][1]]
-                    ] = np.nan
-                played.append(part)
-    returns, lengths, metrics, _ = _join(played)
-    by_agent = {
-        agent: known for agent, column in zip(agents, returns.T, strict=True) if len(known := _known(column))
-    }
-    result = {
-        "episodes": episodes,
-        "return": {agent: float(values.mean()) for agent, values in by_agent.items()},
-        "interval": {agent: mean_interval(values) for agent, values in by_agent.items()},
-        "episode_length": float(lengths.mean()),
-        "metrics": {
-            name: float(known.mean())
-            for name, column in zip(config.metrics, metrics.T, strict=True)
-            if len(known := _known(column))
-        },
-    }
-    return result | _score(np.concatenate(outcomes)) if outcomes else result
 
 
 def check(config: Config, networks: dict[str, Network], against: Reference | None) -> None:
@@ -139,7 +93,7 @@ def sampler_for(config: Config, env: BatchedEnv, side: Side, rng: np.random.Gene
     return Sampler(env, {}, seatings, list(config.metrics.values()), rng)
 
 
-def _play(
+def play_episodes(
     config: Config, env: BatchedEnv, side: Side, episodes: int, rng: np.random.Generator
 ) -> Iterator[Episodes]:
     sampler = sampler_for(config, env, side, rng)
@@ -160,26 +114,3 @@ def first_episodes(sampler: Sampler, copies: int, max_steps: int) -> Iterator[Ep
             if not wanted.any():
                 break
     yield Episodes(*(column[wanted] for column in sampler.ledger.unfinished()))
-
-
-def _join(parts: list[Episodes]) -> Episodes:
-    return Episodes(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _known(values: np.ndarray) -> np.ndarray:
-    return values[~np.isnan(values)]
-
-
-def _outcomes(returns: np.ndarray, measured: list[int], teams: list[list[int]]) -> np.ndarray:
-    """For each episode 1, 0 or -1: the measured team's mean return against the best other team's."""
-    means = [np.nan_to_num(returns[:, team]).mean(1) for team in teams]
-    own = means.pop(next(index for index, team in enumerate(teams) if measured[0] in team))
-    best = np.max(means, 0)
-    return np.where(np.isclose(own, best, rtol=1e-9, atol=0), 0, np.sign(own - best))
-
-
-def _score(outcomes: np.ndarray) -> dict[str, Any]:
-    wins, draws, losses = (int((outcomes == outcome).sum()) for outcome in (1, 0, -1))
-    score = (wins + draws / 2) / len(outcomes)
-    interval = score_interval(score, len(outcomes))
-    return {"score": score, "score_interval": interval, "wins": wins, "draws": draws, "losses": losses}
