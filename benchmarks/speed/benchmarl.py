@@ -1,4 +1,4 @@
-"""BenchMARL's IPPO on VMAS's simple_spread. Its pins clash with RLlib's, so it runs in a Python of its own."""
+"""BenchMARL's IPPO on VMAS's simple_spread. It pins old packages, so it runs in a venv of its own."""
 
 import json
 import os

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +14,11 @@ import torch
 from sparring.envs.protocol import MASK_KEY
 from sparring.errors import InputError, did_you_mean
 from sparring.policies.networks import Network
-from sparring.policies.networks.base import Inputs, to_numpy
+from sparring.policies.networks.base import Inputs, Mode, Seen, to_numpy
 from sparring.policies.networks.continuous.network import ContinuousQNetwork
 from sparring.policies.networks.exact import InFloat64, needs_float64
 from sparring.policies.networks.q import QNetwork
 from sparring.policies.networks.q_base import ValueNetwork
-
-Arrays = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
-"""`Inputs`, in NumPy."""
 
 
 class Policy:
@@ -41,6 +38,7 @@ class Policy:
             for seat, agent in enumerate(network.blueprint.agents)
         }
         self._rng = np.random.default_rng(seed)
+        self._tapes = {network: network.new_tapes() for network in networks.values()}
         self._memories: dict[str, np.ndarray] = {}
 
     @property
@@ -52,7 +50,9 @@ class Policy:
 
     def fork(self, seed: int | None = None) -> Policy:
         """The same weights, with memory and chance of its own: one for each table or thread."""
-        return Policy(self.networks, seed, self.attachments)
+        fork = Policy(self.networks, seed, self.attachments)
+        fork._tapes = self._tapes
+        return fork
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it into a new or empty local folder, which then serves as a RUN."""
@@ -130,9 +130,13 @@ class Policy:
 
     def _act(self, observations: Any, agent: Any, masks: Any, greedy: bool) -> tuple[Network, np.ndarray]:
         name, network, arrays = self._arrays(observations, agent, masks)
+        mode: Mode = "greedy" if greedy else "sample"
         rounding_shows = network.memory_size or (greedy and not network.layout.discrete)
-        with _exactly(network, arrays) if rounding_shows else nullcontext(arrays) as given:
-            choice = network.act(*given, self._rng, "greedy" if greedy else "sample")
+        if rounding_shows and needs_float64(network):
+            with _exactly(network, arrays) as given:
+                choice = network.act(*given, self._rng, mode)
+        else:
+            choice = network.choose(arrays, self._rng, mode, self._tapes[network])
         if network.memory_size:
             self._memories[name] = choice.memory.astype(np.float32)
         return network, choice.action
@@ -141,7 +145,7 @@ class Policy:
         _, network, arrays = self._arrays([observation], agent, None if mask is None else [mask])
         return network, Inputs(*network.tensors(*arrays))
 
-    def _arrays(self, observations: Any, agent: Any, masks: Any) -> tuple[str, Network, Arrays]:
+    def _arrays(self, observations: Any, agent: Any, masks: Any) -> tuple[str, Network, Seen]:
         name = self._name(agent)
         network, seat = self._seats[name]
         try:
@@ -171,7 +175,7 @@ class Policy:
 
 
 @contextmanager
-def _exactly(network: Network, arrays: Arrays) -> Iterator[Arrays]:
+def _exactly(network: Network, arrays: Seen) -> Iterator[Seen]:
     """Work it out as its exported model does."""
     if not needs_float64(network):
         yield arrays

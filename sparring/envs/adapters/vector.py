@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numba
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import concatenate, create_empty_array
@@ -44,26 +45,25 @@ class VectorBatch(BatchedEnv):
     def step(self, actions: Sequence[np.ndarray]) -> None:
         self._steps += 1
         playing = self.acting[:, 0]
-        batched = self._batched(np.where(self.acting, actions[0][:, 0], 0))
+        batched = self._batched(actions[0][:, 0] * self.acting)
         observation, reward, terminated, truncated, info = self._env.step(batched)
-        self.reward[:, 0] = np.where(playing, self._by_copy(reward, "rewards"), 0)
-        self.terminated[:, 0] = np.logical_and(playing, self._by_copy(terminated, "terminations"))
-        self.done[:] = (
-            np.logical_and(playing, self._by_copy(truncated, "truncations")) | self.terminated[:, 0]
-        )
-        self.truncated[:, 0] = self.done ^ self.terminated[:, 0]
+        # The arrays' own kinds vary, so they are copied into those of the batch first.
+        self.reward[:, 0] = self._by_copy(reward, "rewards")
+        self.terminated[:, 0] = self._by_copy(terminated, "terminations")
+        self.truncated[:, 0] = self._by_copy(truncated, "truncations")
+        ended, cut = _settle(self.acting, self.reward, self.terminated, self.truncated, self.done)
         if self.request.metrics:
             self._write_metrics(info, playing)
         self._write_acting(observation, info)
-        if not self.done.any():
+        if not ended:
             return
         self.keep_final_frame()
-        if self.truncated.any():
+        if cut:
             self._write_final(info)
         if self._mode == AutoresetMode.DISABLED:
             observation, info = self._env.reset(options={"reset_mask": self.done.copy()})
             self._write_acting(observation, info, self.done)
-        elif self._mode == AutoresetMode.NEXT_STEP and self.done.all():
+        elif self._mode == AutoresetMode.NEXT_STEP and ended == len(self.done):
             observation, *_, info = self._env.step(batched)
             self._write_acting(observation, info)
         elif self._mode == AutoresetMode.NEXT_STEP:
@@ -177,6 +177,19 @@ class VectorBatch(BatchedEnv):
 
     def _error(self, problem: str) -> EnvError:
         return EnvError(f'Agent "{ONLY_AGENT}", at step {self._steps} of the vector environment: {problem}.')
+
+
+@numba.njit(cache=True)
+def _settle(
+    acting: np.ndarray, reward: np.ndarray, terminated: np.ndarray, truncated: np.ndarray, done: np.ndarray
+) -> tuple[int, int]:
+    """Void the step of each copy that was only resetting. Returns how many ended, and were truncated."""
+    for c in range(len(done)):
+        if not acting[c, 0]:
+            reward[c, 0], terminated[c, 0], truncated[c, 0] = 0, False, False
+        truncated[c, 0] &= not terminated[c, 0]
+        done[c] = terminated[c, 0] or truncated[c, 0]
+    return done.sum(), truncated.sum()
 
 
 def _of_copy(batched: Any, c: int | np.integer) -> Any:

@@ -137,13 +137,13 @@ class Seating:
         )  # fmt: skip
         if row != NONE:
             raise error(row, member, "it must act, but its action mask is empty")
-        if self.observations.floats and not (finite := np.isfinite(self.observations.split(seen)[0])).all():
-            row, member, _ = np.argwhere(~finite)[0]
+        if self.observations.floats and not _is_finite(floats := self.observations.split(seen)[0]):
+            row, member, _ = np.argwhere(~np.isfinite(floats))[0]
             raise error(row, member, "its observation holds NaN or infinity")
         if self.central:
             table.state[rows] = self.central.rows(*np.divmod(chain, chains), final)
-            if not (finite := np.isfinite(self.central.layout.split(table.state[rows])[0])).all():
-                row = np.argwhere(~finite)[0, 0]
+            if not _is_finite(floats := self.central.layout.split(table.state[rows])[0]):
+                row = np.argwhere(~np.isfinite(floats))[0, 0]
                 raise error(row, origin[row].argmax(), "the global state holds NaN or infinity")
 
     def _grow(self) -> None:
@@ -165,6 +165,14 @@ class Seating:
         self.latest.ravel()[self.table.chain[open_rows]] = open_rows
         self.first_undecided, self.size = len(kept) - (self.size - self.first_undecided), len(kept)
         return full
+
+
+@numba.njit(cache=True)
+def _is_finite(numbers: np.ndarray) -> bool:
+    finite = True
+    for number in numbers.flat:
+        finite &= abs(number) < np.inf
+    return finite
 
 
 @numba.njit(cache=True)

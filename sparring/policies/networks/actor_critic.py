@@ -6,11 +6,11 @@ from torch import Tensor
 from sparring.errors import InputError
 from sparring.policies.blueprint import Blueprint
 from sparring.policies.networks.actions import ActionHead
-from sparring.policies.networks.base import Choice, Inputs, Mode, Network
+from sparring.policies.networks.base import Choice, Inputs, Mode, Network, Seen
 from sparring.policies.networks.heads import ScalarHead
 from sparring.policies.networks.torso import Torso
 from sparring.policies.settings import PolicyGradientSettings, central_model
-from sparring.policies.tape import NO_TAPES, Tapes
+from sparring.policies.tape import Tapes
 
 
 class ActorCritic(Network):
@@ -54,19 +54,8 @@ class ActorCritic(Network):
         features, _ = (self.critic_torso or self.torso)(seen, inputs.seat, inputs.memory)
         return self.critic(features)[:, 0]
 
-    def act(
-        self,
-        observation: np.ndarray,
-        mask: np.ndarray,
-        seat: np.ndarray,
-        memory: np.ndarray,
-        rng: np.random.Generator,
-        mode: Mode,
-        tapes: Tapes = NO_TAPES,
-    ) -> Choice:
-        memory, *odds = tapes.by_row(
-            self._odds, (observation, mask, seat, memory), self.device, mode == "train"
-        )
+    def choose(self, seen: Seen, rng: np.random.Generator, mode: Mode, tapes: Tapes) -> Choice:
+        memory, *odds = tapes.by_row(self._odds, seen, self.device, mode == "train")
         drawn, log_prob = self.actor.sample(*odds, rng=rng, greedy=mode == "greedy")
         return Choice(self.actor.for_environment(drawn), memory, drawn, log_prob)
 

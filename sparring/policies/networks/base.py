@@ -28,6 +28,10 @@ class Inputs(NamedTuple):
     """[sequence, units], as each sequence starts."""
 
 
+Seen = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+"""`Inputs`, in NumPy."""
+
+
 class Choice(NamedTuple):
     action: np.ndarray
     """Rows for the environment."""
@@ -42,7 +46,6 @@ class Network(nn.Module, ABC):
     drawn_like: np.ndarray
     """An empty [0, width] array of the kind of `Choice.drawn`."""
     notes_width = 0
-    placed: Tensor
 
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
@@ -56,7 +59,7 @@ class Network(nn.Module, ABC):
 
     @property
     def device(self) -> torch.device:
-        return self.placed.device
+        return self._buffers["placed"].device  # type: ignore[union-attr]
 
     @property
     def unwrapped(self) -> "Network":
@@ -85,10 +88,10 @@ class Network(nn.Module, ABC):
         mode: Mode,
         tapes: Tapes = NO_TAPES,
     ) -> Choice:
-        with torch.inference_mode():
-            return self.choose(Inputs(*self.tensors(observation, mask, seat, memory)), rng, mode)
+        return self.choose((observation, mask, seat, memory), rng, mode, tapes)
 
-    def choose(self, inputs: Inputs, rng: np.random.Generator, mode: Mode) -> Choice: ...
+    @abstractmethod
+    def choose(self, seen: Seen, rng: np.random.Generator, mode: Mode, tapes: Tapes) -> Choice: ...
 
     @abstractmethod
     def probabilities(self, inputs: Inputs) -> Tensor:

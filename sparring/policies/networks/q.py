@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 
 from sparring.policies.blueprint import Blueprint
-from sparring.policies.networks.base import Choice, Inputs, Mode, draw
+from sparring.policies.networks.base import Choice, Inputs, Mode, Seen, draw
 from sparring.policies.networks.heads import head_class
 from sparring.policies.networks.q_base import Outlook, ValueNetwork
 from sparring.policies.networks.torso import Torso
 from sparring.policies.rules.softmax import only_legal
 from sparring.policies.rules.values import soft_policy
-from sparring.policies.tape import NO_TAPES, Tapes
+from sparring.policies.tape import Tapes
 
 
 class Assessment(NamedTuple):
@@ -76,19 +76,8 @@ class QNetwork(ValueNetwork):
         members = torch.where(seat >= 0, q, 0.0).unflatten(-1, (len(state), -1))
         return self.mixer(members, self.state_reader(state) if self.state_reader else [])
 
-    def act(
-        self,
-        observation: np.ndarray,
-        mask: np.ndarray,
-        seat: np.ndarray,
-        memory: np.ndarray,
-        rng: np.random.Generator,
-        mode: Mode,
-        tapes: Tapes = NO_TAPES,
-    ) -> Choice:
-        memory, chosen, policy, legal, *noted = tapes.by_row(
-            self._consider, (observation, mask, seat, memory), self.device, mode
-        )
+    def choose(self, seen: Seen, rng: np.random.Generator, mode: Mode, tapes: Tapes) -> Choice:
+        memory, chosen, policy, legal, *noted = tapes.by_row(self._consider, seen, self.device, mode)
         if mode != "greedy" and self.temperature > 0:
             chosen = draw(policy, rng.random(len(policy)))
         if len(explorers := self.explorers(len(chosen), rng, mode)):

@@ -11,10 +11,11 @@ from torch import Tensor
 from sparring.envs.builtin.boards import Game, game_with
 from sparring.errors import InputError
 from sparring.policies.networks import Choice, Mode, Network
-from sparring.policies.networks.base import Inputs, to_numpy
+from sparring.policies.networks.base import Inputs, Seen, to_numpy
 from sparring.policies.networks.q import QNetwork
 from sparring.policies.search.guided import guided_search
 from sparring.policies.search.mcts import MOST_SIMULATIONS
+from sparring.policies.tape import Tapes
 
 PRIOR_TEMPERATURE = 0.2
 """Turns Q values into a prior. A policy's own temperature would leave search little to consider."""
@@ -77,12 +78,12 @@ class SearchingNetwork(Network):
     def unwrapped(self) -> Network:
         return self.network
 
-    def choose(self, inputs: Inputs, rng: np.random.Generator, mode: Mode) -> Choice:
-        rows = self._moves(inputs)[:, None]
-        return Choice(rows, to_numpy(inputs.memory), rows)
+    def choose(self, seen: Seen, rng: np.random.Generator, mode: Mode, tapes: Tapes) -> Choice:
+        rows = self._moves(seen[0])[:, None]
+        return Choice(rows, seen[3], rows)
 
     def probabilities(self, inputs: Inputs) -> Tensor:
-        return torch.eye(self.layout.mask_width)[self._moves(inputs)]
+        return torch.eye(self.layout.mask_width)[self._moves(to_numpy(inputs.observation))]
 
     def value(self, inputs: Inputs) -> Tensor:
         return self.network.value(inputs)
@@ -90,9 +91,8 @@ class SearchingNetwork(Network):
     def q_values(self, inputs: Inputs) -> Tensor:
         return self.network.q_values(inputs)
 
-    def _moves(self, inputs: Inputs) -> np.ndarray:
+    def _moves(self, boards: np.ndarray) -> np.ndarray:
         tie_breaker = np.random.default_rng(0)  # always the same, so that `probabilities` foretells the move
-        boards = to_numpy(inputs.observation)
         return guided_search(self.guide.game.rules, self.guide, boards, self.simulations, tie_breaker)
 
 

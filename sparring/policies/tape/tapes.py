@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
+from threading import get_ident
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ Function = Callable[..., Sequence[Tensor]]
 
 
 class Tapes:
-    """For one thread. A function must depend only on its arguments, on float32 parameters and buffers
+    """Each thread gets tapes of its own. A function must depend only on its arguments, on float32 parameters and buffers
     that change in place, and on things that never change.
     """
 
@@ -32,7 +33,7 @@ class Tapes:
         self, function: Function, arrays: Sequence[np.ndarray], device: torch.device, *options: Hashable
     ) -> list[np.ndarray]:
         """function(*options, *tensors), with gradients off unless it turns them on."""
-        key = function, options, *[array.shape for array in arrays]
+        key = function, get_ident(), options, *[array.shape for array in arrays]
         if tape := self._tapes.get(key):
             return tape(arrays)
         return self._in_torch(key, function, arrays, device, options, None)
@@ -53,7 +54,7 @@ class Tapes:
         rows = len(arrays[0])
         step = 1 << max((rows - 1).bit_length() - 2, 0)
         room = -(-rows // step) * step
-        key = function, options, room, *[array.shape[1:] for array in arrays]
+        key = function, get_ident(), options, room, *[array.shape[1:] for array in arrays]
         if tape := self._tapes.get(key):
             return tape(arrays, rows)
         return self._in_torch(key, function, arrays, device, options, room)

@@ -1,4 +1,5 @@
 import copy
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
@@ -45,3 +46,16 @@ def test_a_copy_does_not_write_to_the_original():
     other, other_tapes = copy.deepcopy((scaler, tapes))
     other_tapes(other.add_up, [np.float32([1, 1])], CPU)
     assert (scaler.total[0], other.total[0]) == (SIGHTINGS, SIGHTINGS + 1)
+
+
+def test_threads_do_not_see_each_others_rows():
+    scaler, tapes = Scaler(), Tapes(True)
+
+    def always_right(number):
+        rows = np.full((2000, 2), number, np.float32)
+        return all(
+            (tapes.by_row(scaler.scale, [rows], CPU)[0] == number).all() for _ in range(10 * SIGHTINGS)
+        )
+
+    with ThreadPoolExecutor(3) as pool:
+        assert all(pool.map(always_right, range(3)))

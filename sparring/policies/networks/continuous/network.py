@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from sparring.errors import InputError
 from sparring.policies.blueprint import Blueprint
-from sparring.policies.networks.base import Choice, Inputs, Mode, draw, to_numpy
+from sparring.policies.networks.base import Choice, Inputs, Mode, Seen, draw, to_numpy
 from sparring.policies.networks.continuous.box import Box
 from sparring.policies.networks.continuous.layers import Conditioned
 from sparring.policies.networks.continuous.samplers import SAMPLERS, Sampler
@@ -19,6 +19,7 @@ from sparring.policies.networks.q_base import ValueNetwork
 from sparring.policies.networks.torso import Torso
 from sparring.policies.rules.energy import Kernels, log_density, log_squash, refined, sampled_soft_policy
 from sparring.policies.settings import SoftSettings
+from sparring.policies.tape import Tapes
 
 CANDIDATES = 64
 """A trained policy with a Stein sampler draws each action from among this many."""
@@ -122,17 +123,23 @@ class ContinuousQNetwork(ValueNetwork):
                 kernels = refined(points, kernels, policy)
         return Candidates(points, q, prediction, policy, bonus)
 
-    def choose(self, inputs: Inputs, rng: np.random.Generator, mode: Mode) -> Choice:
-        features, memory = self.features(inputs, mode == "train")
+    def choose(self, seen: Seen, rng: np.random.Generator, mode: Mode, tapes: Tapes) -> Choice:
         if self.sampler.draws == 1:
-            points = self._pick(features, rng, mode)
+            noise = rng.standard_normal((len(seen[0]), 1, self.dimensions), np.float32) * (mode != "greedy")
+            memory, drawn = tapes.by_row(self._draw, (noise, *seen), self.device, mode == "train")
         else:
-            parts = features.split(MOST_CANDIDATES_AT_ONCE // CANDIDATES)
-            points = torch.cat([self._pick(part, rng, mode) for part in parts])
-        drawn = to_numpy(points.tanh())
-        explorers = self.explorers(len(drawn), rng, mode)
-        drawn[explorers] = rng.uniform(-1, 1, (len(explorers), self.dimensions))
-        return Choice(self.box.from_cube(drawn), to_numpy(memory), drawn)
+            with torch.inference_mode():
+                features, kept = self.features(Inputs(*self.tensors(*seen)), mode == "train")
+                parts = features.split(MOST_CANDIDATES_AT_ONCE // CANDIDATES)
+                points = torch.cat([self._pick(part, rng, mode) for part in parts])
+            memory, drawn = to_numpy(kept), to_numpy(points.tanh())
+        if len(explorers := self.explorers(len(drawn), rng, mode)):
+            drawn[explorers] = rng.uniform(-1, 1, (len(explorers), self.dimensions))
+        return Choice(self.box.from_cube(drawn), memory, drawn)
+
+    def _draw(self, training: bool, noise: Tensor, *seen: Tensor) -> list[Tensor]:
+        features, memory = self.features(Inputs(*seen), training)
+        return [memory, self.proposal(features, noise).draw(noise)[:, 0].tanh()]
 
     def as_drawn(self, rows: np.ndarray) -> np.ndarray:
         return self.box.to_cube(rows).clip(-1, 1)
@@ -150,9 +157,6 @@ class ContinuousQNetwork(ValueNetwork):
         count = len(features)
         if mode == "greedy":
             return self.best(features)
-        if self.sampler.draws == 1:
-            noise = self._noise(rng, count, 1)
-            return self.proposal(features, noise).draw(noise)[:, 0]
         rounds, draws = (2, self.sampler.draws) if mode == "train" else (self._rounds, CANDIDATES)
         found = self.candidates(features, self._noise(rng, rounds, count, draws))
         (chosen,) = self.tensors(draw(to_numpy(found.policy), rng.random(count)))

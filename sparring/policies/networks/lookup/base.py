@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from sparring.policies.blueprint import Blueprint
-from sparring.policies.networks.base import Choice, Inputs, Mode, Network, draw
+from sparring.policies.networks.base import Choice, Inputs, Mode, Network, Seen, draw
 from sparring.policies.rules.tables import soft_policy
+from sparring.policies.tape import Tapes
 
 
 class LookupNetwork(Network):
@@ -45,14 +46,15 @@ class LookupNetwork(Network):
     def explore(self, inputs: Inputs, legal: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The actions to try in training."""
 
-    def choose(self, inputs: Inputs, rng: np.random.Generator, mode: Mode) -> Choice:
+    def choose(self, seen: Seen, rng: np.random.Generator, mode: Mode, tapes: Tapes) -> Choice:
+        inputs = Inputs(*self.tensors(*seen))
         if mode == "train":
             chosen = self.explore(inputs, self.legal(inputs.mask.numpy()), rng)
         elif mode == "sample" and self.temperature:
             chosen = draw(self._policy(inputs)[0], rng.random(len(inputs.seat)))
         else:
             chosen = self._legal_estimates(inputs).argmax(1)
-        return Choice(self.actions[chosen], inputs.memory.numpy(), chosen[:, None])
+        return Choice(self.actions[chosen], seen[3], chosen[:, None])
 
     def q_values(self, inputs: Inputs) -> Tensor:
         return torch.from_numpy(self._legal_estimates(inputs))

@@ -5,10 +5,11 @@ import torch
 from torch import Tensor
 
 from sparring.policies.blueprint import Blueprint
-from sparring.policies.networks.base import Choice, Inputs, Mode, Network, draw
+from sparring.policies.networks.base import Choice, Inputs, Mode, Network, Seen, draw
 from sparring.policies.networks.lookup.base import LookupNetwork, epsilon_greedy
 from sparring.policies.networks.lookup.cells import Cells
 from sparring.policies.settings import TableSettings, scheduled
+from sparring.policies.tape import Tapes
 
 
 class Table(LookupNetwork):
@@ -56,14 +57,14 @@ class Predictor(Table):
         known = followed.blueprint.agents if followed else ()
         self._its_seats = torch.tensor([known.index(a) if a in known else 0 for a in blueprint.agents])
 
-    def choose(self, inputs: Inputs, rng: np.random.Generator, mode: Mode) -> Choice:
+    def choose(self, seen: Seen, rng: np.random.Generator, mode: Mode, tapes: Tapes) -> Choice:
+        observation, mask, seat, memory = seen
         if self.followed is None:
-            legal = self.legal(inputs.mask.numpy())
-            chosen = draw(legal, rng.random(len(legal)))
+            chosen = draw(self.legal(mask), rng.random(len(mask)))
         else:
-            rows = self.followed.choose(self.as_followed(inputs), rng, "sample").action
-            chosen = self.as_drawn(rows)[:, 0]
-        return Choice(self.actions[chosen], inputs.memory.numpy(), chosen[:, None])
+            its_view = observation, mask, self._its_seats.numpy()[seat], memory
+            chosen = self.as_drawn(self.followed.choose(its_view, rng, "sample", tapes).action)[:, 0]
+        return Choice(self.actions[chosen], memory, chosen[:, None])
 
     def probabilities(self, inputs: Inputs) -> Tensor:
         if self.followed is not None:
