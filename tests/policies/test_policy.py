@@ -11,7 +11,7 @@ from sparring.errors import InputError
 from sparring.platform.runs.locate import find_policy
 from sparring.policies.files import load_policy, save_policy
 from sparring.policies.policy import Policy
-from tests.policies.test_optimiser import trainer_and_batch
+from tests.policies.test_optimiser import trainer_and_batches
 from tests.tasks import Graph, Recall, trained
 
 
@@ -31,7 +31,7 @@ def position():
 @pytest.mark.parametrize("algorithm", ["ppo", "soft-q"])
 def test_a_loaded_policy_has_the_probabilities_of_training(algorithm, tmp_path):
     model = {"hidden": [8], "memory": "gru"}
-    trainer, _ = trainer_and_batch({"env": "CartPole-v1", "algorithm": algorithm, "model": model})
+    trainer, _ = trainer_and_batches({"env": "CartPole-v1", "algorithm": algorithm, "model": model})
     assert trainer.network.reader.mean.any()
     save_policy(tmp_path, {"agent": trainer.network})
     policies = Policy({"agent": trainer.network}), load_policy(tmp_path)

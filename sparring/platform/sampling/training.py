@@ -30,6 +30,8 @@ by this factor whenever it has made this many pulls for each copy that it would 
 
 
 class TrainingSampler:
+    _number: int
+
     def __init__(
         self, plan: Plan, networks: dict[str, Network], source: int, stage: int = 0, salt: int = 0
     ) -> None:
@@ -102,7 +104,9 @@ class TrainingSampler:
         self.stage = stage
         self._number = seed << 30  # far from the numbers of any other environments
         agents = env.spec.agents
-        self._columns = None if agents == plan.agents else [plan.agents.index(agent) for agent in agents]
+        self._columns: list[int] | None = (
+            None if agents == plan.agents else [plan.agents.index(agent) for agent in agents]
+        )
 
     def _seating(self, env: BatchedEnv, network: Network) -> Seating:
         blueprint, spec, config = network.blueprint, env.spec, self.plan.config

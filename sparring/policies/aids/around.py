@@ -9,7 +9,7 @@ from sparring.policies.trainers.base import Trainer
 
 
 class Around(Trainer):
-    counters = ("progress",)
+    counters: tuple[str, ...] = ("progress",)
 
     def __init__(self, inner: Trainer, seed: int) -> None:
         super().__init__(inner.network, seed, inner.peers)

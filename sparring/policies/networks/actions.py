@@ -134,6 +134,6 @@ def _choose(
     """With no random numbers, the likeliest options."""
     for row, choice in np.ndindex(log_policy.shape[:2]):
         logs = log_policy[row, choice]
-        option = logs.argmax() if uniform is None else draw_one(np.exp(logs), uniform[row, choice])
+        option = logs.argmax() if uniform is None else draw_one(np.exp(logs), float(uniform[row, choice]))
         drawn[row, choice] = option
         log_prob[row] += logs[option]

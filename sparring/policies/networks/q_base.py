@@ -1,6 +1,6 @@
 """What the networks of the Q family share, whether their actions are discrete or continuous."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -35,7 +35,8 @@ class ValueNetwork(Network):
         self.settings, self.temperature = settings, float(settings.temperature)
         self.mixer = MIXERS[settings.mixer](blueprint)
         self.register_buffer("epsilon", torch.tensor(scheduled(settings.epsilon, 0.0), dtype=torch.float32))
-        self.skills: list[Self] = list(map(type(self), blueprint.skills))
+        kind: Any = type(self)
+        self.skills: list[Self] = [kind(skill) for skill in blueprint.skills]
         self.frozen_skills = nn.ModuleList(self.skills).requires_grad_(False)
 
     @property

@@ -28,7 +28,7 @@ MOST_NODES = 4_000_000
 ADVICE = np.dtype([("prior", np.float32), ("guess", np.float32), ("pending", np.int32)])
 """By node: its move's share of the policy, its value before any visit, and the leaves that wait below."""
 
-Appraiser = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
+Appraiser = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, ...]]
 """From observations and masks to priors [n, action], the moves' values [n, action] and the mover's [n]."""
 
 

@@ -14,7 +14,7 @@ LN_2_HIGH = F(0.693359375)
 """It has few digits, so that its product with a whole number is exact."""
 LN_2_LOW = F(math.log(2) - float(LN_2_HIGH))
 
-loop = numba.njit(error_model="numpy", fastmath={"contract"}, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+loop: Any = numba.njit(error_model="numpy", fastmath={"contract"})
 
 
 class Map(IntEnum):

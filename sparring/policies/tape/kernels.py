@@ -47,7 +47,7 @@ def _copy(out: int, source: int, numbers: Any) -> None:
                     to[k * to_step] = start[k * from_step]
 
 
-@numba.njit(fastmath={"reassoc", "nsz"}, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@numba.njit(fastmath={"reassoc", "nsz"})
 def _sum(out: int, source: int, outer: int, count: int, inner: int) -> None:
     """Over the middle axis of [outer, count, inner], as the next two are."""
     for i in range(outer):

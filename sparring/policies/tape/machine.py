@@ -3,13 +3,13 @@
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 ROWS, LANES = 6, 16
 """The block. With AVX2 it fills 12 of the 16 registers; LLVM splits the lanes to fit any processor."""
 
+intrinsic: Any = extending.intrinsic  # callers leave out the first parameter, which its types miss
 _FLOATS = types.CPointer(types.float32)
 
 

@@ -160,7 +160,7 @@ def _as_tensor(operand: Operand) -> Tensor:
 
 
 def _memory_order(tensor: Tensor) -> list[int]:
-    return sorted(range(tensor.ndim), key=lambda axis: -tensor.stride(axis))
+    return sorted(range(tensor.ndim), key=lambda axis: -tensor.stride()[axis])
 
 
 def _joined_axes(out: Tensor, source: Tensor) -> list[tuple[int, int, int]]:

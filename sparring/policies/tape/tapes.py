@@ -17,8 +17,8 @@ Function = Callable[..., Sequence[Tensor]]
 
 
 class Tapes:
-    """Each thread gets tapes of its own. A function must depend only on its arguments, on float32 parameters and buffers
-    that change in place, and on things that never change.
+    """Each thread gets tapes of its own. A function must depend only on its arguments, on float32
+    parameters and buffers that change in place, and on things that never change.
     """
 
     def __init__(self, records: bool) -> None:

@@ -56,7 +56,10 @@ def test_games_with_masks_or_unlike_agents_go_round(env, algorithm):
 
 
 def test_bc_reads_a_file_of_ones_own_with_nested_observations_and_box_actions():
-    space, wheel = gymnasium.spaces.Dict(side=gymnasium.spaces.Discrete(2, start=3)), gymnasium.spaces.Box(10, 30, (1,))
+    space, wheel = (
+        gymnasium.spaces.Dict(side=gymnasium.spaces.Discrete(2, start=3)),
+        gymnasium.spaces.Box(10, 30, (1,)),
+    )
     steer = partial(Cue, space, lambda cue, rng: {"side": 3 + cue}, wheel, lambda cue, action: 0)
     np.savez("own.npz", **{"observations/side": [3, 4], "actions": [12.0, 25.0]})
     pupil = trained(steer, BRIEF, 200, demonstrations="own.npz")

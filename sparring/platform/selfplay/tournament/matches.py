@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 from contextlib import closing
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -93,7 +93,7 @@ def _play(config: Config, players: arena.Players, pairs: np.ndarray, seed: int) 
         return arena.play(config, players, pairs, seed)
 
 
-def _on_runners(config: Config, tasks: Sequence[tuple[object, ...]]) -> list[np.ndarray]:
+def _on_runners(config: Config, tasks: Sequence[tuple[Any, ...]]) -> list[np.ndarray]:
     import ray
 
     from sparring.platform import cluster

@@ -57,7 +57,7 @@ def standings(names: Sequence[str], returns: np.ndarray) -> dict[str, Any]:
         "rating_intervals": dict(zip(names, ends.tolist(), strict=True)),
         "nash": dict(zip(names, mixture.tolist(), strict=True)),
         "cyclic": cycle is not None,
-        "cycle": cycle and [names[index] for index in cycle],
+        "cycle": [names[index] for index in cycle] if cycle else None,
         "winner": unbeaten[0] if unbeaten else None,
     }
     return result | {"verdict": _verdict(result["cycle"], result["winner"])}

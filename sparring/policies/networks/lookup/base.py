@@ -36,7 +36,7 @@ class LookupNetwork(Network):
         """[decision, options or 0] -> [decision, action]"""
         if not mask.shape[1]:
             return np.ones((len(mask), len(self.actions)), bool)
-        return mask if self.layout.width == 1 else mask[:, self.layout.combined_options].all(-1)
+        return mask if self.layout.width == 1 else np.all(mask[:, self.layout.combined_options], axis=-1)
 
     @abstractmethod
     def estimates(self, inputs: Inputs) -> np.ndarray:
@@ -65,7 +65,7 @@ class LookupNetwork(Network):
     def by_option(self, policy: np.ndarray) -> Tensor:
         """From the probability of each combination to that of each choice's options."""
         shares = np.zeros((len(policy), self.layout.mask_width))
-        np.add.at(shares, (slice(None), self.layout.combined_options), policy[..., None])
+        np.add.at(shares.T, self.layout.combined_options, policy.T[:, None])
         return torch.from_numpy(shares)
 
     def value(self, inputs: Inputs) -> Tensor:

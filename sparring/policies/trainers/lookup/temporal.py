@@ -99,7 +99,8 @@ class TemporalTrainer(TableTrainer):
         self.updates += len(rows)
         weight = 1.0 if self.predicts or rule.n else float(self.updates) ** RECENCY
         arrays = [columns[name] for name in ("observation", "mask", "action", "next", "reward", "sign")]
-        self._error += _learn(rule, weight, rows, *arrays, self.q, self.visits, self.v, self.state_visits)
+        arrays += [self.q, self.visits, self.v, self.state_visits]
+        self._error += _learn(rule, weight, rows, *arrays)
         self._count += len(rows)
 
     def statistics(self) -> dict[str, float]:
@@ -160,14 +161,14 @@ def _learn(
     returns = np.zeros(0 if rule.n else len(next_row))
     if not rule.n:
         for row in np.flatnonzero(next_row < END):
-            returns[row] = worth(row)
+            returns[row] = worth(int(row))
         returns = whole_returns(next_row, reward, sign, returns, rule.gamma)
     for row in rows:
         if rule.n:
             target, discount, last = walk(row, next_row, reward, sign, rule.n, rule.gamma)
             target += discount * worth(last)
         else:
-            target = returns[row]
+            target = float(returns[row])
         at = state[row], action[row, 0, 0]
         visits[at] += weight
         errors += abs(target - q[at])
