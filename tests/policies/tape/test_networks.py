@@ -21,9 +21,9 @@ WHOLLY_TAPED = {
     "ppo": {"env": "tic-tac-toe", "algorithm": "ppo"},
     "mmd": {"env": "Pendulum-v1", "algorithm": "mmd"},
     "sac": {"env": "Pendulum-v1", "algorithm": "sac"},
-    "qr-dqn": {"env": "CartPole-v1", "algorithm": {"name": "qr-dqn", "atoms": 9, "prioritized": True}},
 }
 OTHERS = {
+    "qr-dqn": {"env": "CartPole-v1", "algorithm": {"name": "qr-dqn", "prioritized": True}},
     "qmix": {"env": "spread", "algorithm": {"name": "qmix", "n_step": 2}},
     "mappo with memory": {"env": "spread", "algorithm": {"name": "mappo", "sequence": 3}, **GRU},
     "dqn with memory": {"env": "CartPole-v1", "algorithm": {"name": "dqn", "sequence": 3}, **GRU},
