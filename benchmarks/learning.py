@@ -47,15 +47,24 @@ CHECKS = {
         (Bar("score against MCTS", 0.8), Bar("score against random", 0.97)),
         recipe="connect-four",
     ),
+    "connect-four-search": Check(
+        {"stop": {"seconds": 600}},
+        "connect-four-strong",
+        (Bar("score against 1,000", 0.9), Bar("score against 10,000", 0.7)),
+        recipe="connect-four",
+        search=200,
+    ),
     **{
-        f"search-against-{simulations}": Check(
-            {"stop": {"seconds": 600}},
-            f"connect-four-{simulations}",
-            (Bar("score against MCTS", bar),),
-            recipe="connect-four",
-            search=200,
+        f"{game}-{algorithm}-{opponents}": Check(
+            {"env": env, "algorithm": algorithm, "self_play": {"opponents": opponents}, "stop": {"steps": 300_000}},
+            game,
+            (),
         )
-        for simulations, bar in ((1000, 0.9), (10_000, 0.7))
+        for game, env in (("tic-tac-toe", "tic-tac-toe"), ("kuhn-poker", "openspiel/kuhn_poker"))
+        for algorithm, opponents in (
+            *(("ppo", kind) for kind in ("latest", "pool", "prioritized", "nash")),
+            ("mmd", "latest"),
+        )
     },
     **{
         recipe: Check({}, recipe, (Bar("exploitability", bar, at_most=True),), recipe)

@@ -74,6 +74,13 @@ def connect_four(player: Player, games: int = 300, simulations: int = 100) -> Fi
     }
 
 
+def strong_connect_four(player: Player) -> Figures:
+    return {
+        f"score against {simulations:,}": connect_four(player, games, simulations)["score against MCTS"]
+        for simulations, games in ((1000, 100), (10_000, 40))
+    }
+
+
 def tic_tac_toe(player: Player) -> Figures:
     """Walks every line of play that an opponent can choose, from either seat."""
     board = pettingzoo.make("aec", "classic/tictactoe-v3")
@@ -154,8 +161,7 @@ def _mean_returns(play: Callable[[int, bool], float], episodes: int) -> Figures:
 
 REFEREES: dict[str, Callable[[Player], Figures]] = {
     "connect-four": connect_four,
-    "connect-four-1000": partial(connect_four, simulations=1000),
-    "connect-four-10000": partial(connect_four, simulations=10_000),
+    "connect-four-strong": strong_connect_four,
     "kuhn-poker": partial(exploitability, "kuhn_poker"),
     "leduc-poker": partial(exploitability, "leduc_poker"),
     "liars-dice": partial(exploitability, "liars_dice"),
