@@ -9,10 +9,12 @@ from typing import Annotated, Any
 import typer
 from rich.table import Table
 
-from sparring.platform.cli.output import AsJson, Assignments, Greedy, Output, RunName, interval, number, table
+from sparring.platform.cli.options import AsJson, Assignments, Greedy, RunName
+from sparring.platform.cli.output import Output, table
 from sparring.platform.cli.progress import Progress
 from sparring.platform.config import load_config
 from sparring.platform.runs import find_policy, find_run
+from sparring.platform.wording import interval, number
 
 _ASSIGNMENT = re.compile(r"[\w.]+=")
 _MOST_WITH_INTERVALS = 6

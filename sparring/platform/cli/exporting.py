@@ -9,10 +9,12 @@ from typing import Annotated, Any
 import typer
 from rich.table import Table
 
-from sparring.platform.cli.output import AsJson, Output, RunName, check_destination, listed, table
+from sparring.platform.cli.options import AsJson, RunName, check_destination
+from sparring.platform.cli.output import Output, table
 from sparring.platform.runs import locate_policy
 from sparring.platform.runs.storage import write_atomically
 from sparring.platform.tracking.names import safe
+from sparring.platform.wording import listed
 
 
 def export(

@@ -12,10 +12,12 @@ import typer
 from rich.table import Table
 
 from sparring.envs.catalog import BUILT_IN, ORIGINALS
-from sparring.platform.cli.output import AsJson, Assignments, Output, listed, number, table
+from sparring.platform.cli.options import AsJson, Assignments
+from sparring.platform.cli.output import Output, table
 from sparring.platform.config import load_config, recipes
 from sparring.platform.config.loader import recipe_file
 from sparring.platform.config.text import read_table
+from sparring.platform.wording import listed, number
 from sparring.policies.fit import fitting
 from sparring.policies.settings import PRESETS
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from sparring.platform.cli.output import RunName, Search
+from sparring.platform.cli.options import RunName, Search
 from sparring.platform.runs import locate_policy
 
 

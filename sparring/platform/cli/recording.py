@@ -8,20 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sparring.errors import InputError
-from sparring.platform.cli.output import (
-    Against,
-    AsJson,
-    Assignments,
-    Greedy,
-    Output,
-    RunName,
-    by_agent,
-    check_destination,
-    table,
-)
+from sparring.platform.cli.options import Against, AsJson, Assignments, Greedy, RunName, check_destination
+from sparring.platform.cli.output import Output, table
 from sparring.platform.config import Config, load_config
 from sparring.platform.runs import find_policy
 from sparring.platform.runs.storage import write_atomically
+from sparring.platform.wording import by_agent
 
 if TYPE_CHECKING:
     from sparring.policies.networks import Network

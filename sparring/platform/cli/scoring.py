@@ -7,20 +7,11 @@ from typing import Annotated, Any
 
 import typer
 
-from sparring.platform.cli.output import (
-    Against,
-    AsJson,
-    Assignments,
-    Greedy,
-    Output,
-    RunName,
-    Search,
-    interval,
-    number,
-    table,
-)
+from sparring.platform.cli.options import Against, AsJson, Assignments, Greedy, RunName, Search
+from sparring.platform.cli.output import Output, table
 from sparring.platform.config import Evaluation, load_config
 from sparring.platform.runs import find_policy
+from sparring.platform.wording import interval, number
 
 
 def evaluate(

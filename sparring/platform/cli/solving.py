@@ -6,8 +6,10 @@ from typing import Annotated
 
 import typer
 
-from sparring.platform.cli.output import AsJson, Assignments, Output, number, table
+from sparring.platform.cli.options import AsJson, Assignments
+from sparring.platform.cli.output import Output, table
 from sparring.platform.config import load_config
+from sparring.platform.wording import number
 
 MOST_STATES_SHOWN = 64
 

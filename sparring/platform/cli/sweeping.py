@@ -9,7 +9,8 @@ from typing import Annotated
 
 import typer
 
-from sparring.platform.cli.output import AsJson, Assignments, Output, interval, number, table
+from sparring.platform.cli.options import AsJson, Assignments
+from sparring.platform.cli.output import Output, table
 from sparring.platform.sweep.spec import read_sweep
 
 
@@ -21,23 +22,15 @@ def sweep(
     """Compare settings over seeds. Run it again to resume."""
     output = Output(as_json)
     wanted = read_sweep(file, assignments or [])
+    from sparring.platform.sweep.results import HEADINGS, in_words
     from sparring.platform.sweep.session import run_sweep
 
     say = partial(print, file=sys.stderr, flush=True)
     with redirect_stdout(sys.stderr):  # where Ray reports lost workers, and forwards what runs print
         report = run_sweep(wanted, say)
-    rows = [
-        (
-            *(row[name] for name in ("task", "variant", "metric")),
-            number(row["mean"]),
-            interval([row["low"], row["high"]]),
-            f"{row['seeds']}" + (f" ({row['stopped_early']} stopped early)" if row["stopped_early"] else ""),
-        )
-        for row in report.summary["results"]
-    ]
     output.result(
         report.summary,
-        table(rows, ["task", "variant", "metric", "mean", "95% interval", "seeds"]),
+        table(map(in_words, report.summary["results"]), HEADINGS),
         table((name, report.summary[name]) for name in ("sweep", "csv", "plot")),
     )
     if not report.complete:

@@ -11,22 +11,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sparring.errors import InputError
-from sparring.platform.cli.output import (
-    AsJson,
-    Assignments,
-    Output,
-    RunName,
-    by_agent,
-    duration,
-    number,
-    table,
-)
+from sparring.platform.cli.options import AsJson, Assignments, RunName
+from sparring.platform.cli.output import Output, table
 from sparring.platform.cli.progress import Progress, standing
 from sparring.platform.cli.scoring import score_line
 from sparring.platform.config import Config, load_config
 from sparring.platform.config.credentials import without_credentials
 from sparring.platform.runs import RunFolder, find_run
 from sparring.platform.tracking import store_of
+from sparring.platform.wording import by_agent, duration, number
 
 if TYPE_CHECKING:
     from sparring.platform.training import Run

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from typing import Any
 
 from sparring.platform.config import Tracking
 from sparring.platform.config.credentials import without_credentials
-from sparring.platform.sweep.results import Row
+from sparring.platform.sweep.results import HEADINGS, Row, in_words
 from sparring.platform.sweep.trials import Trial
 from sparring.platform.tracking import store_uri
 from sparring.platform.tracking.job import ID_TAG, Status
@@ -19,7 +20,8 @@ from sparring.platform.tracking.names import safe
 from sparring.platform.tracking.store import connect, explain, open_run
 from sparring.platform.tracking.tracker import experiment_name, link_of
 
-_PARENT_TAG = "mlflow.parentRunId"
+_PARENT_TAG, _DESCRIPTION_TAG = "mlflow.parentRunId", "mlflow.note.content"
+_LONGEST_TAG = 8000
 logger = logging.getLogger(__name__)
 
 
@@ -48,9 +50,7 @@ class ParentRun:
             for trial in trials:  # those that ran during an outage knew no parent
                 if (folder := trial.folder) and (link := link_of(folder)):
                     client.set_tag(link.run_id, _PARENT_TAG, run_id)
-            for row in (row for row in rows if row["seeds"]):
-                name = "/".join(safe(row[part]) for part in ("metric", "task", "variant"))
-                client.log_metric(run_id, name, row["mean"])
+            client.set_tag(run_id, _DESCRIPTION_TAG, _as_markdown(rows))
             for name, content in files.items():
                 Path(scratch, name).write_bytes(content)
             client.log_artifacts(run_id, scratch)
@@ -69,3 +69,14 @@ class ParentRun:
             logger.warning(
                 "MLflow at %s cannot be written: %s", without_credentials(self.uri), explain(error)
             )
+
+
+def _as_markdown(rows: Sequence[Row]) -> str:
+    """As many rows as a tag can hold."""
+    lines = [
+        HEADINGS,
+        ["---"] * len(HEADINGS),
+        *([re.sub(r"([|*`<\[\\])", r"\\\1", text) for text in in_words(row)] for row in rows),
+    ]
+    text = "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    return text[:_LONGEST_TAG].rpartition("\n")[0]

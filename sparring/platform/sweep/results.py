@@ -12,8 +12,10 @@ import numpy as np
 
 from sparring.platform.intervals import mean_and_margin
 from sparring.platform.sweep.trials import DONE, State, Trial
+from sparring.platform.wording import interval, number
 
 Row = dict[str, Any]
+HEADINGS = ["task", "variant", "metric", "mean", "95% interval", "seeds"]
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,19 @@ def summarise(seeds: Sequence[Outcome]) -> Row:
         "seeds": len(finals),
         "stopped_early": sum(outcome.state == "stopped early" for outcome in seeds),
     }
+
+
+def in_words(row: Row) -> list[str]:
+    """A summary under the HEADINGS."""
+    seeds = f"{row['seeds']}" + (f" ({row['stopped_early']} stopped early)" if row["stopped_early"] else "")
+    return [
+        row["task"],
+        row["variant"],
+        row["metric"],
+        number(row["mean"]),
+        interval([row["low"], row["high"]]),
+        seeds,
+    ]
 
 
 def to_csv(rows: Sequence[Mapping[str, Any]]) -> bytes:

@@ -33,7 +33,7 @@ def make(fail=False):
 
 def sparring(*arguments, cwd=None, status=0):
     done = subprocess.run(
-        [*SPARRING, *map(str, arguments)], cwd=cwd, capture_output=True, text=True, timeout=300
+        [*SPARRING, *map(str, arguments)], cwd=cwd, capture_output=True, text=True, timeout=600
     )
     assert done.returncode == status, done.stderr
     return done

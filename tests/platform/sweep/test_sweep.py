@@ -1,16 +1,23 @@
 import csv
 import json
+import os
+import re
+import shutil
 import signal
 import subprocess
+from contextlib import chdir
 from pathlib import Path
 from statistics import fmean
+from unittest.mock import patch
 
 import pytest
 from mlflow import MlflowClient
 
+from sparring import train
 from sparring.platform.runs import RunFolder
-from tests.platform.cli.commands import SPARRING, sparring, sparring_json
-from tests.platform.tracking.servers import wait_until
+from tests.platform.cli.commands import SPARRING, sparring
+from tests.platform.tracking.browser import CHROMIUM, browsing
+from tests.platform.tracking.servers import free_port, serving, wait_until
 
 PAYS = """
 import os
@@ -55,24 +62,39 @@ def write(sweep, **keys):
     Path("sweep.json").write_text(json.dumps(BASE | keys | {"sweep": sweep}))
 
 
-def test_an_interrupted_sweep_goes_on_and_reports_across_seeds(tmp_path):
-    variants = {"poor": {"env_args.amount": 1}, "rich/er": {"env_args.amount": 5}}
-    write({"seeds": 2, "variants": variants})
-    Path("slowly").touch()
-    with subprocess.Popen([*SPARRING, "sweep", "sweep.json", "--json"], stdout=subprocess.PIPE) as process:
-        try:
-            wait_until(lambda: any(file.stat().st_size for file in tmp_path.rglob("metrics.jsonl")))
-        finally:
-            process.send_signal(signal.SIGTERM)
-        interrupted = json.loads(process.communicate()[0])
-    assert process.returncode == 143
-    begun = next(RunFolder.open(run["run"]) for run in interrupted["runs"] if run["steps"])
-    before = begun.history()
-    assert next(begun.checkpoints.whole()).steps == before[-1]["steps"] < 400
+@pytest.fixture(scope="module")
+def swept(tmp_path_factory, private_home):
+    """A sweep that was interrupted and then finished, by a user who has never started Ray."""
+    folder = tmp_path_factory.mktemp("swept")
+    shutil.copy(private_home / "ray_bootstrap_config.yaml", folder)
+    with chdir(folder), patch.dict(os.environ, HOME=str(folder)):
+        write({"seeds": 2, "variants": {"poor": {"env_args.amount": 1}, "rich/er": {"env_args.amount": 5}}})
+        Path("slowly").touch()
+        command = [*SPARRING, "sweep", "sweep.json", "--json"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                wait_until(lambda: any(file.stat().st_size for file in folder.rglob("metrics.jsonl")))
+            finally:
+                process.send_signal(signal.SIGTERM)
+            out, err = process.communicate()
+        assert process.returncode == 143
+        begun = next(RunFolder.open(run["run"]) for run in json.loads(out)["runs"] if run["steps"])
+        before = begun.history()
+        assert next(begun.checkpoints.whole()).steps == before[-1]["steps"] < 400
 
-    Path("slowly").unlink()
-    summary = sparring_json("sweep", "sweep.json")
+        Path("slowly").unlink()
+        done = sparring("sweep", "sweep.json", "--json")
     assert begun.history()[: len(before)] == before
+    return folder, json.loads(done.stdout), err + done.stderr
+
+
+def test_a_sweep_prints_only_its_own_progress(swept):
+    ours = r"sweep: |mlflow: |4 runs, of which|\[\d/4\] |Some runs did not finish"
+    assert [line for line in swept[2].splitlines() if not re.match(ours, line)] == []
+
+
+def test_an_interrupted_sweep_goes_on_and_reports_across_seeds(swept):
+    folder, summary, _ = swept
     with open(summary["csv"]) as file:
         rich, poor = csv.DictReader(file)
     finals = [RunFolder.open(run["run"]).history()[-1]["return"]["agent"] for run in summary["runs"]]
@@ -83,7 +105,7 @@ def test_an_interrupted_sweep_goes_on_and_reports_across_seeds(tmp_path):
     assert finals == pytest.approx([1.05, 1.05, 5.05, 5.05], abs=0.02)
     assert Path(summary["plot"]).read_bytes().startswith(b"\x89PNG")
 
-    client = MlflowClient(f"sqlite:///{tmp_path}/mlflow.db")
+    client = MlflowClient(f"sqlite:///{folder}/mlflow.db")
     parent = client.get_run(summary["mlflow_run_id"])
     runs = client.search_runs([parent.info.experiment_id])
     assert (
@@ -93,6 +115,45 @@ def test_an_interrupted_sweep_goes_on_and_reports_across_seeds(tmp_path):
     )
     assert {run.info.status for run in runs} == {"FINISHED"}
     assert "results.png" in [file.path for file in client.list_artifacts(parent.info.run_id)]
+
+
+@pytest.mark.skipif(not CHROMIUM, reason="There is no Chromium on the PATH.")
+def test_mlflows_pages_show_a_self_play_run_and_a_sweep(swept, capfd):
+    folder, summary, _ = swept
+    with chdir(folder):
+        keys = {
+            "stop": {"steps": 1},
+            "evaluation": {"episodes": 10, "against": "random"},
+            "algorithm.compile": False,
+        }
+        game = train("tic-tac-toe", **keys).summary["mlflow_run_id"]
+    port = free_port()
+    with serving(["sparring", "ui"], port, folder), browsing(port) as page:
+        printed = "".join(capfd.readouterr())
+        links = dict(re.findall(r"^(\S+) +(http\S+)$", printed, re.MULTILINE))
+
+        page.goto(links["tic-tac-toe"])
+        page.get_by_role("link", name="tic-tac-toe-soft-q-").click()
+        page.get_by_role("tab", name="Model metrics").click()
+        page.locator(".js-plotly-plot").first.wait_for()
+        sections = dict(re.findall(r"^([\w/]+)\s*\((\d+)\)$", page.inner_text("body"), re.MULTILINE))
+        assert {"return", "evaluation/score", "learning", "progress"} <= sections.keys()
+        assert sum(map(int, sections.values())) <= 20
+        page.goto(f"{page.url.partition(game)[0]}{game}/artifacts/pictures/episode.gif")
+        page.wait_for_function("[...document.images].some(image => image.naturalWidth == 360)")
+
+        page.goto(links["sweep"])
+        page.get_by_role("link", name="sweep", exact=True).last.click()
+        best = page.get_by_role("row").filter(has_text="rich/er").first
+        assert f"{summary['results'][0]['mean']:.3g}" in best.inner_text()
+        page.goto(links["sweep"])
+        page.locator(".ag-row [data-icon=plus-square], .ag-row [aria-label=plus-square]").click()
+        page.get_by_role("link", name="poor/seed-1").wait_for()
+        page.locator(".ag-header input[type=checkbox]").first.click()
+        page.get_by_role("button", name="Compare", exact=True).click()
+        amounts = page.get_by_role("row").filter(has_text="env_args.amount").inner_text()
+        assert sorted(re.findall(r"\d", amounts)) == ["1", "1", "5", "5"]
+    assert capfd.readouterr() == ("", "")
 
 
 def test_a_search_stops_the_hopeless_and_outlasts_a_failure_and_a_kill():

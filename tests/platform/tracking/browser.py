@@ -18,6 +18,9 @@ def browsing(port):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=ONLY_LOOPBACK)
         page = browser.new_page(base_url=f"http://127.0.0.1:{port}", viewport={"width": 1500, "height": 1000})
-        page.set_default_timeout(120_000)
-        yield page
+        page.set_default_timeout(90_000)
+        try:
+            yield page
+        finally:
+            page.screenshot(path="last-page.png")  # in the test's folder, to look at after a failure
         browser.close()

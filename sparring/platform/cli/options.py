@@ -1,0 +1,36 @@
+"""Arguments and options that several commands take."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sparring.errors import InputError
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout, and nothing else.")]
+Assignments = Annotated[
+    list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Config keys.", show_default=False)
+]
+RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run folder, or runs:/MLFLOW_RUN_ID.")]
+Against = Annotated[
+    str | None, typer.Option(metavar="OPPONENT", help="random, mcts:N, perfect, a RUN or module:function.")
+]
+Greedy = Annotated[
+    bool | None, typer.Option("--greedy/--sample", help="Else evaluation.greedy.", show_default=False)
+]
+Search = Annotated[
+    int | None, typer.Option(metavar="N", help="Simulations of a tree search before each move.")
+]
+
+
+def check_destination(file: Path, *suffixes: str) -> Path:
+    """The file that `--to` names, once it is known that it can be written."""
+    file = Path(os.path.expanduser(file))
+    if file.suffix.lower() not in suffixes:
+        raise InputError(f"The name after --to must end in {' or '.join(suffixes)}, and {file} does not.")
+    if os.path.isdir(file) or not os.path.isdir(file.parent):
+        raise InputError(f"Cannot write {file}: it must be a file in a folder that exists.")
+    if not os.access(file.parent, os.W_OK):
+        raise InputError(f"Cannot write {file}: its folder is read-only.")
+    return file
