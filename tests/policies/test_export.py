@@ -68,11 +68,10 @@ CASES = {
     "implicit, several choices": (task(SMALL_OBSERVATION, CHOICES), replayed("iqn", temperature=0.5), GRU),
     "qmix": ("spread", replayed("qmix"), SMALL),
     "sac, memory": ("Pendulum-v1", replayed("sac"), GRU),
-    "stein": ("multi-goal", replayed("soft-q"), SMALL),
     "binned table": (task(SMALL_OBSERVATION, CHOICES), "q-learning", {}),
     "table by seat": ("rock-paper-scissors", {"name": "q-learning", "temperature": 0.2}, {}),
     "random prediction": ("Taxi-v3", {"name": "td", "policy": "random"}, {}),
-    "arms": ("bandit", "thompson", {}),
+    "arms": (task(spaces.Discrete(3), CHOICES), "thompson", {}),
     "linear arms": ("bandit", "ucb", {"env_args": {"contexts": 3}}),
 }
 
@@ -123,11 +122,12 @@ def test_every_family_agrees_with_the_loaded_policy(case):
     exported_agrees(trained(env, algorithm, 300, resources={"envs_per_runner": 4}, **keys))
 
 
-@pytest.mark.parametrize(("env", "name"), [("bandit", "soft-q"), ("multi-goal", "sac")])
-def test_a_composition_agrees(env, name):
-    exported_agrees(
-        sparring.compose([trained(env, replayed(name), 200, seed=seed, **SMALL) for seed in (0, 1)])
-    )
+@pytest.mark.parametrize(
+    ("env", "names"), [("bandit", ["soft-q", "soft-q"]), ("multi-goal", ["soft-q", "sac"])]
+)
+def test_a_composition_agrees_and_with_it_a_stein_sampler(env, names):
+    skills = [trained(env, replayed(name), 200, seed=seed, **SMALL) for seed, name in enumerate(names)]
+    exported_agrees(sparring.compose(skills))
 
 
 def test_a_solved_mdp_agrees_and_so_do_its_follower_and_its_imitator():
@@ -164,3 +164,11 @@ def test_a_network_that_cannot_be_traced_is_named(capsys):
     assert run("export", "run", "--to", "moody.onnx") == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert (":Moody" in line, os.listdir()) == (True, ["run"])
+
+
+def test_a_missing_extra_is_named(capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxscript", None)
+    monkeypatch.delitem(sys.modules, "sparring.policies.export")
+    trained("bandit", "ucb", 10, output="run")
+    assert run("export", "run", "--to", "arms.onnx") == 2
+    assert "pip install onnx onnxruntime onnxscript" in capsys.readouterr().err

@@ -9,11 +9,11 @@ from typing import Annotated, Any
 import typer
 from rich.table import Table
 
-from sparring.platform.cli.options import AsJson, Assignments, Greedy, RunName
+from sparring.platform.cli.options import AsJson, Assignments, Greedy, RunName, config_and_policy
 from sparring.platform.cli.output import Output, table
 from sparring.platform.cli.progress import Progress
 from sparring.platform.config import load_config
-from sparring.platform.runs import find_policy, find_run
+from sparring.platform.runs import find_run
 from sparring.platform.wording import interval, number
 
 _ASSIGNMENT = re.compile(r"[\w.]+=")
@@ -104,8 +104,7 @@ def exploitability(
 ) -> None:
     """What best responses gain against a run's policy: exactly, in a small OpenSpiel game."""
     output = Output(as_json)
-    saved, folder = find_policy(run)
-    config = load_config(saved, assignments or [])
+    config, folder = config_and_policy(run, assignments)
     if best_response:
         from sparring.platform.selfplay.best_response import lower_bound
 

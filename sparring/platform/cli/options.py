@@ -7,6 +7,8 @@ from typing import Annotated
 import typer
 
 from sparring.errors import InputError
+from sparring.platform.config import Config, load_config
+from sparring.platform.runs import find_policy
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout, and nothing else.")]
 Assignments = Annotated[
@@ -22,6 +24,12 @@ Greedy = Annotated[
 Search = Annotated[
     int | None, typer.Option(metavar="N", help="Simulations of a tree search before each move.")
 ]
+
+
+def config_and_policy(run: str, assignments: list[str] | None) -> tuple[Config, Path]:
+    """The run's config with the user's changes, and the folder of its policy."""
+    saved, folder = find_policy(run)
+    return load_config(saved, assignments or []), folder
 
 
 def check_destination(file: Path, *suffixes: str) -> Path:

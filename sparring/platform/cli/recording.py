@@ -8,10 +8,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sparring.errors import InputError
-from sparring.platform.cli.options import Against, AsJson, Assignments, Greedy, RunName, check_destination
+from sparring.platform.cli.options import (
+    Against,
+    AsJson,
+    Assignments,
+    Greedy,
+    RunName,
+    check_destination,
+    config_and_policy,
+)
 from sparring.platform.cli.output import Output, table
-from sparring.platform.config import Config, load_config
-from sparring.platform.runs import find_policy
+from sparring.platform.config import Config
 from sparring.platform.runs.storage import write_atomically
 from sparring.platform.wording import by_agent
 
@@ -43,8 +50,7 @@ def record(
     is_film = to.suffix.lower() == ".gif"
     if against and not is_film:
         raise InputError("--against is for a .gif. To imitate, fix the other seats under `policies`.")
-    saved, folder = find_policy(run)
-    config = load_config(saved, assignments or [])
+    config, folder = config_and_policy(run, assignments)
     greedy = config.evaluation.greedy if greedy is None else greedy
 
     from sparring.platform.watchdog import watching

@@ -7,10 +7,17 @@ from typing import Annotated, Any
 
 import typer
 
-from sparring.platform.cli.options import Against, AsJson, Assignments, Greedy, RunName, Search
+from sparring.platform.cli.options import (
+    Against,
+    AsJson,
+    Assignments,
+    Greedy,
+    RunName,
+    Search,
+    config_and_policy,
+)
 from sparring.platform.cli.output import Output, table
 from sparring.platform.config import Evaluation, load_config
-from sparring.platform.runs import find_policy
 from sparring.platform.wording import interval, number
 
 
@@ -18,18 +25,17 @@ def evaluate(
     run: RunName,
     assignments: Assignments = None,
     against: Against = None,
-    episodes: Annotated[int | None, typer.Option(metavar="N", help="Else evaluation.episodes.")] = None,
+    episodes: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Else evaluation.episodes.")
+    ] = None,
     greedy: Greedy = None,
     search: Search = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a run's policy, alone or against an opponent."""
     output = Output(as_json)
-    saved, folder = find_policy(run)
-    config = load_config(saved, assignments or [])
+    config, folder = config_and_policy(run, assignments)
     if episodes is not None:
-        if episodes < 1:
-            raise typer.BadParameter("it must be at least 1.", param_hint="--episodes")
         config = load_config(config, {"evaluation.episodes": episodes})
 
     from sparring.platform import evaluation

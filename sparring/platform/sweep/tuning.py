@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 from unittest.mock import patch
 
+import ray
 from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 
@@ -77,6 +78,13 @@ class _Watcher(tune.Callback):
 
     def on_step_end(self, iteration: int, trials: list[Any], **info: Any) -> None:
         if self._signals.number:
+            # Once Tune winds down, it kills whatever has not saved within ten seconds.
+            saving = [
+                each.temporary_state.ray_actor.cleanup.remote()
+                for each in trials
+                if each.status == each.RUNNING
+            ]
+            ray.wait(saving, num_returns=len(saving))
             signal.raise_signal(signal.SIGUSR1)  # Tune's request to wind down
 
     def on_trial_complete(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:

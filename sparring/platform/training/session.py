@@ -13,14 +13,13 @@ from sparring.platform.pictures import Subject, draw_pictures
 from sparring.platform.rllib import SparringAlgorithm
 from sparring.platform.rllib.peers import LearnerLost
 from sparring.platform.runs import RunFolder
+from sparring.platform.runs.metrics import Record
 from sparring.platform.tracking import Tracker
 from sparring.platform.tracking.job import Status
 from sparring.platform.training.signals import Signals
 from sparring.policies.module import networks_of
 
 logger = logging.getLogger(__name__)
-
-Record = dict[str, Any]
 
 SUMMARY = (
     "steps",

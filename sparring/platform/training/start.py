@@ -9,8 +9,9 @@ from sparring.platform.config import Config, Overrides, dump_config, load_config
 from sparring.platform.plan import Plan, make_plan
 from sparring.platform.rllib import SparringAlgorithm, rllib_config
 from sparring.platform.runs import RunFolder, find_run
+from sparring.platform.runs.metrics import Record
 from sparring.platform.training import changes
-from sparring.platform.training.session import Record, Run, Session
+from sparring.platform.training.session import Run, Session
 from sparring.platform.training.signals import Signals
 from sparring.platform.watchdog import watching
 

@@ -35,6 +35,8 @@ def answer(capsys, *arguments):
         ("train env=bandit --steps 5", "No such option: --steps"),
         ("resume nothing", "is not a run folder"),
         ("evaluate runs:/0123", "there is no such file"),
+        ("export run --to model.pt", "must end in .onnx"),
+        ("record run --to nowhere/film.gif", "a folder that exists"),
         ("sweep connect-four", "has no `sweep` block"),
         ("check no_such_module:make", "no_such_module"),
     ],
