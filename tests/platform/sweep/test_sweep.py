@@ -73,11 +73,13 @@ def swept(tmp_path_factory, private_home):
         command = [*SPARRING, "sweep", "sweep.json", "--json"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
             try:
-                wait_until(lambda: any(file.stat().st_size for file in folder.rglob("metrics.jsonl")))
+                wait_until(
+                    lambda: process.poll() or any(f.stat().st_size for f in folder.rglob("metrics.jsonl"))
+                )
             finally:
                 process.send_signal(signal.SIGTERM)
             out, err = process.communicate()
-        assert process.returncode == 143
+        assert process.returncode == 143, err
         begun = next(RunFolder.open(run["run"]) for run in json.loads(out)["runs"] if run["steps"])
         before = begun.history()
         assert next(begun.checkpoints.whole()).steps == before[-1]["steps"] < 400
