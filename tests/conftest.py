@@ -52,3 +52,8 @@ def local_ray():
 
     with connected():
         yield
+
+
+def pytest_collection_modifyitems(items):
+    """Files that take minutes go first, so that no worker is left with one at the end."""
+    items.sort(key=lambda item: not item.nodeid.startswith(("tests/test_docs", "tests/platform")))

@@ -5,6 +5,6 @@ operations, forward and backward, as a table of instructions for a few numba loo
 milliseconds and needs no C++ compiler, and the function remains the only definition of what is computed.
 """
 
-from sparring.policies.tape.tapes import NO_TAPES, Tapes, as_tensors
+from sparring.policies.tape.tapes import NO_TAPES, Tapes, as_tensors, round_up
 
-__all__ = ["NO_TAPES", "Tapes", "as_tensors"]
+__all__ = ["NO_TAPES", "Tapes", "as_tensors", "round_up"]

@@ -126,6 +126,7 @@ def _adam(weights: Any, mean: Any, square: Any, gradient: Any, settings: Any, co
 
 @numba.njit(cache=True, nogil=True)
 def run(instructions: np.ndarray) -> None:
+    """numba's cache watches only this file: touch it after changing one that it imports."""
     for line in range(len(instructions)):
         kind, at, numbers = instructions[line, 0], instructions[line, 1:], instructions[line, 1 + ADDRESSES :]
         out, a, b, c = floats_at(at[0]), floats_at(at[1]), floats_at(at[2]), floats_at(at[3])

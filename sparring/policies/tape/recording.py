@@ -57,6 +57,8 @@ class Recorder(TorchDispatchMode):
         writes = operation._schema.is_mutable and torch.Tag.inplace_view not in operation.tags
         if (not writes and not fresh) or (results and not any(each.numel() for each in results)):
             return True
+        if any(each.dtype != torch.float32 and storage_of(each) not in program.own for each in results):
+            return False  # a tape would write to its own copy of that buffer
         name = operation.overloadpacket.__name__.removesuffix("_")
         lower, kinds = LOWERINGS.get(name), {each.dtype for each in given + results}
         fits = kinds <= ({torch.bool} if name in ON_TRUTHS_ONLY else AS_FLOAT32)

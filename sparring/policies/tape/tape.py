@@ -21,6 +21,7 @@ class Tape:
         """By storage. They also keep alive all that the instructions point to."""
         self._inputs = [(i, self._place(each).numpy()) for i, each in enumerate(inputs) if each.numel()]
         self._outputs = [(self._place(each).numpy(), each.numpy(force=True).dtype) for each in outputs]
+        self.bytes = sum({id(home): home.nbytes for home in self._homes.values()}.values())
         self.calls_to_torch = sum(not isinstance(each.kind, Kind) for each in instructions)
         self._steps: list[Callable[[], None]] = []
         for is_own, group in groupby(instructions, lambda each: isinstance(each.kind, Kind)):

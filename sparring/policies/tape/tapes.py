@@ -11,7 +11,7 @@ from torch import Tensor
 
 SIGHTINGS = 20
 """Recording costs about as much as this many calls in torch."""
-MOST_TAPES = 16
+MOST_TAPES, MOST_BYTES = 16, 2**27
 
 Function = Callable[..., Sequence[Tensor]]
 
@@ -52,12 +52,15 @@ class Tapes:
     ) -> list[np.ndarray]:
         """For a function that treats each row on its own, so that a tape also serves a few rows fewer."""
         rows = len(arrays[0])
-        step = 1 << max((rows - 1).bit_length() - 2, 0)
-        room = -(-rows // step) * step
+        room = round_up(rows, digits=2)
         key = function, get_ident(), options, room, *[array.shape[1:] for array in arrays]
         if tape := self._tapes.get(key):
             return tape(arrays, rows)
         return self._in_torch(key, function, arrays, device, options, room)
+
+    def _has_room(self) -> bool:
+        tapes = list(self._tapes.values())
+        return len(tapes) < MOST_TAPES and sum(tape.bytes for tape in tapes if tape) < MOST_BYTES
 
     def _in_torch(
         self,
@@ -68,7 +71,7 @@ class Tapes:
         options: tuple[Hashable, ...],
         room: int | None,
     ) -> list[np.ndarray]:
-        if self.records and device.type == "cpu" and len(self._tapes) < MOST_TAPES:
+        if self.records and device.type == "cpu" and self._has_room():
             self._seen[key] += 1
             if self._seen[key] == SIGHTINGS:
                 padded = [
@@ -81,6 +84,12 @@ class Tapes:
 
 
 NO_TAPES = Tapes(records=False)
+
+
+def round_up(count: int, digits: int) -> int:
+    """To this many binary digits. A tape serves one shape, so sizes that vary should take few values."""
+    step = 1 << max((count - 1).bit_length() - digits, 0)
+    return -(-count // step) * step
 
 
 def as_tensors(arrays: Sequence[np.ndarray], device: torch.device) -> list[Tensor]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from sparring.policies.experience.decisions import Decisions
 from sparring.policies.experience.views import sequences
+from sparring.policies.tape import round_up
 from sparring.policies.trainers.base import Batch, GradientTrainer, at, inputs_at
 
 CHUNK_NUMBERS, CHUNK_ROWS = 2**21, 1024
@@ -39,7 +40,7 @@ class FreshTrainer(GradientTrainer):
         rows, valid = rows[:longest], valid[:longest]
         available, epochs = rows.shape[1], int(self.settings.epochs)
         # Minibatches are all one size, which a tape needs: an epoch may skip or repeat a few rows.
-        size = min(self.sequences, available)
+        size = min(self.sequences, round_up(available, digits=5))
         count = round(available / size)
         starts = np.concatenate(
             [np.resize(self.rng.permutation(available), (count, size)) for _ in range(epochs)]
@@ -54,6 +55,7 @@ class FreshTrainer(GradientTrainer):
         step = max(
             self.sequences * self.length, min(CHUNK_NUMBERS // numbers, CHUNK_ROWS // blueprint.members)
         )
-        for start in range(0, len(rows), step):
-            chunk = rows[start : start + step]
+        count = -(-len(rows) // step)
+        # The last chunk is filled up with the first rows again, so that all have one shape.
+        for chunk in np.resize(rows, (count, round_up(-(-len(rows) // max(count, 1)), digits=4))):
             yield chunk, inputs_at(table.take, chunk[None])

@@ -9,6 +9,8 @@ from torch.nn import functional
 
 from sparring.policies.tape.tapes import record
 
+CALLS = torch.zeros((), dtype=torch.int64)
+
 
 def check(function, *shapes, seed=0, **tolerances):
     rng = np.random.default_rng(seed)
@@ -105,6 +107,7 @@ def test_bytes_are_read_as_the_floats_that_they_hold():
         lambda x: [x if x[0] > 0 else -x],
         lambda x: [x[x > 0]],
         lambda x: [x + torch.randn_like(x)],
+        lambda x: [x * CALLS.add_(1)],
     ],
 )
 def test_what_could_differ_from_call_to_call_gets_no_tape(function):
