@@ -58,7 +58,9 @@ def ray_head(programs: Path, project: Path, environment: dict[str, str]) -> Iter
         ]
     environment = environment | {
         "RAY_API_SERVER_ADDRESS": f"http://127.0.0.1:{ports[1]}",
-        "RAY_raylet_start_wait_time_s": "180",  # for a busy machine
+        # For a busy machine.
+        "RAY_raylet_start_wait_time_s": "180",
+        "RAY_worker_niceness": "0",
     }
 
     def ray(*arguments: str) -> subprocess.CompletedProcess[str]:

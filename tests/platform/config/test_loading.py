@@ -125,7 +125,7 @@ def test_names_and_paths_stay_text(text):
         ("algorithm=ppo algorithm.atoms=3", "algorithm.atoms is not a setting of ppo. These have it: dqn,"),
         (
             "algorithm.gamma=1.5",
-            "algorithm.gamma must be a number or auto (at least 0, at most 1) or auto, not 1.5.",
+            "algorithm.gamma must be a number (at least 0, at most 1) or auto, not 1.5.",
         ),
         ("algorithm.gamma=true", "not true"),
         ("algorithm.lr=.nan", "not nan"),
