@@ -14,6 +14,7 @@ from sparring.platform.cli.options import (
     Assignments,
     Greedy,
     RunName,
+    Search,
     check_destination,
     config_and_policy,
 )
@@ -42,6 +43,7 @@ def record(
     ] = None,
     against: Against = None,
     greedy: Greedy = None,
+    search: Search = None,
     as_json: AsJson = False,
 ) -> None:
     """Save episodes of a run's policy, to watch or to imitate."""
@@ -56,7 +58,7 @@ def record(
     from sparring.platform.watchdog import watching
     from sparring.policies.files import load_policy
 
-    networks = load_policy(folder, trust=True).networks
+    networks = load_policy(folder, trust=True, search=search).networks
     with watching(config):
         if is_film:
             result, overview = _to_watch(config, networks, to, episodes, greedy, against)

@@ -149,7 +149,7 @@ def test_mlflows_pages_show_a_self_play_run_and_a_sweep(swept, capfd):
         best = page.get_by_role("row").filter(has_text="rich/er").first
         assert f"{summary['results'][0]['mean']:.3g}" in best.inner_text()
         page.goto(links["sweep"])
-        page.locator(".ag-row [data-icon=plus-square], .ag-row [aria-label=plus-square]").click()
+        page.locator(".ag-row button[data-component-id*=runnamecellrenderer]").click()  # the +
         page.get_by_role("link", name="poor/seed-1").wait_for()
         page.locator(".ag-header input[type=checkbox]").first.click()
         page.get_by_role("button", name="Compare", exact=True).click()
