@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -56,7 +57,10 @@ def ray_head(programs: Path, project: Path, environment: dict[str, str]) -> Iter
         ports = [
             stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(4)
         ]
+    scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
     environment = environment | {
+        # A job joins the cluster that its temporary folder last heard of, which must be this one.
+        "RAY_TMPDIR": scratch.name,
         "RAY_API_SERVER_ADDRESS": f"http://127.0.0.1:{ports[1]}",
         # For a busy machine.
         "RAY_raylet_start_wait_time_s": "180",
@@ -85,6 +89,7 @@ def ray_head(programs: Path, project: Path, environment: dict[str, str]) -> Iter
     finally:
         head.terminate()
         head.communicate()
+        scratch.cleanup()
 
 
 def actors(role: str, under: psutil.Process | None = None) -> list[psutil.Process]:
