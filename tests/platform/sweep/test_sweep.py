@@ -145,7 +145,7 @@ def test_mlflows_pages_show_a_self_play_run_and_a_sweep(swept, capfd):
         page.wait_for_function("[...document.images].some(image => image.naturalWidth == 360)")
 
         page.goto(links["sweep"])
-        page.get_by_role("link", name="sweep", exact=True).last.click()
+        page.locator(".ag-row").get_by_role("link", name="sweep", exact=True).click()
         best = page.get_by_role("row").filter(has_text="rich/er").first
         assert f"{summary['results'][0]['mean']:.3g}" in best.inner_text()
         page.goto(links["sweep"])
