@@ -73,10 +73,11 @@ class ParentRun:
 
 def _as_markdown(rows: Sequence[Row]) -> str:
     """As many rows as a tag can hold."""
-    lines = [
-        HEADINGS,
-        ["---"] * len(HEADINGS),
-        *([re.sub(r"([|*`<\[\\])", r"\\\1", text) for text in in_words(row)] for row in rows),
-    ]
-    text = "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    heading, *body = ([_cell(text) for text in line] for line in (HEADINGS, *map(in_words, rows)))
+    text = "".join(f"| {' | '.join(line)} |\n" for line in (heading, ["---"] * len(heading), *body))
     return text[:_LONGEST_TAG].rpartition("\n")[0]
+
+
+def _cell(text: str) -> str:
+    """MLflow leaves no room between columns."""
+    return re.sub(r"([|*`<\[\\])", r"\\\1", text) + "&emsp;"
