@@ -47,6 +47,11 @@ class RunTrainable(tune.Trainable):
             self._stop_asked.set()
             self._thread.join()
 
+    def stop(self) -> None:
+        """The actor's last call. As it exits, Ray's native code now and then prints traces of its locks."""
+        super().stop()
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+
     def _train(self, config: Config, measure: Measure) -> None:
         def report(record: Record) -> None:
             if self._stop_asked.is_set():
