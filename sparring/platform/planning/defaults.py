@@ -121,6 +121,8 @@ def choose_settings(
             lr=[3e-4 if work.is_visual else 5e-3 if single_step else 2e-3, 0.0],
             epochs=2 if work.is_plentiful else 4,
             minibatch=min(decisions if single_step else usual, affordable),
+            # Novelty cannot draw a policy to an action that it has already ruled out.
+            barrier=[0.05, 0.0] if config.curiosity else 0.0,
         )
     # Tapes save torch's overhead, which convolutions dwarf. The user's own code may do what none can repeat.
     return fill(settings, compile=not (model.conv or model.network or model.precision == "bfloat16"))

@@ -30,7 +30,9 @@ class PolicyGradientSettings(DeepSettings):
     lambda_: float = setting(0.95, "Of the advantage estimate.", ge=0, le=1)
     clip: float | None = setting(0.2, "How far a probability ratio may move; null is no limit.", gt=0)
     entropy: Schedule = setting(0.0, "Weight of the entropy bonus.", ge=0)
-    barrier: Schedule = setting(0.0, "Weight of a penalty that keeps every legal action in use.", ge=0)
+    barrier: Schedule | Auto = setting(
+        "auto", "Weight of a penalty that keeps every legal action in use; auto is 0 without curiosity.", ge=0
+    )
     magnet: Schedule = setting(0.0, "Weight of the pull towards a slowly moving copy of the policy.", ge=0)
     magnet_lag: float = setting(0.15, "Share of the run by which that copy trails the policy.", gt=0)
     baseline: bool = setting(True, "Learn a critic. Without one, whole episodes are waited for.")

@@ -74,8 +74,12 @@ class PolicyGradientTrainer(FreshTrainer):
         _, mean, square = self._moments(advantage[ready])
         self._fit_critic(target[ready], shift=0.5 * (1 - progress) * mean)
         advantage = _standardised(advantage, mean if self.settings.baseline else 0.0, square)
+        assert self.settings.barrier != "auto"
         schedules = self.settings.entropy, self.settings.magnet, self.settings.barrier
         weights = np.array([scheduled(each, progress) for each in schedules], np.float32)
+        has_later_moves = table is not None and (table.next >= 0).any()
+        if (magnet := self.objective.magnet) and has_later_moves:
+            weights *= magnet.firmness(float(square))
         members = self.network.blueprint.members
 
         def gather(rows: np.ndarray, valid: np.ndarray) -> Batch:
@@ -92,7 +96,7 @@ class PolicyGradientTrainer(FreshTrainer):
             return [*inputs, *drawn, *estimates, weights[None].repeat(len(rows), 0)]
 
         self.passes(table, gather)
-        if magnet := self.objective.magnet:
+        if magnet:
             magnet.follow(self.optimiser.weights, progress)
 
     def state(self) -> dict[str, np.ndarray]:
