@@ -56,7 +56,12 @@ CHECKS = {
     ),
     **{
         f"{game}-{algorithm}-{opponents}": Check(
-            {"env": env, "algorithm": algorithm, "self_play": {"opponents": opponents}, "stop": {"steps": 300_000}},
+            {
+                "env": env,
+                "algorithm": algorithm,
+                "self_play": {"opponents": opponents},
+                "stop": {"steps": 300_000},
+            },
             game,
             (),
         )
@@ -70,12 +75,19 @@ CHECKS = {
         recipe: Check({}, recipe, (Bar("exploitability", bar, at_most=True),), recipe)
         for recipe, bar in (("kuhn-poker", 0.01), ("leduc-poker", 0.25))
     },
-    "liars-dice": Check(
-        {"env": "openspiel/liars_dice", "stop": {"seconds": 180}},
-        "liars-dice",
-        (Bar("exploitability", 0.31, at_most=True),),  # 40% of uniform play's
-        recipe="leduc-poker",
-    ),
+    **{
+        name: Check(
+            {"env": f"openspiel/{game}", "stop": {"seconds": 180}},
+            name if name in REFEREES else None,
+            (Bar("exploitability", 0.4 * uniform, at_most=True),),
+            recipe="leduc-poker",
+        )
+        for name, game, uniform in (
+            ("liars-dice", "liars_dice", 0.781),
+            ("kuhn-for-three", "kuhn_poker(players=3)", 0.687),
+            ("goofspiel", "goofspiel(num_cards=4,imp_info=true,points_order=descending)", 0.708),
+        )
+    },
     "tic-tac-toe": Check(
         {"stop": {"seconds": 60}},
         "tic-tac-toe",
@@ -135,7 +147,9 @@ CHECKS = {
         for env_id in TOY_TEXT
     },
     "q-learning-mountain-car": Check(
-        {"env": "MountainCar-v0", "algorithm": "q-learning"}, "mountain-car", (Bar("greedy return", -150),)
+        {"env": "MountainCar-v0", "algorithm": "q-learning", "stop": {"steps": 500_000}},
+        "mountain-car",
+        (Bar("greedy return", -150),),
     ),
     "q-learning-gridworld": Check(
         {"env": "gridworld", "algorithm": "q-learning"}, None, (Bar("seconds", 1, at_most=True),)
@@ -188,6 +202,8 @@ def train_and_judge(check: Check, overrides: dict[str, Any]) -> Figures:
         figures = (
             REFEREES[check.referee](sparring.load(run.path, search=check.search)) if check.referee else {}
         )
+    if run.summary["exploitability"] is not None:
+        figures.setdefault("exploitability", run.summary["exploitability"])
     figures |= {f"total {name}": total for name, total in run.history[-1]["totals"].items()}
     return figures | {key: run.summary[key] for key in ("steps", "seconds")}
 

@@ -129,7 +129,7 @@ def test_ratings_and_tournaments_reach_mlflow(kuhn):
 
 
 def test_a_trained_response_finds_most_of_the_exact_exploitability(kuhn):
-    config = load_config(RunFolder.open(kuhn.path).config, ["stop.steps=150000"])
+    config = load_config(RunFolder.open(kuhn.path).config, ["stop.steps=400000"])
     untrained = lower_bound(config, find_policy(f"{kuhn.path}@0")[1], None, print)
     assert not untrained["exact"]
     assert 0.37 < untrained["exploitability"] < 0.4584

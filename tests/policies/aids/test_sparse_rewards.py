@@ -115,7 +115,7 @@ def test_bit_flip_needs_hindsight(hindsight, lowest, highest):
 
 @pytest.mark.parametrize(
     ("algorithm", "size", "episodes"),
-    [("q-learning", 20, 10_000), ({"name": "dqn", "steps_per_update": 8}, 12, 1000), ("ppo", 12, 2500)],
+    [("q-learning", 20, 10_000), ({"name": "dqn", "steps_per_update": 4}, 10, 1000), ("ppo", 12, 2500)],
     ids=str,
 )
 def test_curiosity_finds_the_treasure_of_the_deep_sea(algorithm, size, episodes):

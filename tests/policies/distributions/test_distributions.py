@@ -37,9 +37,9 @@ def test_each_head_learns_the_distribution_of_a_chain(algorithm):
     assert wasserstein_distance(values[0], exact, probabilities[0], chances) < 0.05 * exact.max()
 
 
-@pytest.mark.parametrize("name", ["qr-dqn", "iqn"])
-def test_quantiles_of_a_rare_reward(name):
-    policy = trained(partial(Graph, [{0: (coin(10, 0.25), None)}]), name, 4000, **SMALL)
+@pytest.mark.parametrize("algorithm", ["qr-dqn", {"name": "iqn", "steps_per_update": 1}], ids=str)
+def test_quantiles_of_a_rare_reward(algorithm):
+    policy = trained(partial(Graph, [{0: (coin(10, 0.25), None)}]), algorithm, 4000, **SMALL)
     (quantiles,), _ = policy.return_distribution(0)
     assert quantiles[:22] == pytest.approx(0, abs=1)
     assert quantiles[26:] == pytest.approx(10, abs=1)
