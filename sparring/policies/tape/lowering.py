@@ -15,9 +15,9 @@ from sparring.policies.tape.elementwise import Map
 from sparring.policies.tape.kernels import Kind
 from sparring.policies.tape.program import Operand, Program
 
-LARGEST_PRODUCT = 2**25
-"""Multiplications. Beyond this, torch's blocking and threads matter more than its overhead."""
-LONGEST_SCAN = 16
+LARGEST_PRODUCT, WORTH_SHARING = 2**25, 3 * 10**6
+"""Multiplications. Beyond these, torch's blocking, and its threads, matter more than its overhead."""
+MOST_UNROLLED = 16
 
 Lowering = Callable[..., Any]
 
@@ -102,7 +102,7 @@ def _norm(p: Program, out: Tensor, x: Tensor, order: float = 2, dim: Any = None,
 
 
 def _scan(function: Map, p: Program, out: Tensor, x: Tensor, dim: int) -> Any:
-    if x.shape[dim] > LONGEST_SCAN:
+    if x.shape[dim] > MOST_UNROLLED:
         return NotImplemented
     places, parts = out.unbind(dim), x.unbind(dim)
     so_far = p.copy(places[0], parts[0])
@@ -159,18 +159,22 @@ def _layer_norm_backward(
 
 
 def _product(p: Program, out: Tensor, start: Any, left: Tensor, right: Tensor, **factors: float) -> Any:
-    if (
-        factors
-        or out.numel() * left.shape[-1] > LARGEST_PRODUCT
-        or (out.ndim == 3 and len(out) > LONGEST_SCAN)
-    ):
+    if factors or (out.ndim == 3 and len(out) > MOST_UNROLLED):
         return NotImplemented
-    if out.ndim == 2:
-        return p.product(out, left, right, start)
-    for index in range(len(out)):
-        p.product(
-            out[index], left[index], right[index], None if start is None else start.expand_as(out)[index]
-        )
+    if out.ndim == 3:
+        for index in range(len(out)):
+            _product(
+                p,
+                out[index],
+                None if start is None else start.expand_as(out)[index],
+                left[index],
+                right[index],
+            )
+    elif out.numel() * len(right) <= (LARGEST_PRODUCT if torch.get_num_threads() == 1 else WORTH_SHARING):
+        p.product(out, left, right, start)
+    else:
+        function, given = (torch.mm, [left, right]) if start is None else (torch.addmm, [start, left, right])
+        p.emit(lambda written, read: function(*read, out=written[0]), [out], given)
     return out
 
 
@@ -273,6 +277,7 @@ LOWERINGS: dict[str, Lowering] = {
         Map.MULTIPLY, p.map(Map.MULTIPLY, slope, y), p.map(Map.SUBTRACT, 1, y), out=out
     ),
     "softplus": _softplus,
+    "sgn": lambda p, out, x: p.map(Map.SUBTRACT, p.map(Map.LESS, 0, x), p.map(Map.LESS, x, 0), out=out),
     "softplus_backward": lambda p, out, slope, x, beta, _: p.map(
         Map.MULTIPLY, slope, _sigmoid(p, None, p.map(Map.MULTIPLY, x, beta)), out=out
     ),

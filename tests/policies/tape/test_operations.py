@@ -82,6 +82,12 @@ def test_matrix_products_of_any_shape_need_no_torch(sizes, turns_left, turns_rig
     assert check(product, *shapes, (columns,)).calls_to_torch == 0
 
 
+def test_a_large_product_is_left_to_torchs_threads():
+    torch.set_num_threads(2)
+    tape = check(lambda a, b: [torch.addmm(b[0], a, b), a @ b.T], (200, 150), (150, 150), atol=1e-4)
+    assert tape.calls_to_torch == 2
+
+
 @pytest.mark.parametrize("function", [torch.exp, torch.tanh, torch.sigmoid, torch.relu, torch.log])
 def test_functions_are_exact_to_rounding_over_their_whole_range(function):
     sizes = np.concatenate([np.geomspace(1e-20, 86, 5000), [0, 200, 1e30, np.inf, np.nan]]).astype(np.float32)
