@@ -1,5 +1,7 @@
 """Mixers: a team's Q from its members', rising in each so that greedy members make a greedy team."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -8,7 +10,7 @@ from sparring.policies.blueprint import Blueprint
 from sparring.policies.networks.torso import Torso, dense
 from sparring.policies.settings import central_model
 
-MIXING_UNITS = 32
+MIXING_UNITS, STATE_UNITS = 32, 64
 
 
 class SumMixer(nn.Module):
@@ -26,16 +28,20 @@ class SumMixer(nn.Module):
 
 
 class MonotonicMixer(SumMixer):
-    """QMIX (Rashid et al. 2018): two layers whose non-negative weights are made from the state."""
+    """QMIX (Rashid et al. 2018): two layers whose non-negative weights are made from the state.
+
+    They only add to the plain sum, and faintly at first. Otherwise the mixer explains the returns by
+    the state alone, and the members' networks are slow to learn anything.
+    """
 
     unit: Tensor
 
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__(blueprint)
         assert blueprint.state
-        self.torso = Torso(blueprint.state, central_model(blueprint.model))
+        self.torso = Torso(blueprint.state, replace(central_model(blueprint.model), hidden=[STATE_UNITS]))
         self.sizes = [blueprint.members * MIXING_UNITS, MIXING_UNITS, MIXING_UNITS, 1]
-        self.layer = dense(self.torso.width, sum(self.sizes), 0.3)
+        self.layer = dense(self.torso.width, sum(self.sizes), 0.1)
         self.register_buffer("unit", torch.ones(()))
 
     def forward(self, q: Tensor, state: list[Tensor]) -> Tensor:
@@ -43,7 +49,8 @@ class MonotonicMixer(SumMixer):
         inner, inner_bias, outer, outer_bias = self.layer(features).float().split(self.sizes, -1)
         inner = inner.abs().view(len(inner), -1, MIXING_UNITS)
         hidden = functional.elu((q[..., None] / self.unit * inner).sum(-2) + inner_bias)
-        return self.unit * ((hidden * outer.abs()).sum(-1) + outer_bias[:, 0])
+        mixed = (hidden * outer.abs()).sum(-1) + outer_bias[:, 0]
+        return q.sum(-1) + self.unit / MIXING_UNITS * mixed
 
     def set_unit(self, unit: float) -> None:
         self.unit.fill_(unit)

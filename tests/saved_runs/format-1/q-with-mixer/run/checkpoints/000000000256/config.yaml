@@ -14,7 +14,7 @@ algorithm:
   epochs: 2
   max_grad_norm: 10.0
   sequence: 32
-  compile: false
+  compile: true
   head: scalar
   atoms: 51
   support: auto
