@@ -46,6 +46,11 @@ def replays(settings: Settings) -> bool:
     return isinstance(settings, QSettings) and settings.lambda_ is None
 
 
+def _steps_once(settings: Settings) -> bool:
+    """One update a batch. Its critic learns slowly, so it needs long stretches of real rewards."""
+    return isinstance(settings, PolicyGradientSettings) and settings.epochs == 1
+
+
 def choose_model(model: ModelSettings, settings: Settings, work: Workload) -> ModelSettings:
     if work.is_visual:
         conv = [Convolution(32, 8, 4), Convolution(64, 4, 2), Convolution(64, 3, 1)]
@@ -69,8 +74,10 @@ def choose_model(model: ModelSettings, settings: Settings, work: Workload) -> Mo
 def choose_copies(config: Config, settings: Settings, work: Workload) -> int:
     """Copies in each runner."""
     total = 8 if replays(settings) else 16
-    if work.vectorised:
-        total *= 16 if work.is_plentiful and not replays(settings) else 2
+    if work.is_plentiful and not replays(settings):
+        total *= 16
+    elif work.vectorised and not _steps_once(settings):
+        total *= 2
     runners = max(config.resources.runners, 1)
     affordable = ROLLOUT_BYTES / (32 * work.decisions * work.row_bytes)
     wanted = max(total // runners, 16 if work.vectorised else 4)
@@ -87,8 +94,8 @@ def choose_batch(config: Config, settings: Settings, work: Workload, copies: int
     if replays(settings):
         # A request to an actor costs about a millisecond, which a rollout has to repay.
         wanted, moves = 128 if work.vectorised else 64, 32 if runners else 4
-    elif isinstance(settings, PolicyGradientSettings) and settings.epochs == 1:
-        wanted, moves = 256, 8
+    elif _steps_once(settings):
+        wanted, moves = 1024, 8 if work.is_visual or work.is_plentiful else 64
     elif work.is_visual:
         wanted, moves = round(1024 / work.decisions), 8
     else:
