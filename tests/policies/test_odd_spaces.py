@@ -1,9 +1,11 @@
 """Spaces and networks that are valid, but not the usual ones."""
 
+import math
 from functools import partial
 
 import numpy as np
 import pytest
+import torch
 from gymnasium import spaces
 from torch import nn
 
@@ -11,6 +13,9 @@ from sparring.envs.adapters.rows import describe_space
 from sparring.envs.random_play import random_rows
 from sparring.envs.spaces import ActionLayout, Space
 from sparring.policies.fit import fitting
+from sparring.policies.networks.encoders import Convolutions, sides_after
+from sparring.policies.networks.reader import Image
+from sparring.policies.settings import Convolution
 from tests.policies.test_links import rollouts
 from tests.tasks import Cue, trained
 
@@ -107,3 +112,13 @@ def test_a_team_that_takes_turns_stores_the_memory_of_those_who_wait():
     assert table.seat[1:3].tolist() == [[-1, 1], [0, -1]]
     assert table.memory[1, 0].any()
     assert table.memory[1, 0].tolist() == table.memory[2, 0].tolist()
+
+
+@pytest.mark.parametrize("image", [Image(6, 7, 2, False), Image(9, 8, 3, True)])
+def test_a_convolution_by_patches_is_torchs(image):
+    layers = [Convolution(5, 3, 2), Convolution(4, 2)]
+    convolutions = Convolutions(image, layers, sides_after(image, layers))
+    boards = torch.randn(3, math.prod(image[:3]))
+    assert convolutions.starts_thin
+    by_patches, convolutions.starts_thin = convolutions(boards), False
+    torch.testing.assert_close(by_patches, convolutions(boards))

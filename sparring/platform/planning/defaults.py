@@ -131,8 +131,8 @@ def choose_settings(
             # Novelty cannot draw a policy to an action that it has already ruled out.
             barrier=[0.05, 0.0] if config.curiosity else 0.0,
         )
-    # Tapes save torch's overhead, which convolutions dwarf. The user's own code may do what none can repeat.
-    return fill(settings, compile=not (model.conv or model.network or model.precision == "bfloat16"))
+    # Tapes save torch's overhead, which pictures dwarf. The user's own code may do what none can repeat.
+    return fill(settings, compile=not (work.is_visual or model.network or model.precision == "bfloat16"))
 
 
 def _choose_for_q(

@@ -18,6 +18,7 @@ from sparring.policies.settings import Convolution, ModelSettings
 
 LARGEST_SIDE = 128
 """Larger pictures are averaged down to it."""
+THIN_PATCH = 64
 LOUDEST_ONE_HOT = 20.0
 
 
@@ -45,6 +46,7 @@ class Convolutions(nn.Module):
             self.layers.append(nn.Conv2d(channels, layer.channels, layer.kernel, layer.stride, layer.padding))
             channels = layer.channels
         self.width = channels * math.prod(sides)
+        self.starts_thin = image.channels * layers[0].kernel ** 2 <= THIN_PATCH and not layers[0].padding
 
     def forward(self, flat: Tensor) -> Tensor:
         height, width, channels, channels_first = self.image
@@ -55,8 +57,18 @@ class Convolutions(nn.Module):
         if self.pool != (1, 1):
             x = functional.avg_pool2d(x, self.pool)
         for layer in self.layers:
-            x = layer(x).relu_()
+            is_thin = layer is self.layers[0] and self.starts_thin and not torch.is_autocast_enabled("cpu")
+            x = _by_patches(layer, x) if is_thin else layer(x).relu_()
         return x.permute(0, 2, 3, 1).flatten(1)
+
+
+def _by_patches(layer: Any, x: Tensor) -> Tensor:
+    """The same as one product, which on a board of few channels is over twice as fast."""
+    (side, _), (stride, _) = layer.kernel_size, layer.stride
+    patches = x.unfold(2, side, stride).unfold(3, side, stride).permute(0, 2, 3, 4, 5, 1)
+    weight = layer.weight.permute(0, 2, 3, 1).flatten(1)
+    y = functional.linear(patches.reshape(-1, weight.shape[1]), weight, layer.bias).relu()
+    return y.view(-1, *patches.shape[1:3], len(weight)).permute(0, 3, 1, 2)
 
 
 class LeafEncoder(nn.Module):

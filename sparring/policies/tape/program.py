@@ -56,8 +56,11 @@ class Program:
         source = _as_tensor(source).expand(out.shape)
         axes = _joined_axes(out, source)
         if len(axes) > 3:
-            longer = next(axis for axis, size in enumerate(out.shape) if size > 1)
-            for parts in zip(out.unbind(longer), source.unbind(longer), strict=True):
+            outer = [
+                axis for axis in _memory_order(out) if out.shape[axis] > 1 and out.stride(axis) >= axes[-2][1]
+            ]
+            shortest = min(outer, key=out.size)
+            for parts in zip(out.unbind(shortest), source.unbind(shortest), strict=True):
                 self.copy(*parts)
             return out
         if axes and axes[-1][0] < SHORT:
