@@ -59,7 +59,7 @@ def small(algorithm="ppo", steps=640, resources=(), **keys):
     """The keys of a run that takes a moment."""
     return {
         "env": "tests.platform.toys:Cue",
-        "algorithm": ALGORITHMS[algorithm],
+        "algorithm": dict(ALGORITHMS[algorithm]),
         "model": {"hidden": [16]},
         "resources": {"envs_per_runner": 4, **dict(resources)},
         "stop": {"steps": steps},
