@@ -39,9 +39,9 @@ def time_training(
             "stop": {"seconds": WARM_UP_SECONDS + seconds},
         }
         sparring.train(recipe, **quiet | config, output=f"{folder}/run", on_iteration=mark)
+    if len(marks) < 2:  # an iteration can take seconds
+        return time_training(config, 2 * seconds + 1, recipe, splits)
     elapsed, steps, updates, parts = (last - first for first, last in zip(marks[0], marks[-1], strict=True))
-    if not steps:
-        raise RuntimeError(f"{seconds} s are too few for two iterations of {config}")
     shares = {name: part / elapsed for name, part in parts.items()}
     return Timing(steps / elapsed, steps / max(updates, 1), shares | {"rest": 1 - sum(shares.values())})
 

@@ -15,18 +15,20 @@ from benchmarks.speed.rows import BENCHMARL, ROWS, Contender, Row
 TRIAL_SHARE = 1 / 4
 
 
-def best_settings(contender: Contender, seconds: float) -> dict[str, Any]:
+def best_settings(contender: Contender, seconds: float, copies: int | None) -> dict[str, Any]:
     if len(contender.settings) == 1:
         return contender.settings[0]
+    if copies:
+        return {"copies": copies}
     rates = in_own_process(contender.measure, contender.settings, seconds)
     trials = ", ".join(f"{each}: {rate:,.0f}" for each, rate in zip(contender.settings, rates, strict=True))
     print(f"    trials of {contender.name}: {trials}", flush=True)
     return contender.settings[rates.index(max(rates))]
 
 
-def run_row(row: Row, seconds: float, repeats: int) -> bool:
+def run_row(row: Row, seconds: float, repeats: int, copies: int | None) -> bool:
     present = [each for each in row.contenders if each.name != "BenchMARL" or BENCHMARL in os.environ]
-    entrants = [(contender, best_settings(contender, seconds * TRIAL_SHARE)) for contender in present]
+    entrants = [(contender, best_settings(contender, seconds * TRIAL_SHARE, copies)) for contender in present]
     rounds = [[in_own_process(c.measure, [own], seconds)[0] for c, own in entrants] for _ in range(repeats)]
     medians, digits = {}, 1 if row.unit == "s" else 0
     for (contender, settings), figures in zip(entrants, zip(*rounds, strict=True), strict=True):
@@ -55,13 +57,16 @@ def main() -> None:
     )
     parser.add_argument("--seconds", type=float, default=10, help="of each measurement (default: 10)")
     parser.add_argument("--repeats", type=int, default=3, help="of which the median counts (default: 3)")
+    parser.add_argument(
+        "--copies", type=int, help="of the environment, where there is a choice; skips the trials"
+    )
     arguments = parser.parse_args()
     if arguments.seconds <= 0 or arguments.repeats < 1:
         parser.error("--seconds and --repeats must be positive")
     verdicts = []
     for name in arguments.rows:
         print(name, flush=True)
-        verdicts.append(run_row(ROWS[name], arguments.seconds, arguments.repeats))
+        verdicts.append(run_row(ROWS[name], arguments.seconds, arguments.repeats, arguments.copies))
     raise SystemExit(0 if all(verdicts) else 1)
 
 
