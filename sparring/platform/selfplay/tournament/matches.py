@@ -24,6 +24,7 @@ MOST_GAMES = 10**8
 GAMES_PER_TASK = 4096
 """Tasks have their own seeds, so the results do not depend on how many runners share them."""
 FEWEST_TASKS = 8
+MOST_THREADS = 4
 
 
 class Entrant(NamedTuple):
@@ -88,7 +89,7 @@ def play_all(config: Config, entrants: Sequence[Entrant], games: int) -> np.ndar
 
 
 def _play(config: Config, players: arena.Players, pairs: np.ndarray, seed: int) -> np.ndarray:
-    torch.set_num_threads(1)
+    torch.set_num_threads(min(torch.get_num_threads(), MOST_THREADS))  # a Ray task starts with one
     with watching(config):
         return arena.play(config, players, pairs, seed)
 
