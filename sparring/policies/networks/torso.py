@@ -1,6 +1,7 @@
 """The trained body of a network: encoder, seat, dense layers and memory."""
 
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -43,11 +44,18 @@ class Torso(nn.Module):
     def forward(self, leaves: list[Tensor], seat: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         """Features of each decision, and the memory after each sequence."""
         x = self.encoder(leaves)
-        if self.knows_seat:
+        if self.knows_seat and not self.layers:
             x = torch.cat([x, self.seat_codes[seat]], 1)
-        norm = self.norm
+        norm, sits = self.norm, self.knows_seat
+        layer: Any
         for layer in self.layers:
-            x = functional.linear(x, layer.weight, layer.bias)  # type: ignore[arg-type]
+            if sits:
+                # The product with a one-hot seat is a look-up, which costs the same for any number of them.
+                weight, by_seat = layer.weight.split([x.shape[1], len(self.seat_codes)], 1)
+                offset = (by_seat.T + layer.bias).index_select(0, seat.clamp(min=0))
+                x, sits = torch.addmm(offset, x, weight.T), False
+            else:
+                x = functional.linear(x, layer.weight, layer.bias)
             if norm is not None:
                 x, norm = norm(x), None
             x = self.activation(x)

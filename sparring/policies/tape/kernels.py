@@ -24,6 +24,8 @@ class Kind(IntEnum):
     PRODUCT = auto()
     TAKE = auto()
     PUT = auto()
+    TAKE_ROWS = auto()
+    ADD_ROWS = auto()
     ADAM = auto()
 
 
@@ -104,6 +106,16 @@ def _inside(place: Any, size: int) -> int:
 
 
 @loop
+def _move_rows(out: int, source: int, places: Any, count: int, size: int, width: int, adds: bool) -> None:
+    """`places` are rows of `out` if it adds, and else of `source`."""
+    for i in range(count):
+        near, far = 4 * width * i, 4 * width * _inside(places[i], size)
+        to, start = floats_at(out + (far if adds else near)), floats_at(source + (near if adds else far))
+        for k in range(width):
+            to[k] = to[k] + start[k] if adds else start[k]
+
+
+@loop
 def _adam(weights: Any, mean: Any, square: Any, gradient: Any, settings: Any, count: int) -> None:
     """settings: the step's number, the rate, the gradient's divisor, 1 - each beta, and epsilon."""
     step, shrink, first, second, epsilon = (
@@ -145,6 +157,8 @@ def run(instructions: np.ndarray) -> None:
             for i in range(numbers[0]):
                 place = _inside(b[i], numbers[1])
                 out[place] = out[place] + a[i] if numbers[2] else a[i]
+        elif kind == Kind.TAKE_ROWS or kind == Kind.ADD_ROWS:
+            _move_rows(at[0], at[1], b, numbers[0], numbers[1], numbers[2], kind == Kind.ADD_ROWS)
         elif kind == Kind.ADAM:
             _adam(out, a, b, c, floats_at(at[4]), numbers[0])
         else:

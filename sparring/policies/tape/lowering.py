@@ -227,6 +227,24 @@ def _index(p: Program, out: Tensor, x: Tensor, indices: Sequence[Tensor | None])
         return _gather(p, place.view(shape), x, dim, spread)
 
 
+def _take_rows(p: Program, out: Tensor, x: Tensor, dim: int, index: Tensor) -> Any:
+    if dim or x.ndim != 2:
+        return NotImplemented
+    with p.writing(out) as place:
+        return p.emit(Kind.TAKE_ROWS, [place], [p.dense(x), p.dense(index)], len(index), *x.shape)
+
+
+def _add_rows(
+    p: Program, out: Tensor, x: Tensor, dim: int, index: Tensor, rows: Tensor, **scale: float
+) -> Any:
+    if dim or x.ndim != 2 or scale:
+        return NotImplemented
+    with p.writing(out, [x]) as place:
+        return p.emit(
+            Kind.ADD_ROWS, [p.copy(place, x)], [p.dense(rows), p.dense(index)], len(index), *x.shape
+        )
+
+
 def _adam(p: Program, _: None, *tensors: list[Tensor], lr: Any, grad_scale: Tensor, **options: Any) -> None:
     """For the one flat buffer that `Optimiser` keeps."""
     (weights,), (gradient,), (mean,), (square,), _unused, (step,) = tensors
@@ -309,5 +327,7 @@ LOWERINGS: dict[str, Lowering] = {
     "scatter": partial(_scatter, False),
     "scatter_add": partial(_scatter, True),
     "index": _index,
+    "index_select": _take_rows,
+    "index_add": _add_rows,
     "_fused_adam": _adam,
 }

@@ -54,6 +54,7 @@ DIFFERENTIABLE = {
     "gather": lambda a, b: a.gather(1, b.argmax(1, keepdim=True).expand(-1, 2, -1)),
     "scatter": lambda a, b: a.scatter_add(2, (b > 0).long(), b).scatter(1, b.argmax(1, keepdim=True), 1.5),
     "index": lambda a, b: a[:, b.argmax(1) - 1] + b[(a[0] > 0).long() - 1].mean(),
+    "rows": lambda a, b: a[0].index_select(0, b[0].argmax(0)),
     "in place": lambda a, b: (a * 2).add_(b).tanh_() + b.clone().transpose_(0, 1).transpose(0, 1),
     "left to torch": lambda a, b: (a.sort(1).values.double().cos() + b).float().mul_(a.sin()),
 }
