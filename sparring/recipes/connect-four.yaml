@@ -11,7 +11,7 @@ algorithm:
   dueling: false
   lambda: 0.65
   batch: 8192
-  minibatch: 1024
+  minibatch: 512
   epochs: 1
   lr: [[0, 0.001], [0.01, 0.004], [1, 0]]
 model:
