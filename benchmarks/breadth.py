@@ -142,7 +142,7 @@ def operations() -> None:
     for episodes in (100, 10_000):
         timed(
             f"evaluate {episodes:,} episodes",
-            lambda n=episodes: evaluate(plan.config, plan.networks(), episodes=n),
+            lambda n=episodes: evaluate(plan.config, plan.networks(), episodes=n, greedy=False),
         )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -99,7 +100,6 @@ def training(work: Work, seconds: float, *, copies: int) -> float:
         return steps_per_second(lambda: algorithm.train()["env_runners"]["num_env_steps_sampled"], seconds)
 
 
-def first_iteration() -> None:
+def first_iteration(result: str) -> None:
     with _built(PPOWork("CartPole-v1"), 16) as algorithm:
-        result = algorithm.train()
-        print(result["env_runners"]["num_env_steps_sampled"] / result["time_this_iter_s"], "steps/s")
+        Path(result).write_text(str(algorithm.train()["training_iteration"]))

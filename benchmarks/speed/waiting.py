@@ -6,32 +6,32 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from pathlib import Path
 
 SPARRING = [sys.executable, "-m", "sparring", "train"]
 
 
-def _seconds(command: Sequence[str], until: str | None = None) -> float:
-    """Until it ends, or until it prints a line that holds this text."""
-    began, pipe = time.perf_counter(), subprocess.PIPE
-    with subprocess.Popen(command, stdout=pipe, stderr=subprocess.STDOUT, text=True) as process:
-        for line in process.stdout:
-            if until and until in line:
-                elapsed = time.perf_counter() - began
-                process.communicate()
-                return elapsed
-    if process.returncode or until:
-        raise RuntimeError(f"{command} failed: {line}")
-    return time.perf_counter() - began
+def _seconds(command: Sequence[str | Path], until: Path | None = None) -> float:
+    """Until it ends, or until this file has something in it."""
+    began = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and not (until and until.exists() and until.stat().st_size):
+            time.sleep(0.01)
+        elapsed = time.perf_counter() - began
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return elapsed
 
 
-def _ours(*keys: str, until: str | None = None) -> float:
+def _ours(*keys: str, to_first: bool = False) -> float:
     with tempfile.TemporaryDirectory() as folder:
         places = f"output={folder}/run", f"tracking.uri=sqlite:///{folder}/mlflow.db"
-        return _seconds([*SPARRING, *keys, f"seed={random.randrange(10**6)}", *places], until)
+        command = [*SPARRING, *keys, f"seed={random.randrange(10**6)}", *places]
+        return _seconds(command, Path(folder, "run", "metrics.jsonl") if to_first else None)
 
 
-def _peer(module: str, call: str, until: str | None = None) -> float:
-    return _seconds([sys.executable, "-uc", f"from benchmarks.speed import {module}; {module}.{call}"], until)
+def _peer(module: str, call: str, until: Path | None = None) -> float:
+    return _seconds([sys.executable, "-c", f"from benchmarks.speed import {module}; {module}.{call}"], until)
 
 
 def ours_to_target(env: str, algorithm: str, target: float, seconds: float) -> float:
@@ -44,10 +44,10 @@ def sb3_to_target(env: str, target: float, seconds: float) -> float:
 
 
 def ours_to_first(seconds: float) -> float:
-    return _ours(
-        "env=CartPole-v1", "algorithm=ppo", "algorithm.batch=2048", "stop.steps=2048", until="steps/s"
-    )
+    return _ours("env=CartPole-v1", "algorithm=ppo", "algorithm.batch=2048", "stop.steps=2048", to_first=True)
 
 
 def rllib_to_first(seconds: float) -> float:
-    return _peer("rllib", "first_iteration()", until="steps/s")
+    with tempfile.TemporaryDirectory() as folder:
+        result = Path(folder, "result")
+        return _peer("rllib", f"first_iteration({str(result)!r})", result)
