@@ -10,7 +10,8 @@ import statistics
 from typing import Any
 
 from benchmarks.isolation import in_own_process
-from benchmarks.speed.rows import BENCHMARL, ROWS, Contender, Row
+from benchmarks.speed.rows import ROWS, Contender, Row
+from benchmarks.speed.work import BENCHMARL
 
 TRIAL_SHARE = 1 / 4
 

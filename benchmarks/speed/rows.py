@@ -4,10 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from benchmarks.speed.work import BENCHMARL, DQNWork, PPOWork, SACWork, Work
+from benchmarks.speed.work import DQNWork, PPOWork, SACWork, Work
 from sparring.imports import import_object
-
-__all__ = ["BENCHMARL", "ROWS", "Contender", "Row"]
 
 OURS, ORIGINAL = "Sparring", "Sparring on PettingZoo's own"
 PEERS = {"rllib": "RLlib", "sb3": "Stable-Baselines3", "benchmarl": "BenchMARL"}
