@@ -6,49 +6,26 @@ import numpy as np
 import pytest
 
 import sparring
-from sparring.platform.config import load_config
-from sparring.platform.plan import make_plan
-from sparring.platform.sampling.training import TrainingSampler
+from benchmarks.bandits import plain_loop, regrets
 from tests.tasks import Cue, Graph, trained
 
 both_rules = pytest.mark.parametrize("algorithm", ["ucb", "thompson"])
 
 
-def regrets(algorithm, pulls, seed, **env_args):
-    """The total after each pull."""
-    plan = make_plan(
-        load_config({"env": "bandit", "env_args": env_args, "algorithm": algorithm, "seed": seed})
-    )
-    networks = plan.networks()
-    trainer, sampler, each = (
-        plan.trainer("agent", networks["agent"], seed),
-        TrainingSampler(plan, networks, 0),
-        [],
-    )
-    while len(each) < pulls:
-        rollout = sampler.sample()
-        trainer.observe(rollout.decisions["agent"], rollout.steps)
-        trainer.update(0)
-        each += rollout.episodes.metrics[:, 0].tolist()
-    return np.cumsum(each[:pulls])
-
-
-def plain_loop(algorithm, pulls, runs=200):
-    """The mean regret of UCB1, or of Thompson sampling with Beta posteriors, updated after every pull."""
-    means, rng, every = np.array([0.2, 0.5, 0.8]), np.random.default_rng(0), np.arange(runs)
-    wins, tries = np.zeros((runs, 3)), np.full((runs, 3), 1e-9)
-    for pull in range(pulls):
-        bounds = wins / tries + np.sqrt(2 * np.log(pull + 2) / tries)
-        arm = (bounds if algorithm == "ucb" else rng.beta(1 + wins, 1 + tries - wins)).argmax(1)
-        tries[every, arm] += 1
-        wins[every, arm] += rng.random(runs) < means[arm]
-    return (tries @ (0.8 - means)).mean()
+@both_rules
+@pytest.mark.parametrize("task", [{"means": [0.2, 0.5, 0.8]}, {"means": [0, 0.5, 1], "deviation": 1}])
+def test_regret_is_as_low_as_a_plain_loops(algorithm, task):
+    ours = np.mean([regrets(algorithm, 2000, seed, **task)[-1] for seed in range(12)])
+    assert ours < 1.25 * plain_loop(algorithm, 2000, **task).mean()
+    assert "deviation" in task or ours < 30
 
 
 @both_rules
-def test_regret_is_as_low_as_a_plain_loops(algorithm):
-    ours = np.mean([regrets(algorithm, 2000, seed)[-1] for seed in range(12)])
-    assert ours < min(30, 1.25 * plain_loop(algorithm, 2000))
+def test_a_risky_arm_that_began_badly_gets_another_chance(algorithm):
+    arms = {"means": [0.5, 1], "deviation": [0.1, 3]}
+    totals = np.array([regrets(algorithm, 6000, seed, **arms) for seed in range(10)])
+    late = totals[:, -1] - totals[:, -1001]  # 500 for a run that has settled on the safe arm
+    assert (late > 250).sum() <= 1
 
 
 @both_rules

@@ -19,8 +19,11 @@ from sparring.policies.settings import BanditSettings, scheduled
 
 BINARY_VARIANCE = 0.25
 """The most that a reward of 0 or 1 can have."""
-BORROWED_PULLS = 5
+BORROWED_PULLS = 3
 """An arm's variance starts from that of all arms together, as if seen in this many pulls."""
+DOUBT = 0.01
+"""The chance that an arm's variance is nothing like the others', so that only its own rewards tell of it.
+Without this, a risky arm that began badly would never be pulled again."""
 
 
 class Arms(LookupNetwork):
@@ -60,17 +63,43 @@ class Arms(LookupNetwork):
         if rule == "thompson" and binary:
             wins = (pulls * mean).round()
             return epsilon_greedy(rng.beta(1 + wins, 1 + pulls - wins), legal, self.epsilon.item(), uniform)
-        scatter += BORROWED_PULLS * self.noise.item()
-        freedom = np.maximum(pulls - 1, 0) + BORROWED_PULLS
+        variance = (scatter + BORROWED_PULLS * self.noise.item()) / (
+            np.maximum(pulls - 1, 0) + BORROWED_PULLS
+        )
         if rule == "ucb":
-            variance = np.full_like(mean, BINARY_VARIANCE) if binary else scatter / freedom
-            reach = 2 * self.settings.confidence**2 * variance
-            mean = _upper_bounds(contexts, pulls, mean, reach, legal, uniform[:, 1])
+            if binary:
+                variance[:] = BINARY_VARIANCE
+            weight, doubt = self.settings.confidence**2, 0.0 if binary else DOUBT
+            spreads = weight * variance, weight * scatter
+            mean = _upper_bounds(contexts, pulls, mean, *spreads, doubt, legal, uniform[:, 1])
         elif rule == "thompson":
-            mean += np.sqrt(scatter / (freedom * np.maximum(pulls, 1))) * rng.standard_t(freedom)
+            mean += _drawn_errors(pulls, variance, scatter, rng)
         if rule != "ucb":
             mean[pulls == 0] = np.inf
         return epsilon_greedy(mean, legal, self.epsilon.item(), uniform)
+
+
+def _drawn_errors(
+    pulls: np.ndarray, variance: np.ndarray, scatter: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Of each mean: normal, or where the variance is doubted, Student's t from the arm's own rewards."""
+    errors = np.sqrt(variance / np.maximum(pulls, 1)) * rng.standard_normal(pulls.shape)
+    doubted = rng.random(pulls.shape) < DOUBT
+    errors[doubted & (pulls < 2)] = np.inf
+    doubted &= pulls >= 2
+    count = pulls[doubted]
+    errors[doubted] = np.sqrt(scatter[doubted] / (count * (count - 1))) * rng.standard_t(count - 1)
+    return errors
+
+
+@numba.njit(cache=True)
+def _margin(pulls: float, total: float, variance: float, scatter: float, doubt: float) -> float:
+    """That of a known variance (Auer et al. 2002), or of an unknown one (Cowan et al. 2018) if wider."""
+    doubts = doubt * total
+    if pulls < (2 if doubts > 1 else 1):
+        return np.inf
+    unknown = scatter * (doubts ** (2 / (pulls - 1)) - 1) if doubts > 1 else 0.0
+    return math.sqrt(max(2 * variance * math.log(total), unknown) / pulls)
 
 
 @numba.njit(cache=True)
@@ -78,23 +107,21 @@ def _upper_bounds(
     contexts: np.ndarray,
     pulls: np.ndarray,
     mean: np.ndarray,
-    reach: np.ndarray,
+    variance: np.ndarray,
+    scatter: np.ndarray,
+    doubt: float,
     legal: np.ndarray,
     uniform: np.ndarray,
 ) -> np.ndarray:
-    """mean + sqrt(reach ln(all pulls) / pulls), for each decision and arm (Auer et al. 2002).
-
-    Decisions that are made together count each other's pulls, or they would all try the same arm.
-    """
+    """Decisions that are made together count each other's pulls, or they would all try the same arm."""
     bounds, pending, context = np.empty_like(mean), np.zeros(mean.shape[1]), -1
     for row in np.argsort(contexts):
         if contexts[row] != context:
             context, pending[:] = contexts[row], pulls[row]
-        log_total = math.log(pending.sum() + 1)
+        total = pending.sum() + 1
         for arm, count in enumerate(pending):
-            bounds[row, arm] = (
-                mean[row, arm] + math.sqrt(reach[row, arm] * log_total / count) if count else np.inf
-            )
+            at = row, arm
+            bounds[at] = mean[at] + _margin(count, total, variance[at], scatter[at], doubt)
         pending[best_of(bounds[row], legal[row], uniform[row])] += 1
     return bounds
 
