@@ -6,6 +6,7 @@ import sparring
 from sparring.errors import InputError
 from sparring.platform.config import config_data, dump_config, load_config
 from sparring.platform.plan import make_plan
+from sparring.platform.planning import memory
 from sparring.platform.planning.lineup import family_name
 from tests.tasks import Cue, Graph, trained
 
@@ -128,6 +129,16 @@ def test_default_sizes_shrink_to_fit_large_observations():
 )
 def test_what_cannot_work_is_refused_with_its_cause(config, message):
     with pytest.raises(InputError, match=message):
+        plan_of(**config)
+
+
+def test_a_containers_memory_limit_counts(monkeypatch, tmp_path):
+    limit, config = tmp_path / "memory.max", {"env": "spread", "algorithm": {"name": "dqn", "replay": 1.5e7}}
+    monkeypatch.setattr(memory, "CONTAINER_LIMITS", [limit])
+    limit.write_text("max\n")
+    assert plan_of(**config).blueprints["agent"].settings.replay == 1.5e7
+    limit.write_text(f"{2**30}\n")
+    with pytest.raises(InputError, match="has 1 GiB"):
         plan_of(**config)
 
 

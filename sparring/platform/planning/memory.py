@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from pathlib import Path
 
 import psutil
 
@@ -19,6 +20,8 @@ BYTES_PER_WEIGHT = 20
 """The weight, its gradient, Adam's two moments and one copy."""
 BYTES_PER_UNIT = 8
 """A decision's activation, and its gradient."""
+CONTAINER_LIMITS = Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")
+"""In versions 2 and 1 of cgroups: bytes, or "max"."""
 
 
 def check_memory(blueprint: Blueprint, work: Workload, copies: int) -> None:
@@ -42,12 +45,17 @@ def check_memory(blueprint: Blueprint, work: Workload, copies: int) -> None:
 
 def require_room(needs: Mapping[str, float]) -> None:
     """`needs` are bytes, by the key that decides them."""
-    memory, largest = psutil.virtual_memory().total, max(needs, key=needs.__getitem__)
+    memory, largest = machine_memory(), max(needs, key=needs.__getitem__)
     if sum(needs.values()) > memory:
         raise InputError(
             f"{largest} needs {needs[largest] / 2**30:,.0f} GiB of memory, the run "
             f"{sum(needs.values()) / 2**30:,.0f} GiB in all, and this machine has {memory / 2**30:.0f} GiB."
         )
+
+
+def machine_memory() -> int:
+    limits = [file.read_text().strip() for file in CONTAINER_LIMITS if file.exists()]
+    return min([psutil.virtual_memory().total, *(int(limit) for limit in limits if limit.isdecimal())])
 
 
 def _network_size(blueprint: Blueprint) -> tuple[int, int]:
