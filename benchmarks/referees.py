@@ -77,7 +77,7 @@ def connect_four(player: Player, games: int = 300, simulations: int = 100) -> Fi
 def strong_connect_four(player: Player) -> Figures:
     return {
         f"score against {simulations:,}": connect_four(player, games, simulations)["score against MCTS"]
-        for simulations, games in ((1000, 100), (10_000, 40))
+        for simulations, games in ((1000, 150), (10_000, 40))
     }
 
 

@@ -20,13 +20,18 @@ from sparring.policies.search.tree import (
     state_of,
 )
 
-EXPLORATION = 1.5
+EXPLORATION = 0.45
+MINIMAX_SHARE = 0.5
+"""A move is worth this mixture of its best line and the mean of all its lines (Lanctot et al. 2014)."""
 LEAVES_AT_ONCE = 4
 """Of each tree, in one pass of the network: a pass over a few positions costs little more than one."""
 MOST_NODES = 4_000_000
 """In the trees that grow side by side."""
-ADVICE = np.dtype([("prior", np.float32), ("guess", np.float32), ("pending", np.int32)])
-"""By node: its move's share of the policy, its value before any visit, and the leaves that wait below."""
+ADVICE = np.dtype(
+    [("prior", np.float32), ("guess", np.float32), ("minimax", np.float32), ("pending", np.int32)]
+)
+"""By node: its move's share of the policy, its value before any visit and at the end of its best line,
+and the leaves that wait below."""
 
 Appraiser = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, ...]]
 """From observations and masks to priors [n, action], the moves' values [n, action] and the mover's [n]."""
@@ -90,18 +95,30 @@ def _prove_blunders(rules: Rules, tree: np.ndarray, index: int) -> None:
 
 @njit(cache=True)
 def _select(tree: np.ndarray, advice: np.ndarray, index: int) -> int:
-    """The child with the highest mean plus prior bonus, or -1 if all that are worth a visit are waiting."""
+    """The child with the highest value plus prior bonus, or -1 if all that are worth a visit are waiting."""
     best, best_bound = -1, -np.inf
     scale = EXPLORATION * np.sqrt(tree[index]["visits"] + advice[index]["pending"])
     for child in children_of(tree[index]):
         node, (visits, pending) = tree[child], (tree[child]["visits"], advice[child]["pending"])
         if node["proven"] == -WIN or (pending and not visits):
             continue
-        mean = node["proven"] if is_proven(node) else (node["total"] + advice[child]["guess"]) / (visits + 1)
-        bound = mean + scale * advice[child]["prior"] / (1 + visits + pending)
+        mean = (node["total"] + advice[child]["guess"]) / (visits + 1)
+        value = (
+            node["proven"] if is_proven(node) else mean + MINIMAX_SHARE * (advice[child]["minimax"] - mean)
+        )
+        bound = value + scale * advice[child]["prior"] / (1 + visits + pending)
         if bound > best_bound:
             best, best_bound = child, bound
     return best
+
+
+@njit(cache=True)
+def _back_up_minimax(tree: np.ndarray, advice: np.ndarray, index: int) -> None:
+    while index >= ROOT:
+        best = -WIN
+        for child in children_of(tree[index]):
+            best = max(best, tree[child]["proven"] if is_proven(tree[child]) else advice[child]["minimax"])
+        advice[index]["minimax"], index = -best, tree[index]["parent"]
 
 
 @njit(cache=True)
@@ -140,6 +157,7 @@ def _gather(
                 _prove_blunders(rules, tree, index)
             if is_proven(leaf):
                 back_up(tree, index, leaf["proven"])
+                _back_up_minimax(tree, own, leaf["parent"])
                 continue
             _mark_pending(tree, own, index, 1)
             leaves[count] = number, index
@@ -163,6 +181,8 @@ def _absorb(
         tree, own = trees[number], advice[number]
         for child in children_of(tree[index]):
             action = tree[child]["action"]
-            own[child]["prior"], own[child]["guess"] = priors[row, action], guesses[row, action]
+            own[child]["prior"] = priors[row, action]
+            own[child]["guess"] = own[child]["minimax"] = guesses[row, action]
         _mark_pending(tree, own, index, -1)
         back_up(tree, index, -values[row])
+        _back_up_minimax(tree, own, index)
