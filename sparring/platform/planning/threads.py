@@ -1,5 +1,8 @@
 """How many threads torch gets. One beats more on small networks."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
 from sparring.policies.networks import Network
@@ -19,9 +22,21 @@ def choose_threads(networks: dict[str, Network], sees_pictures: bool, runners: i
     wanted = (
         MOST_THREADS if sees_pictures else min(1 + int(max(work, default=0) / WORK_OF_A_THREAD), MOST_THREADS)
     )
-    if wanted == 1:
-        return 1
+    return 1 if wanted == 1 else free_threads(wanted, taken=runners)
+
+
+def free_threads(most: int, taken: int = 0) -> int:
     import joblib  # unlike os and torch, it knows a container's quota
 
-    # torch's own count follows OMP_NUM_THREADS, which Ray sets to the CPUs that a trial has reserved.
-    return max(min(joblib.cpu_count() - runners, torch.get_num_threads(), wanted), 1)
+    # torch's own count follows OMP_NUM_THREADS, which Ray sets to the CPUs that a task has reserved.
+    return max(min(joblib.cpu_count() - taken, torch.get_num_threads(), most), 1)
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

@@ -24,8 +24,9 @@ from sparring.platform import cluster
 from sparring.platform.config import dump_config, load_config
 from sparring.platform.evaluation import evaluate
 from sparring.platform.plan import Plan, make_plan
+from sparring.platform.planning.threads import torch_threads
 from sparring.platform.rllib import checkpoint
-from sparring.platform.rllib.compute import numba_timer, own_globals, torch_threads
+from sparring.platform.rllib.compute import numba_timer, own_globals
 from sparring.platform.rllib.config import SparringConfig, rllib_config
 from sparring.platform.rllib.learner_group import SparringLearnerGroup
 from sparring.platform.rllib.placement import Placement

@@ -1,4 +1,4 @@
-"""Devices, threads, chance and compile time, for the process that a runner or learner is in."""
+"""Devices, chance and compile time, for the process that a runner or learner is in."""
 
 import logging
 import random
@@ -19,16 +19,6 @@ def device_for(gpus: float) -> torch.device:
         logger.warning("Ray assigned a GPU that torch cannot use; computing on the CPU.")
         return torch.device("cpu")
     return torch.device("cuda" if gpus else "cpu")
-
-
-@contextmanager
-def torch_threads(count: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
 
 
 def seed_globals(*entropy: int) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyspiel
 import pytest
+import torch
 from open_spiel.python import policy as spiel_policy
 from open_spiel.python.algorithms import exploitability
 
@@ -14,6 +15,7 @@ from sparring.errors import InputError
 from sparring.platform.cli import app
 from sparring.platform.config import load_config
 from sparring.platform.evaluation import evaluate
+from sparring.platform.planning.threads import torch_threads
 from sparring.platform.runs import RunFolder, find_policy
 from sparring.platform.selfplay.best_response import lower_bound
 from sparring.platform.selfplay.exploitability import exact
@@ -86,7 +88,9 @@ def test_regularised_self_play_settles_where_plain_self_play_circles(regularised
 
 
 def test_a_tournament_of_pure_players_shows_the_cycle_and_the_equilibrium(regularised, capsys):
-    result = tournament(regularised.path, *PURE, "--snapshots", 0, "--games", 10)
+    with torch_threads(7):
+        result = tournament(regularised.path, *PURE, "--snapshots", 0, "--games", 10)
+        assert torch.get_num_threads() == 7
     assert result["return"] == [[None, -1, 3], [1, None, -2], [-3, 2, None]]
     assert result["wins"] == [[None, 0, 10], [10, None, 0], [0, 10, None]]
     assert list(result["nash"].values()) == pytest.approx(EQUILIBRIUM)

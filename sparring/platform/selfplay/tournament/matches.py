@@ -8,11 +8,11 @@ from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 
 from sparring.errors import InputError
 from sparring.platform.config import Config
 from sparring.platform.evaluation import make_evaluation_env
+from sparring.platform.planning.threads import free_threads, torch_threads
 from sparring.platform.runs import RunFolder
 from sparring.platform.sampling.opponents import Opponent, Trained, find_opponent, seed_for
 from sparring.platform.selfplay import arena
@@ -89,8 +89,7 @@ def play_all(config: Config, entrants: Sequence[Entrant], games: int) -> np.ndar
 
 
 def _play(config: Config, players: arena.Players, pairs: np.ndarray, seed: int) -> np.ndarray:
-    torch.set_num_threads(min(torch.get_num_threads(), MOST_THREADS))  # a Ray task starts with one
-    with watching(config):
+    with torch_threads(free_threads(MOST_THREADS)), watching(config):
         return arena.play(config, players, pairs, seed)
 
 
