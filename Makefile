@@ -3,7 +3,9 @@ BIN := .venv/bin
 
 .PHONY: install demo test format
 
+# pip leaves an editable install without bytecode, which costs each process a second where none is written.
 install: .venv/.installed
+	$(BIN)/python -m compileall -q sparring benchmarks
 
 .venv/.installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

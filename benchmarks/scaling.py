@@ -35,9 +35,10 @@ def build(env: str, algorithm: str, runners: int = 0):
 
 
 def rate(env: str, runners: int, seconds: float) -> float:
-    """Steps per second of the wall clock, after the first iteration."""
+    """Steps per second of the wall clock, once the rollouts that were sampled during start-up are used."""
     algorithm = build(env, "ppo", runners)
     try:
+        algorithm.train()
         first = last = algorithm.train()["sparring"]["steps"]
         began = time.perf_counter()
         while (elapsed := time.perf_counter() - began) < seconds:
