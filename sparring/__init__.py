@@ -30,11 +30,13 @@ OnIteration = Callable[[dict[str, Any]], None]
 def train(source: Source = None, /, *, on_iteration: OnIteration | None = None, **keys: Any) -> Run:
     """Train from a recipe, a YAML file or a mapping, with `keys` of the config on top."""
     from sparring.platform.config import load_config
+    from sparring.platform.tracking import head_start
 
     config = load_config(source, keys)
-    from sparring.platform import training
+    with head_start(config):
+        from sparring.platform import training
 
-    return training.train(config, on_iteration)
+        return training.train(config, on_iteration)
 
 
 def resume(run: str | os.PathLike[str], /, *, on_iteration: OnIteration | None = None, **keys: Any) -> Run:

@@ -18,7 +18,7 @@ from sparring.platform.cli.scoring import score_line
 from sparring.platform.config import Config, load_config
 from sparring.platform.config.credentials import without_credentials
 from sparring.platform.runs import RunFolder, find_run
-from sparring.platform.tracking import store_of
+from sparring.platform.tracking import head_start, store_of
 from sparring.platform.wording import by_agent, duration, number
 
 if TYPE_CHECKING:
@@ -39,18 +39,20 @@ def train(
     """Train a policy."""
     output = Output(as_json)
     config = load_config(*_source_and_assignments(arguments or []))
-    from sparring.platform import training
+    with head_start(config):
+        from sparring.platform import training
 
-    _watch(partial(training.train, config), config, output)
+        _watch(partial(training.train, config), config, output)
 
 
 def resume(run: RunName, assignments: Assignments = None, as_json: AsJson = False) -> None:
     """Go on from a run's newest checkpoint."""
     output = Output(as_json)
     config = load_config(find_run(run).config, assignments or [])
-    from sparring.platform import training
+    with head_start(config):
+        from sparring.platform import training
 
-    _watch(partial(training.resume, run, assignments or []), config, output)
+        _watch(partial(training.resume, run, assignments or []), config, output)
 
 
 def _source_and_assignments(arguments: list[str]) -> tuple[str | None, list[str]]:

@@ -7,11 +7,13 @@ outage keeps from MLflow can be sent later.
 from __future__ import annotations
 
 import gc
+import importlib
 import os
 import signal
 import sys
 import threading
 import time
+from concurrent.futures import Future
 from contextlib import suppress
 
 from filelock import FileLock
@@ -19,7 +21,7 @@ from filelock import FileLock
 from sparring.platform.config.credentials import without_credentials
 from sparring.platform.tracking.job import Ending, Job
 from sparring.platform.tracking.mirror import Mirror
-from sparring.platform.tracking.store import explain
+from sparring.platform.tracking.store import configure_mlflow, explain
 
 POLL_SECONDS = 2.0
 LAST_TRIES = 3
@@ -31,6 +33,7 @@ class Trainer:
 
     def __init__(self, pid: int) -> None:
         self._pid = pid
+        self.job: Future[Job] = Future()
         self._ending = Ending(status="KILLED")  # unless it says otherwise
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
@@ -41,6 +44,10 @@ class Trainer:
         return None if self._listener.is_alive() and os.getppid() == self._pid else self._ending
 
     def _listen(self) -> None:
+        try:
+            self.job.set_result(Job.model_validate_json(sys.stdin.readline()))
+        except ValueError:  # it ended before its run began
+            os._exit(1)
         with suppress(ValueError):
             self._ending = Ending.model_validate_json(sys.stdin.readline())
 
@@ -93,9 +100,11 @@ def _say(warning: str) -> None:
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # `ray job stop` signals every process of a job
     sys.stdout = sys.stderr  # only `_say` speaks to the user
-    job = Job.model_validate_json(sys.stdin.readline())
     gc.set_threshold(100_000)  # collecting takes a third of the time that MLflow needs to load
     trainer = Trainer(int(sys.argv[1]))
+    configure_mlflow()
+    importlib.import_module("mlflow.store.tracking.sqlalchemy_store")
+    job = trainer.job.result()
     # The sender of a killed trainer must report that before the resumed run reports itself running.
     with FileLock(job.link_file.with_name(".mlflow.lock")):
         complete = follow(job, trainer)

@@ -55,9 +55,14 @@ def artifact_root(uri: str) -> str | None:
     return ((file.parent if file else home()) / "mlartifacts").as_uri()
 
 
-def connect(uri: str) -> MlflowClient:
+def configure_mlflow() -> None:
+    """Before it is imported."""
     for name, value in (QUIET | IMPATIENT).items():
         os.environ.setdefault(name, value)
+
+
+def connect(uri: str) -> MlflowClient:
+    configure_mlflow()
     from mlflow import MlflowClient
 
     if (file := sqlite_file(uri)) and not file.exists():

@@ -8,8 +8,9 @@ import shlex
 import subprocess
 import sys
 import threading
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 from sparring.platform.config import Config, Tracking, config_data, dump_config
@@ -22,6 +23,7 @@ from sparring.platform.tracking.store import sqlite_file, store_uri
 LINK = "mlflow.json"
 FINISH_SECONDS = 120
 logger = logging.getLogger(__name__)
+_spare: ContextVar[Sender | None] = ContextVar("spare sender", default=None)
 
 
 def experiment_name(tracking: Tracking, default: str) -> str:
@@ -55,7 +57,7 @@ class Tracker:
     def start(self) -> None:
         self._run.set_status("RUNNING")
         if self._config.tracking:
-            self._sender = Sender(job_for(self._config, self._config.tracking, self._run))
+            self._sender = Sender.of(job_for(self._config, self._config.tracking, self._run))
 
     def finish(self, status: Status, policy_folder: Path | None) -> None:
         with suppress(OSError):  # a full disk may be what ended the run
@@ -70,7 +72,7 @@ class Tracker:
         status = self._run.about.get("status", "RUNNING")
         newest = next(self._run.checkpoints.whole(), None)
         policy = self._run.checkpoints.fetch(newest, POLICY_FILES) if newest else None
-        sender = Sender(job_for(self._config, self._config.tracking, self._run))
+        sender = Sender.of(job_for(self._config, self._config.tracking, self._run))
         return sender.finish(self._ending("KILLED" if status == "RUNNING" else status, policy), None)
 
     def _ending(self, status: Status, policy: Path | None) -> Ending:
@@ -95,7 +97,7 @@ def job_for(config: Config, tracking: Tracking, run: RunFolder) -> Job:
 class Sender:
     """The process that talks to MLflow. Each line that it prints is a warning for the user."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self) -> None:
         self._process = subprocess.Popen(
             # -P: a user's mlflow.py or random.py in the working folder must not be imported.
             [sys.executable, "-P", "-m", "sparring.platform.tracking.sender", str(os.getpid())],
@@ -108,14 +110,24 @@ class Sender:
         )
         self._relay = threading.Thread(target=_warn, args=(self._process.stdout,), daemon=True)
         self._relay.start()
-        self._tell(job)
+
+    @classmethod
+    def of(cls, job: Job) -> Sender:
+        sender = _spare.get() or cls()
+        _spare.set(None)
+        sender._tell(job)
+        return sender
 
     def finish(self, ending: Ending, patience: float | None = FINISH_SECONDS) -> bool:
         """Whether MLflow now has everything."""
         self._tell(ending)
+        return self.close(patience)
+
+    def close(self, patience: float | None) -> bool:
         self._relay.join(patience)
         if self._relay.is_alive():
             self._process.kill()
+            self._relay.join()
         with suppress(BrokenPipeError), self._process:
             pass
         return self._process.wait() == 0
@@ -123,6 +135,18 @@ class Sender:
     def _tell(self, message: Job | Ending) -> None:
         with suppress(BrokenPipeError):
             print(message.model_dump_json(), file=self._process.stdin, flush=True)
+
+
+@contextmanager
+def head_start(config: Config) -> Iterator[None]:
+    """MLflow loads while torch and RLlib do, so that it takes no core from the run that starts within."""
+    _spare.set(Sender() if config.tracking else None)
+    try:
+        yield
+    finally:
+        if unused := _spare.get():
+            _spare.set(None)
+            unused.close(patience=0)
 
 
 def _import_path() -> list[str]:

@@ -3,13 +3,14 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psutil
 import pytest
 from mlflow import MlflowClient
 
 from sparring.errors import InputError
 from sparring.platform.config import load_config
 from sparring.platform.runs import RunFolder, find_policy, find_run
-from sparring.platform.tracking import Tracker, store_uri
+from sparring.platform.tracking import Tracker, head_start, store_uri
 from tests.platform.tracking.servers import free_port, serving, wait_until
 
 STATUSES = ["FINISHED", "FINISHED", "FAILED", "KILLED"]
@@ -138,6 +139,23 @@ def test_nothing_is_lost_to_an_outage(store, tmp_path, caplog):
         assert client.list_artifacts(ended_tracker.run_id, "policy")
     written = b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
     assert b"hunter2" not in written + caplog.text.encode()
+
+
+def test_a_sender_that_starts_early_serves_the_run_or_ends_unused(store):
+    def senders():
+        return [each for each in psutil.Process().children() if "tracking.sender" in " ".join(each.cmdline())]
+
+    config = load_config({"env": "bandit"})
+    with head_start(config):
+        [unused] = senders()
+    assert not unused.is_running()
+    with head_start(config):
+        early = senders()
+        run, tracker = begin(tracking={"uri": store[1]})
+        assert senders() == early
+    log(run, 1)
+    tracker.finish("FINISHED", None)
+    assert curve(MlflowClient(store[1]), tracker.run_id) == [(1, 2)]
 
 
 def test_tracking_off_leaves_no_trace():
