@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test format
+.PHONY: install demo test lint pytest format
 
 # pip leaves an editable install without bytecode, which costs each process a second where none is written.
 install: .venv/.installed
@@ -16,10 +16,15 @@ demo: install
 	$(BIN)/sparring train connect-four
 
 test: install
+	$(MAKE) --jobs 2 --no-print-directory lint pytest
+
+lint:
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+pytest:
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 format: install

@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import sparring
@@ -107,7 +108,6 @@ def ways_in(seconds: float) -> Iterator[tuple[str, float]]:
             )
             return json.loads(printed)["steps_per_second"]
 
-        yield "command, with MLflow", command()
         yield "command", command("tracking=false")
         quiet = {"evaluation": {"episodes": 0}, "tracking": False, "output": f"{folder}/python"}
         run = sparring.train(**POLE, algorithm="ppo", stop={"seconds": seconds}, **quiet)
@@ -115,9 +115,31 @@ def ways_in(seconds: float) -> Iterator[tuple[str, float]]:
         yield "one remote runner", command("tracking=false", "resources.runners=1")
         (project := Path(folder, "project")).mkdir()
         with ray_head(programs, project, environment) as job:
-            job("submit", "--", "sparring", "train", *keys, "tracking=false", f"output={folder}/job")
+            job(
+                "submit", "--", "sparring", "train", *keys, "tracking=false", f"output={folder}/job"
+            ).check_returncode()
         last = Path(folder, "job", "metrics.jsonl").read_text().splitlines()[-1]
         yield "Ray job", json.loads(last)["steps_per_second"]
+
+
+def mlflow_cost(seconds: float, repeats: int = 3) -> None:
+    """On two cores, `ppo` leaves one to the sending process, and `connect-four` does not."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name, keys in {
+            "ppo": ["env=CartPole-v1", "algorithm=ppo"],
+            "connect-four": ["connect-four"],
+        }.items():
+            rates: dict[str, list[float]] = {"false": [], "{}": []}
+            for tracking in [*rates] * repeats:
+                more = f"stop.seconds={seconds}", "evaluation.episodes=0", f"tracking={tracking}", "--json"
+                printed = subprocess.check_output(
+                    [*SPARRING, "train", *keys, *more], cwd=folder, stderr=subprocess.DEVNULL
+                )
+                rates[tracking].append(json.loads(printed)["steps_per_second"])
+            off, on = (
+                f"{median(each):,.0f} ({min(each):,.0f} to {max(each):,.0f})" for each in rates.values()
+            )
+            print(f"  {name:<16}{on} steps/s with MLflow, {off} without", flush=True)
 
 
 def operations() -> None:
@@ -147,7 +169,7 @@ def operations() -> None:
 
 
 def main() -> None:
-    parts = [*TRAININGS, "ways-in", "operations"]
+    parts = [*TRAININGS, "ways-in", "mlflow", "operations"]
     parser = argparse.ArgumentParser(prog="python -m benchmarks.breadth", description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--seconds", type=float, default=5, help="of each training (default: 5)")
@@ -158,6 +180,8 @@ def main() -> None:
             in_own_process(trainings, part, arguments.seconds)
         elif part == "operations":
             in_own_process(operations)
+        elif part == "mlflow":
+            mlflow_cost(3 * arguments.seconds)
         else:
             for name, rate in ways_in(3 * arguments.seconds):
                 print(f"  {name:<32}{rate:>11,.0f} steps/s", flush=True)

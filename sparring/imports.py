@@ -1,4 +1,4 @@
-"""Find the object that a config names as `module:name` or `path/file.py:Name`."""
+"""Importing: heavy libraries, and what a config names as `module:name` or `path/file.py:Name`."""
 
 import gc
 import hashlib
@@ -26,6 +26,17 @@ def without_collecting() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+@contextmanager
+def loading_libraries() -> Iterator[None]:
+    """For a command's heavy imports. They are never searched for garbage, which saves a second at exit.
+
+    The user's code must be loaded later, so that its objects are still finalised.
+    """
+    with without_collecting():
+        yield
+        gc.freeze()
 
 
 def import_object(reference: str) -> Any:

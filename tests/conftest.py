@@ -1,5 +1,6 @@
 """Keeps every test, and every process that one starts, on 127.0.0.1 and out of the real home folder."""
 
+import gc
 import os
 from unittest.mock import patch
 
@@ -14,6 +15,8 @@ os.environ.update(
 )
 for name in ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS", "MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME"):
     os.environ.pop(name, None)
+
+gc.set_threshold(100_000)  # numba and torch.export make objects by the million, in a heap that is large
 
 import pytest  # noqa: E402
 import torch  # noqa: E402

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import mpe2  # noqa: F401  (registers its environments)
 import numpy as np
 import pettingzoo
+import torch
 from gymnasium.spaces import Box, Discrete
 
 from benchmarks.speed import ours
@@ -51,6 +52,7 @@ def bare_joint_moves(env_id: str, seconds: float) -> float:
 
 def sampler(env_id: str, seconds: float) -> float:
     """Adapter, forward passes and rollouts, on PPO's default settings."""
+    torch.set_num_threads(1)
     plan = make_plan(load_config({"env": env_id, "algorithm": "ppo"}))
     source = TrainingSampler(plan, plan.networks(), source=0)
     return steps_per_second(lambda: source.sample().steps, seconds)

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 from rich.table import Table
 
+from sparring.imports import loading_libraries
 from sparring.platform.cli.options import AsJson, Assignments, Greedy, RunName, config_and_policy
 from sparring.platform.cli.output import Output, table
 from sparring.platform.cli.progress import Progress
@@ -44,8 +45,9 @@ def tournament(
     assignments = [word for word in words or [] if _ASSIGNMENT.match(word)]
     config = load_config(folder.config, assignments)
 
-    from sparring.platform.selfplay.tournament import matches, report
-    from sparring.platform.selfplay.tournament.standings import standings
+    with loading_libraries():
+        from sparring.platform.selfplay.tournament import matches, report
+        from sparring.platform.selfplay.tournament.standings import standings
 
     entrants = matches.line_up(
         matches.snapshots_of(folder, snapshots),
@@ -106,13 +108,15 @@ def exploitability(
     output = Output(as_json)
     config, folder = config_and_policy(run, assignments)
     if best_response:
-        from sparring.platform.selfplay.best_response import lower_bound
+        with loading_libraries():
+            from sparring.platform.selfplay.best_response import lower_bound
 
         with Progress() as progress:
             result = lower_bound(config, folder, episodes, progress.show)
     else:
-        from sparring.platform.selfplay.exploitability import exact
-        from sparring.policies.files import load_policy
+        with loading_libraries():
+            from sparring.platform.selfplay.exploitability import exact
+            from sparring.policies.files import load_policy
 
         result = exact(config, load_policy(folder, trust=True).networks)
     bound = "" if result["exact"] else "at least "

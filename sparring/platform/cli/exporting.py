@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 from rich.table import Table
 
+from sparring.imports import loading_libraries
 from sparring.platform.cli.options import AsJson, RunName, check_destination
 from sparring.platform.cli.output import Output, table
 from sparring.platform.runs import locate_policy
@@ -34,8 +35,9 @@ def export(
     to = check_destination(to, ".onnx")
     folder = locate_policy(run).folder
 
-    from sparring.policies.export import Standalone, to_onnx
-    from sparring.policies.files import load_policy
+    with loading_libraries():
+        from sparring.policies.export import Standalone, to_onnx
+        from sparring.policies.files import load_policy
 
     policy = load_policy(folder, trust=True)
     wanted = policy.networks if agent is None else {agent: policy.network_of(agent)}

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from sparring.imports import loading_libraries
 from sparring.platform.cli.options import RunName, Search
 from sparring.platform.runs import locate_policy
 
@@ -28,8 +29,9 @@ def play(
     if isinstance(sys.stdin, io.TextIOWrapper):
         sys.stdin.reconfigure(errors="replace")
 
-    from sparring.platform.playing.match import Match
-    from sparring.policies.files import load_policy
+    with loading_libraries():
+        from sparring.platform.playing.match import Match
+        from sparring.policies.files import load_policy
 
     try:
         Match(load_policy(folder, trust=True, search=search), first, greedy).play()

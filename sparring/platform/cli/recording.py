@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sparring.errors import InputError
+from sparring.imports import loading_libraries
 from sparring.platform.cli.options import (
     Against,
     AsJson,
@@ -55,8 +56,9 @@ def record(
     config, folder = config_and_policy(run, assignments)
     greedy = config.evaluation.greedy if greedy is None else greedy
 
-    from sparring.platform.watchdog import watching
-    from sparring.policies.files import load_policy
+    with loading_libraries():
+        from sparring.platform.watchdog import watching
+        from sparring.policies.files import load_policy
 
     networks = load_policy(folder, trust=True, search=search).networks
     with watching(config):

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from sparring.imports import loading_libraries
 from sparring.platform.cli.options import (
     Against,
     AsJson,
@@ -38,9 +39,10 @@ def evaluate(
     if episodes is not None:
         config = load_config(config, {"evaluation.episodes": episodes})
 
-    from sparring.platform import evaluation
-    from sparring.platform.watchdog import watching
-    from sparring.policies.files import load_policy
+    with loading_libraries():
+        from sparring.platform import evaluation
+        from sparring.platform.watchdog import watching
+        from sparring.policies.files import load_policy
 
     with watching(config):
         result = evaluation.evaluate(

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from sparring.imports import loading_libraries
 from sparring.platform.cli.options import AsJson, Assignments
 from sparring.platform.cli.output import Output, table
 from sparring.platform.config import load_config
@@ -29,7 +30,8 @@ def solve(
     flags = [f"algorithm.{name}={value!r}" for name, value in options.items() if value is not None]
     config = load_config(source, ["algorithm.name=model-based", *(assignments or []), *flags])
 
-    from sparring.platform import solving
+    with loading_libraries():
+        from sparring.platform import solving
 
     solved = solving.solve(config, method)
     names = ["values", "q_values", "policy"] + (

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from sparring.imports import loading_libraries
 from sparring.platform.cli.options import AsJson, Assignments
 from sparring.platform.cli.output import Output, table
 from sparring.platform.sweep.spec import read_sweep
@@ -22,8 +23,9 @@ def sweep(
     """Compare settings over seeds. Run it again to resume."""
     output = Output(as_json)
     wanted = read_sweep(file, assignments or [])
-    from sparring.platform.sweep.results import HEADINGS, in_words
-    from sparring.platform.sweep.session import run_sweep
+    with loading_libraries():
+        from sparring.platform.sweep.results import HEADINGS, in_words
+        from sparring.platform.sweep.session import run_sweep
 
     say = partial(print, file=sys.stderr, flush=True)
     with redirect_stdout(sys.stderr):  # where Ray reports lost workers, and forwards what runs print

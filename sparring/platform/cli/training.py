@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sparring.errors import InputError
+from sparring.imports import loading_libraries
 from sparring.platform.cli.options import AsJson, Assignments, RunName
 from sparring.platform.cli.output import Output, table
 from sparring.platform.cli.progress import Progress, standing
@@ -40,7 +41,8 @@ def train(
     output = Output(as_json)
     config = load_config(*_source_and_assignments(arguments or []))
     with head_start(config):
-        from sparring.platform import training
+        with loading_libraries():
+            from sparring.platform import training
 
         _watch(partial(training.train, config), config, output)
 
@@ -50,7 +52,8 @@ def resume(run: RunName, assignments: Assignments = None, as_json: AsJson = Fals
     output = Output(as_json)
     config = load_config(find_run(run).config, assignments or [])
     with head_start(config):
-        from sparring.platform import training
+        with loading_libraries():
+            from sparring.platform import training
 
         _watch(partial(training.resume, run, assignments or []), config, output)
 
