@@ -44,11 +44,12 @@ def main() -> None:
             return history[-1]["steps"] if history else 0
 
         command = [*SPARRING, "train", *settings, "stop.steps=1e9", "output=run"]
-        driver = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        driver = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
         try:
             wait_for(lambda: time.sleep(1) or steps() >= REPLAY, driver, seconds=900)
             first, filled = resident(psutil.Process(driver.pid)), steps()
-            time.sleep(60 * minutes)
+            end = time.monotonic() + 60 * minutes
+            wait_for(lambda: time.sleep(1) or time.monotonic() > end, driver, seconds=60 * minutes + 60)
             last = resident(psutil.Process(driver.pid))
             print(f"From step {filled:,} to step {steps():,}:")
         finally:

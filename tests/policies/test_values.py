@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pytest
 
+import sparring
 from tests.tasks import Graph, trained
 
 FRESH = {"lambda": 0.7, "batch": 128, "minibatch": 64, "epochs": 2}
@@ -43,6 +44,15 @@ def test_a_truncated_episode_is_valued_from_its_own_last_observation(algorithm):
     env = lambda: Graph(moves, limit=next(limits))  # noqa: E731
     policy = trained(env, {**algorithm, "gamma": 0.5}, 5000)
     assert [policy.value(place) for place in range(3)] == pytest.approx([3.5, 5, 8], abs=0.15)
+
+
+@each({"name": "dqn"}, {"name": "soft-q", "n_step": 2}, {"name": "vdn"}, {"name": "qr-dqn", "atoms": 4})
+def test_values_do_not_run_away_from_what_the_rewards_allow(algorithm):
+    """No return of CartPole passes 100 at this gamma, but each noisy maximum adds to the next."""
+    restless = {"epsilon": 1, "lr": 0.02, "target_every": 2, "steps_per_update": 4, "minibatch": 16}
+    quiet = {"evaluation": {"episodes": 0}, "tracking": False, **SMALL}
+    run = sparring.train(env="CartPole-v1", algorithm=algorithm | restless, stop={"steps": 12_000}, **quiet)
+    assert 20 < max(record["learning"]["agent"].get("value", 0) for record in run.history) < 135
 
 
 @each({"name": "dqn", "n_step": 3}, {"name": "dqn", **FRESH})

@@ -155,7 +155,7 @@ def _choose_for_q(
     return fill(
         settings,
         # Large steps find the values, and small ones then tell apart actions that differ little.
-        lr=[(0.0, 3e-3), (0.4, 4e-4), (1.0, 0.0)],
+        lr=[(0.0, 3e-3), (0.5, 8e-4), (1.0, 0.0)],
         epochs=1,
         minibatch=min(128, affordable),
         temperature=float(f"{0.05 * work.reward or 1e-3:.2g}"),

@@ -62,7 +62,17 @@ class ValueNetwork(Network):
     def outlook_of(self, q: Tensor, prediction: Tensor, policy: Tensor, bonus: Tensor) -> Outlook:
         is_certain = self.temperature == 0 or q.shape[1] == 1
         values, weights = (self.head.select if is_certain else self.head.mixture)(prediction, policy)
-        return Outlook((q * policy).sum(-1) + bonus, values + bonus[:, None], weights)
+        return Outlook((q * policy).sum(-1) + bonus, self.within_range(values) + bonus[:, None], weights)
+
+    def within_range(self, values: Tensor, members: int = 1) -> Tensor:
+        """Later values count only as far as the head's range reaches, so only rewards can widen it.
+
+        Else the maximum's bias, which grows with the range, would widen the range without end.
+        """
+        if self.settings.support != "auto":
+            return values
+        centre, radius = members * self.head.centre, members * self.head.radius
+        return values.maximum(centre - radius).minimum(centre + radius)
 
     def explorers(self, count: int, rng: np.random.Generator, mode: Mode) -> np.ndarray:
         """Which of these decisions are to be made at random."""

@@ -43,6 +43,8 @@ class QTrainer(GradientTrainer):
         self._lowest, self._highest = math.inf, -math.inf
         if settings.support != "auto":
             self._set_range(*(end / self.members for end in settings.support))
+        for head in (skill.head for skill in network.skills):
+            self.expect((head.centre - head.radius).item(), (head.centre + head.radius).item())
         usable = settings.symmetries and not network.memory_size and settings.mixer == "none"
         self._symmetries = [
             (np.array(each.observation), np.array(each.action), np.argsort(each.action))

@@ -115,7 +115,8 @@ class ReplayQObjective(ReplayObjective):
             taken = assessment.q.gather(1, action)[:, 0]
         if settings.mixer != "none":
             value, taken = frozen.mix(torch.stack([outlook.value, taken]), later.seat, state)
-            outlook = Outlook(value, value[:, None], torch.ones_like(value)[:, None])
+            values = frozen.within_range(value, frozen.blueprint.members)[:, None]
+            outlook = Outlook(value, values, torch.ones_like(values))
         if settings.n_step == 1:
             return outlook, None
         is_likely = (2 * policy.gather(1, action)[:, 0] >= policy.amax(1)) | (later.seat < 0)
