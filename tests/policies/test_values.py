@@ -46,7 +46,13 @@ def test_a_truncated_episode_is_valued_from_its_own_last_observation(algorithm):
     assert [policy.value(place) for place in range(3)] == pytest.approx([3.5, 5, 8], abs=0.15)
 
 
-@each({"name": "dqn"}, {"name": "soft-q", "n_step": 2}, {"name": "vdn"}, {"name": "qr-dqn", "atoms": 4})
+@each(
+    {"name": "dqn"},
+    {"name": "soft-q", "n_step": 2},
+    {"name": "vdn"},
+    {"name": "qr-dqn", "atoms": 4},
+    {"name": "dqn", "lambda": 0.3, "batch": 64, "epochs": 4},
+)
 def test_values_do_not_run_away_from_what_the_rewards_allow(algorithm):
     """No return of CartPole passes 100 at this gamma, but each noisy maximum adds to the next."""
     restless = {"epsilon": 1, "lr": 0.02, "target_every": 2, "steps_per_update": 4, "minibatch": 16}

@@ -71,6 +71,10 @@ class QNetwork(ValueNetwork):
     def outlook(self, assessment: Assessment, policy: Tensor, bonus: Tensor) -> Outlook:
         return self.outlook_of(assessment.q, assessment.prediction, policy, bonus)
 
+    def value_within_range(self, value: Tensor) -> Tensor:
+        """For a team's or a lone agent's V, which holds an entropy bonus on top of Q."""
+        return self.within_range(value, self.blueprint.members, self.temperature * self.most_entropy)
+
     def mix(self, q: Tensor, seat: Tensor, state: Tensor) -> Tensor:
         """Members' values [..., row * member] as their teams' [..., row]."""
         members = torch.where(seat >= 0, q, 0.0).unflatten(-1, (len(state), -1))

@@ -64,7 +64,7 @@ class ValueNetwork(Network):
         values, weights = (self.head.select if is_certain else self.head.mixture)(prediction, policy)
         return Outlook((q * policy).sum(-1) + bonus, self.within_range(values) + bonus[:, None], weights)
 
-    def within_range(self, values: Tensor, members: int = 1) -> Tensor:
+    def within_range(self, values: Tensor, members: int = 1, bonus: float = 0.0) -> Tensor:
         """Later values count only as far as the head's range reaches, so only rewards can widen it.
 
         Else the maximum's bias, which grows with the range, would widen the range without end.
@@ -72,7 +72,7 @@ class ValueNetwork(Network):
         if self.settings.support != "auto":
             return values
         centre, radius = members * self.head.centre, members * self.head.radius
-        return values.maximum(centre - radius).minimum(centre + radius)
+        return values.maximum(centre - radius).minimum(centre + radius + members * bonus)
 
     def explorers(self, count: int, rng: np.random.Generator, mode: Mode) -> np.ndarray:
         """Which of these decisions are to be made at random."""

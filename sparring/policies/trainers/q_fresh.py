@@ -56,6 +56,7 @@ class FreshQTrainer(QTrainer, FreshTrainer):
             self._of_teams(table, notes) if self.settings.mixer != "none" else notes[:, 0, :2].T.copy()
         )
         discount, gap = table.sign * np.float32(self.settings.gamma), value - taken
+        value = to_numpy(self.network.value_within_range(*self.network.tensors(value)))
         returns = lambda_returns(table.next, table.reward, discount, value, gap, trace)
         learned = returns[table.ready]
         self.gauges["value"] = float(learned.mean())

@@ -115,7 +115,7 @@ class ReplayQObjective(ReplayObjective):
             taken = assessment.q.gather(1, action)[:, 0]
         if settings.mixer != "none":
             value, taken = frozen.mix(torch.stack([outlook.value, taken]), later.seat, state)
-            values = frozen.within_range(value, frozen.blueprint.members)[:, None]
+            values = frozen.value_within_range(value)[:, None]
             outlook = Outlook(value, values, torch.ones_like(values))
         if settings.n_step == 1:
             return outlook, None
