@@ -7,6 +7,7 @@ from contextlib import closing
 
 import numpy as np
 
+from sparring.envs.builtin.boards import game_with
 from sparring.envs.protocol import BatchedEnv, EnvSpec, Request
 from sparring.errors import InputError
 from sparring.platform.config import Config
@@ -25,7 +26,7 @@ from sparring.policies.networks import Network
 
 EVALUATION = 2**31
 """Joins the seed, so that evaluation never replays the episodes of training."""
-MOST_COMPILED_COPIES, MOST_PYTHON_COPIES = 1024, 8
+MOST_BOARD_COPIES, MOST_COMPILED_COPIES, MOST_PYTHON_COPIES = 8192, 1024, 8
 
 Side = list[tuple[Opponent, list[int]]]
 """Who sits where."""
@@ -57,7 +58,8 @@ def make_evaluation_env(
     env = make(min(episodes, MOST_PYTHON_COPIES))
     if env.spec.vectorised and env.request.copies == MOST_PYTHON_COPIES < episodes:
         env.close()
-        env = make(min(episodes, MOST_COMPILED_COPIES))
+        is_board = any(game_with(group.observation, group.action) for group in env.spec.groups)
+        env = make(min(episodes, MOST_BOARD_COPIES if is_board else MOST_COMPILED_COPIES))
     return env
 
 

@@ -66,6 +66,6 @@ class Sampler:
             for seating in self._seatings:
                 seating.advance(complain)
         for seating in self.others:
-            seating.take()
+            seating.forget()
         decisions = {name: seating.take() for name, seating in self.learners.items()}
         return Rollout(ledger.steps, decisions, ledger.take(), ledger.reward)

@@ -152,6 +152,11 @@ class Seating:
         self.table = self.table.subset(np.arange(self.size), self._room)
         self.origin = np.resize(self.origin, (self._room, self.origin.shape[1]))
 
+    def forget(self) -> None:
+        """Drop the rows that are finished with, once there are enough to repay a new table."""
+        if self.size > self.latest.size:
+            self.take()
+
     def take(self) -> Decisions:
         """The rows so far. Those that still wait for their outcome also start the next table."""
         full = self.table.head(self.size)

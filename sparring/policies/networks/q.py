@@ -103,7 +103,8 @@ class QNetwork(ValueNetwork):
         q, prediction, legal, memory = assessment
         best = only_legal(self.worth(q, prediction), legal).argmax(-1)
         takes_notes = mode == "train" and self.notes_width > 0
-        policy, bonus = self.policy(assessment) if takes_notes or self.temperature > 0 else (q[:, :0], q)
+        draws = mode != "greedy" and self.temperature > 0
+        policy, bonus = self.policy(assessment) if takes_notes or draws else (q[:, :0], q)
         found = [memory, best, policy, torch.ones_like(q, dtype=torch.bool) if legal is None else legal]
         return [*found, q, *self.outlook(assessment, policy, bonus)] if takes_notes else found
 

@@ -24,6 +24,8 @@ MOST_GAMES = 10**8
 GAMES_PER_TASK = 4096
 """Tasks have their own seeds, so the results do not depend on how many runners share them."""
 FEWEST_TASKS = 8
+BLOCK = 5
+"""So many players meet so many others at a time, which gives each a large batch to move in."""
 MOST_THREADS = 4
 
 
@@ -73,7 +75,8 @@ def play_all(config: Config, entrants: Sequence[Entrant], games: int) -> np.ndar
             players, arena.require_sides(config, env.spec, "A tournament")
         ):
             player.cast(env.spec, seats)
-    schedule = arena.alternating(pairs, games)
+    order = np.lexsort((pairs // BLOCK).T)
+    schedule = arena.alternating(pairs[order], games)
     parts = np.array_split(schedule, min(max(len(schedule) // GAMES_PER_TASK, FEWEST_TASKS), len(schedule)))
     tasks = [
         (
@@ -85,7 +88,7 @@ def play_all(config: Config, entrants: Sequence[Entrant], games: int) -> np.ndar
         for number, part in enumerate(parts)
     ]
     returns = _on_runners(config, tasks) if config.resources.runners else [_play(*task) for task in tasks]
-    return arena.by_pair(np.concatenate(returns), games)
+    return arena.by_pair(np.concatenate(returns), games)[order.argsort()]
 
 
 def _play(config: Config, players: arena.Players, pairs: np.ndarray, seed: int) -> np.ndarray:
