@@ -52,7 +52,7 @@ class Network(nn.Module, ABC):
         self.blueprint = blueprint
         self.layout = ActionLayout(blueprint.action)
         self.reader = Reader(blueprint.observation, blueprint.model)
-        self.state_reader = blueprint.state and Reader(blueprint.state, blueprint.model)
+        self.state_reader = Reader(blueprint.state, blueprint.model) if blueprint.state else None
         self.memory_size = int(blueprint.model.hidden[-1]) if blueprint.model.memory == "gru" else 0
         self.knows_seat = blueprint.model.seat and len(blueprint.agents) > 1
         self.register_buffer("placed", torch.empty(0), persistent=False)

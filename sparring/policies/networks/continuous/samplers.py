@@ -110,4 +110,4 @@ def _with_score(target: Target, points: Tensor) -> tuple[Tensor, Tensor]:
     return log_p.detach(), torch.autograd.grad(log_p.sum(), points)[0]
 
 
-SAMPLERS = {"stein": SteinSampler, "gaussian": GaussianSampler}
+SAMPLERS: dict[str, type[Sampler]] = {"stein": SteinSampler, "gaussian": GaussianSampler}
