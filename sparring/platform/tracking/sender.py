@@ -23,7 +23,8 @@ from sparring.platform.tracking.job import Ending, Job
 from sparring.platform.tracking.mirror import Mirror
 from sparring.platform.tracking.store import configure_mlflow, explain
 
-POLL_SECONDS = 2.0
+POLL_SECONDS, RETRY_SECONDS = 5.0, 2.0
+"""Each sending has a fixed cost, and takes it from a training that uses every core."""
 LAST_TRIES = 3
 SLOW_SECONDS = 9.0
 
@@ -81,7 +82,7 @@ def follow(job: Job, trainer: Trainer) -> bool:
     ending = trainer.ending(wait=0)
     while True:
         began = time.monotonic()
-        if follower.send(ending):
+        if sent := follower.send(ending):
             if ending:
                 return True
         elif trainer.ending(wait=0):
@@ -89,7 +90,7 @@ def follow(job: Job, trainer: Trainer) -> bool:
             if not tries_left or time.monotonic() - began > SLOW_SECONDS:
                 return False
             time.sleep(0.3)
-        ending = trainer.ending(POLL_SECONDS)
+        ending = trainer.ending(POLL_SECONDS if sent else RETRY_SECONDS)
 
 
 def _say(warning: str) -> None:
