@@ -61,3 +61,8 @@ def local_ray():
 def pytest_collection_modifyitems(items):
     """Files that take minutes go first, so that no worker is left with one at the end."""
     items.sort(key=lambda item: not item.nodeid.startswith(("tests/test_docs", "tests/platform")))
+
+
+def pytest_sessionfinish():
+    """Commands that ran in this process froze its objects, which ale-py would report as leaks."""
+    gc.unfreeze()
