@@ -94,6 +94,13 @@ def trainings(part: str, seconds: float) -> None:
         print(f"  {name:<32}{timing.steps_per_second:>11,.0f} steps/s; {shares}", flush=True)
 
 
+def _rate_of_command(folder: str, *keys: str) -> float:
+    environment = private_environment(Path(sys.executable).parent, Path(folder))
+    command = [*SPARRING, "train", *keys, "--json"]
+    printed = subprocess.check_output(command, cwd=folder, env=environment, stderr=subprocess.DEVNULL)
+    return json.loads(printed)["steps_per_second"]
+
+
 def ways_in(seconds: float) -> Iterator[tuple[str, float]]:
     """Steps per second as the run reports them."""
     keys = ["env=CartPole-v1", "algorithm=ppo", f"stop.seconds={seconds}", "evaluation.episodes=0"]
@@ -101,18 +108,11 @@ def ways_in(seconds: float) -> Iterator[tuple[str, float]]:
         programs = Path(sys.executable).parent
         environment = private_environment(programs, Path(folder))
 
-        def command(*more: str) -> float:
-            arguments = [*SPARRING, "train", *keys, *more, "--json"]
-            printed = subprocess.check_output(
-                arguments, cwd=folder, env=environment, stderr=subprocess.DEVNULL
-            )
-            return json.loads(printed)["steps_per_second"]
-
-        yield "command", command("tracking=false")
+        yield "command", _rate_of_command(folder, *keys, "tracking=false")
         quiet = {"evaluation": {"episodes": 0}, "tracking": False, "output": f"{folder}/python"}
         run = sparring.train(**POLE, algorithm="ppo", stop={"seconds": seconds}, **quiet)
         yield "Python", run.summary["steps_per_second"]
-        yield "one remote runner", command("tracking=false", "resources.runners=1")
+        yield "one remote runner", _rate_of_command(folder, *keys, "tracking=false", "resources.runners=1")
         (project := Path(folder, "project")).mkdir()
         with ray_head(programs, project, environment) as job:
             job(
@@ -131,11 +131,8 @@ def mlflow_cost(seconds: float, repeats: int = 3) -> None:
         }.items():
             rates: dict[str, list[float]] = {"false": [], "{}": []}
             for tracking in [*rates] * repeats:
-                more = f"stop.seconds={seconds}", "evaluation.episodes=0", f"tracking={tracking}", "--json"
-                printed = subprocess.check_output(
-                    [*SPARRING, "train", *keys, *more], cwd=folder, stderr=subprocess.DEVNULL
-                )
-                rates[tracking].append(json.loads(printed)["steps_per_second"])
+                more = f"stop.seconds={seconds}", "evaluation.episodes=0", f"tracking={tracking}"
+                rates[tracking].append(_rate_of_command(folder, *keys, *more))
             off, on = (
                 f"{median(each):,.0f} ({min(each):,.0f} to {max(each):,.0f})" for each in rates.values()
             )
