@@ -36,6 +36,9 @@ class ObservationLayout:
         self.floats, self.bytes = filled[False], filled[True]
         self.dtype = np.dtype(np.uint8 if self.bytes else np.float32)
         self.width = 4 * self.floats + self.bytes if self.bytes else self.floats
+        # An array of this shape and dtype can be copied in unchecked.
+        self._shape = space.shape if space.kind == "Box" else None
+        self._dtype = np.dtype(space.dtype)
 
     def empty(self, *lead: int) -> np.ndarray:
         return np.zeros((*lead, self.width), self.dtype)
@@ -45,6 +48,19 @@ class ObservationLayout:
         if not self.bytes:
             return rows, rows[..., :0].view(np.uint8)
         return rows[..., : 4 * self.floats].view(np.float32), rows[..., 4 * self.floats :]
+
+    def write(self, observation: Any, row: np.ndarray) -> None:
+        """`pack` for one observation, and quicker for the usual kinds."""
+        if (
+            type(observation) is np.ndarray
+            and observation.shape == self._shape
+            and (not self.bytes or observation.dtype == self._dtype)
+        ):
+            row[:] = observation.ravel()
+        elif self.space.kind == "Discrete" and isinstance(observation, int | np.integer):
+            row[0] = int(observation) - self.space.low[0]
+        else:
+            self.pack(observation, row)
 
     def pack(self, observation: Any, out: np.ndarray) -> None:
         """Write an observation into `out`. With leading axes on `out`, every leaf has them too."""
