@@ -11,7 +11,7 @@ from sparring.policies.blueprint import Blueprint
 from sparring.policies.networks import Network, build_network
 from sparring.policies.policy import Policy
 
-FORMAT = 1
+FORMAT = 2
 DESCRIPTION, WEIGHTS = "policy.json", "policy.safetensors"
 
 
