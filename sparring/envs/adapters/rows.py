@@ -61,26 +61,11 @@ class GroupCodec:
         self.observations, self.actions = ObservationLayout(group.observation), ActionLayout(group.action)
         self._mask_source = group.mask
         self._could_be_masked = self.actions.mask_width > 0
-        # An array of this shape and dtype can be copied in unchecked.
-        plain = group.observation.kind == "Box"
-        self._shape = group.observation.shape if plain else None
-        self._dtype = np.dtype(group.observation.dtype)
-        self._any_dtype = not self.observations.bytes
-        self._start = group.observation.low[0] if group.observation.kind == "Discrete" else None
 
     def write(self, observation: Any, info: Any, row: np.ndarray, mask: np.ndarray) -> None:
-        if (
-            type(observation) is np.ndarray
-            and observation.shape == self._shape
-            and (self._any_dtype or observation.dtype == self._dtype)
-        ):
-            row[:] = observation.ravel()
-        elif self._start is not None and isinstance(observation, int | np.integer):
-            row[0] = int(observation) - self._start
-        elif observation is None:
+        if observation is None:
             raise ValueError("it must act, but has no observation")
-        else:
-            self.observations.pack(observation, row)
+        self.observations.write(observation, row)
         if self._mask_source:
             given = (observation if self._mask_source == "observation" else info or {}).get(MASK_KEY)
             if type(given) is np.ndarray and given.shape == mask.shape and given.dtype != object:
