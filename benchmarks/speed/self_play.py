@@ -38,7 +38,7 @@ def tournament(seconds: float) -> float:
     entrants = [Entrant(str(number), Trained(plan.networks())) for number in range(SNAPSHOTS)]
     play_all(plan.config, entrants[:2], 2)  # compiles
     began = time.perf_counter()
-    returns = play_all(plan.config, entrants, GAMES_A_PAIR)
+    returns, _ = play_all(plan.config, entrants, GAMES_A_PAIR)
     return returns[..., 0].size / (time.perf_counter() - began)
 
 

@@ -17,7 +17,7 @@ from gymnasium.error import DependencyNotInstalled
 from sparring.envs.protocol import BatchedEnv, Frame
 from sparring.errors import InputError
 from sparring.platform.config import Config
-from sparring.platform.evaluation import EVALUATION, make_evaluation_env, sampler_for, sides_of
+from sparring.platform.evaluation import EVALUATION, Cutoff, make_evaluation_env, sampler_for, sides_of
 from sparring.platform.gif import to_gif, to_image
 from sparring.platform.sampling import Sampler
 from sparring.platform.sampling.opponents import Reference, Trained
@@ -43,6 +43,8 @@ class Film:
     frames: int
     episodes: int
     """Those that it shows to their end."""
+    cut: int
+    """Those that it shows only the start of."""
     seconds: float
 
 
@@ -59,7 +61,7 @@ def film(
     """It is cut short at `most_frames`, or once playing has taken `patience` seconds."""
     own = Trained(networks, "greedy" if greedy else "sample")
     rng = np.random.default_rng([config.seed, EVALUATION])
-    images, durations, ended = [], [], 0
+    images, durations, ended, whole = [], [], 0, 0
     with (
         patch.dict(os.environ, NO_WINDOW),
         warnings.catch_warnings(action="ignore"),
@@ -67,15 +69,16 @@ def film(
     ):
         sampler = sampler_for(config, env, sides_of(config, env.spec, own, against)[0], rng)
         frame_ms, deadline = _frame_ms(env), None
-        for frame, is_last in _frames(sampler, config.evaluation.max_steps):
+        for frame, is_last in _frames(sampler, Cutoff(config).limit(env)):
             deadline = deadline or time.monotonic() + patience  # the first frame loads the renderer
             images.append(to_image(frame))
             durations.append(frame_ms + PAUSE_MS * is_last)
-            ended += is_last
+            ended, whole = ended + is_last, whole + bool(is_last and env.done[0])
             enough = is_last and (ended == episodes if episodes else sum(durations) >= ENOUGH_MS)
             if enough or len(images) == most_frames or time.monotonic() > deadline:
                 break
-    return Film(to_gif(images, durations), len(images), ended, sum(durations) / 1000)
+    cut = ended - whole + (not is_last)
+    return Film(to_gif(images, durations), len(images), whole, cut, sum(durations) / 1000)
 
 
 def _frames(sampler: Sampler, max_steps: int) -> Iterator[tuple[Frame, bool]]:

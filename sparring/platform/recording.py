@@ -14,7 +14,7 @@ import numpy as np
 from sparring.envs.protocol import BatchedEnv
 from sparring.errors import InputError
 from sparring.platform.config import Config
-from sparring.platform.evaluation import EVALUATION, make_evaluation_env
+from sparring.platform.evaluation import EVALUATION, Cutoff, make_evaluation_env
 from sparring.platform.planning.lineup import fixed_seats
 from sparring.platform.runs.storage import write_atomically
 from sparring.platform.sampling import Sampler
@@ -72,14 +72,18 @@ def record(
             np.random.default_rng([config.seed, EVALUATION]),
         )
         by_group: dict[int, list[Columns]] = {}
-        size = 0
-        for group, columns in _play(sampler, episodes, config.evaluation.max_steps):
+        size, cutoff = 0, Cutoff(config)
+        for group, columns in _play(sampler, episodes, cutoff):
             by_group.setdefault(group, []).append(columns)
             if (size := size + sum(column.nbytes for column in columns.values())) > MOST_BYTES:
-                raise InputError(f"These episodes take over {MOST_BYTES >> 30} GiB. Record fewer.")
+                raise InputError(
+                    f"These episodes take over {MOST_BYTES >> 30} GiB. "
+                    "Record fewer, or set evaluation.max_steps."
+                )
+        limit = cutoff.limit(env)
 
     arrays: Columns = {}
-    recordings = {group: _in_order(env, parts) for group, parts in by_group.items()}
+    recordings = {group: _in_order(env, parts, limit) for group, parts in by_group.items()}
     for index, recording in recordings.items():
         prefix, spaces = f"{index}." if len(recordings) > 1 else "", spec.groups[index]
         arrays |= {
@@ -93,27 +97,32 @@ def record(
         for agent in np.unique(each.agents)
     }
     decisions = sum(len(each.rewards) for each in recordings.values())
-    return {"file": str(path), "episodes": episodes, "decisions": decisions, "return": returns}
+    return {
+        "file": str(path),
+        "episodes": episodes,
+        "cut": cutoff.count,
+        "decisions": decisions,
+        "return": returns,
+    }
 
 
-def _play(sampler: Sampler, episodes: int, max_steps: int) -> Iterator[tuple[int, Columns]]:
+def _play(sampler: Sampler, episodes: int, cutoff: Cutoff) -> Iterator[tuple[int, Columns]]:
     """Decisions as their outcomes become known. Each copy plays one episode for each reset."""
     copies = sampler.env.request.copies
     for first in range(0, episodes, copies):
         sampler.reset()
-        wanted = np.arange(copies) < episodes - first
-        for _ in range(max_steps):
-            rollout = sampler.sample(1)
+        for step, rollout, playing in cutoff.steps(sampler, episodes - first):
             for name, table in rollout.decisions.items():
                 seating = sampler.learners[name]
                 copy, chain = np.divmod(table.chain, len(seating.chains.seats))
-                rows = np.flatnonzero(table.ready & wanted[copy])
+                rows = np.flatnonzero(table.ready & playing[copy])
                 columns = {name: table.take(name, rows)[:, 0] for name in ("observation", "mask", "action")}
                 yield (
                     seating.group,
                     columns
                     | {
                         "episode": first + copy[rows],
+                        "step": np.full(len(rows), step),
                         "seat": seating.chains.seats[chain[rows], 0],
                         "reward": table.reward[rows],
                         "terminated": table.next[rows] == END,
@@ -122,16 +131,14 @@ def _play(sampler: Sampler, episodes: int, max_steps: int) -> Iterator[tuple[int
                         "successor": table.observation[np.maximum(table.next[rows], 0), 0],
                     },
                 )
-            wanted[rollout.episodes.copies] = False
-            if not wanted.any():
-                break
 
 
-def _in_order(env: BatchedEnv, parts: list[Columns]) -> Recording:
+def _in_order(env: BatchedEnv, parts: list[Columns], limit: int) -> Recording:
     """By episode, then by seat, then by time. An episode that ran out of steps counts as truncated."""
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     run = columns["episode"] * len(env.spec.agents) + columns["seat"]
     order = run.argsort(stable=True)
+    order = order[columns["step"][order] <= limit]
     columns = {name: column[order] for name, column in columns.items()}
     truncated = (columns["truncated"] | (np.diff(run[order], append=-1) != 0)) & ~columns["terminated"]
     return Recording(

@@ -54,8 +54,8 @@ def tournament(
         [word for word in words or [] if word not in assignments],
         config.evaluation.greedy if greedy is None else greedy,
     )
-    returns = matches.play_all(config, entrants, games + games % 2)  # each side equally often
-    result = standings([entrant.name for entrant in entrants], returns)
+    returns, cut = matches.play_all(config, entrants, games + games % 2)  # each side equally often
+    result = standings([entrant.name for entrant in entrants], returns) | {"cut": cut}
     report.publish(config, folder, entrants, result)
     ratings, intervals = result["ratings"], result["rating_intervals"]
     rows = [
@@ -68,12 +68,17 @@ def tournament(
         )
         for index, (name, share) in enumerate(result["nash"].items(), 1)
     ]
+    notes = [
+        result["verdict"],
+        cut and f"{cut:,} games were cut off before their end.",
+        f"Intervals and pictures: {folder.path}/{report.FOLDER}",
+    ]
     output.result(
         result,
         table(rows, ["", "player", "rating", "95% interval", "Nash share"]),
         _grid(result, "score", "{:.2f}".format),
         _grid(result, "return", number),
-        table([(result["verdict"],), (f"Intervals and pictures: {folder.path}/{report.FOLDER}",)]),
+        table((line,) for line in notes if line),
     )
 
 

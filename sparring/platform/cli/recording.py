@@ -87,9 +87,12 @@ def _to_watch(
     ]
     if made.frames == MOST_FRAMES:
         overview.append(("cut short", f"a GIF holds at most {MOST_FRAMES:,} frames"))
+    elif made.cut:
+        overview.append(("cut off", f"{made.cut:,} episodes, at evaluation.max_steps"))
     return {
         "file": str(to),
         "episodes": made.episodes,
+        "cut": made.cut,
         "frames": made.frames,
         "seconds": made.seconds,
     }, overview
@@ -103,5 +106,6 @@ def _to_imitate(
     result = recording.record(config, networks, to, episodes, greedy)
     return result, [
         ("recorded", f"{result['decisions']:,} decisions in {episodes:,} episodes"),
+        *([("cut off", f"{result['cut']:,} of them, before their end")] if result["cut"] else []),
         ("return", by_agent(result["return"])),
     ]

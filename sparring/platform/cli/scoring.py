@@ -54,8 +54,11 @@ def evaluate(
             seed=config.seed,
         )
     overview = [("episodes", f"{result['episodes']:,}")]
+    if result["cut"]:
+        overview.append(("cut off", f"{result['cut']:,} of them, before their end"))
     if against:
         overview.append((f"against {against}", score_line(result)))
+    overview += [(name, number(mean)) for name, mean in result["metrics"].items()]
     returns = [
         (agent, number(mean), interval(result["interval"].get(agent)))
         for agent, mean in (result["return"] or {}).items()

@@ -1,9 +1,9 @@
 """Measuring policies by playing them."""
 
+from sparring.platform.evaluation.cutoff import Cutoff
 from sparring.platform.evaluation.games import (
     EVALUATION,
     check,
-    first_episodes,
     make_evaluation_env,
     sampler_for,
     sides_of,
@@ -12,9 +12,9 @@ from sparring.platform.evaluation.scores import evaluate
 
 __all__ = [
     "EVALUATION",
+    "Cutoff",
     "check",
     "evaluate",
-    "first_episodes",
     "make_evaluation_env",
     "sampler_for",
     "sides_of",

@@ -11,6 +11,7 @@ from sparring.envs.builtin.boards import game_with
 from sparring.envs.protocol import BatchedEnv, EnvSpec, Request
 from sparring.errors import InputError
 from sparring.platform.config import Config
+from sparring.platform.evaluation.cutoff import Cutoff
 from sparring.platform.planning import lineup
 from sparring.platform.planning.stages import make_stage
 from sparring.platform.sampling import Episodes, Sampler
@@ -96,23 +97,10 @@ def sampler_for(config: Config, env: BatchedEnv, side: Side, rng: np.random.Gene
 
 
 def play_episodes(
-    config: Config, env: BatchedEnv, side: Side, episodes: int, rng: np.random.Generator
+    config: Config, env: BatchedEnv, side: Side, episodes: int, rng: np.random.Generator, cutoff: Cutoff
 ) -> Iterator[Episodes]:
     sampler = sampler_for(config, env, side, rng)
     for start in range(0, episodes, env.request.copies):
         if start:
             sampler.reset()
-        yield from first_episodes(sampler, episodes - start, config.evaluation.max_steps)
-
-
-def first_episodes(sampler: Sampler, copies: int, max_steps: int) -> Iterator[Episodes]:
-    """One episode from each of so many copies: counting the first to end would favour short ones."""
-    wanted = np.arange(sampler.env.request.copies) < copies
-    for _ in range(max_steps):
-        ended = sampler.sample(1).episodes
-        if len(ended.copies):
-            yield Episodes(*(column[wanted[ended.copies]] for column in ended))
-            wanted[ended.copies] = False
-            if not wanted.any():
-                break
-    yield Episodes(*(column[wanted] for column in sampler.ledger.unfinished()))
+        yield from cutoff.first_episodes(sampler, episodes - start)

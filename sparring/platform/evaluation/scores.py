@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sparring.platform.config import Config
+from sparring.platform.evaluation.cutoff import Cutoff
 from sparring.platform.evaluation.games import EVALUATION, make_evaluation_env, play_episodes, sides_of
 from sparring.platform.intervals import mean_interval, score_interval
 from sparring.platform.planning import lineup
@@ -28,16 +29,19 @@ def evaluate(
     greedy: bool,
     seed: int = 0,
     stage: int | None = None,
+    cutoff: Cutoff | None = None,
 ) -> dict[str, Any]:
     """With an opponent, the measured teams take turns, and it plays every other seat."""
     own, rng = Trained(networks, "greedy" if greedy else "sample"), np.random.default_rng([seed, EVALUATION])
+    cutoff = cutoff or Cutoff(config)
+    cut_before = cutoff.count
     with closing(make_evaluation_env(config, stage, episodes, seed)) as env:
         agents, teams = env.spec.agents, lineup.scoring_teams(config, env.spec)
         sides = sides_of(config, env.spec, own, against)
         played, outcomes = [], []
         for index, side in enumerate(sides):
             if count := len(range(index, episodes, len(sides))):
-                part = _join(list(play_episodes(config, env, side, count, rng)))
+                part = _join(list(play_episodes(config, env, side, count, rng, cutoff)))
                 if against is not None:
                     outcomes.append(_outcomes(part.returns, side[0][1], teams))
                     # An agent's return is the measured policy's in that seat, unless it never sits there.
@@ -50,6 +54,7 @@ def evaluate(
     }
     result = {
         "episodes": episodes,
+        "cut": cutoff.count - cut_before,
         "return": {agent: float(values.mean()) for agent, values in by_agent.items()},
         "interval": {agent: mean_interval(values) for agent, values in by_agent.items()},
         "episode_length": float(lengths.mean()),

@@ -10,7 +10,7 @@ import numpy as np
 from sparring.envs.protocol import BatchedEnv, EnvSpec
 from sparring.errors import InputError
 from sparring.platform.config import Config
-from sparring.platform.evaluation import first_episodes, make_evaluation_env
+from sparring.platform.evaluation import Cutoff, make_evaluation_env
 from sparring.platform.planning import lineup
 from sparring.platform.sampling import Sampler
 from sparring.platform.sampling.opponents import Opponent, fixed_players
@@ -21,13 +21,18 @@ NO_GAME = -1
 
 
 def play(
-    config: Config, players: Players, pairs: np.ndarray, seed: int, stage: int | None = None
+    config: Config,
+    players: Players,
+    pairs: np.ndarray,
+    seed: int,
+    stage: int | None = None,
+    cutoff: Cutoff | None = None,
 ) -> np.ndarray:
     """One game for each pair, [game, side] indices of players. Returns each side's mean return."""
-    rng = np.random.default_rng(seed)
+    rng, cutoff = np.random.default_rng(seed), cutoff or Cutoff(config)
     with closing(make_evaluation_env(config, stage, len(pairs), seed)) as env:
         waves = np.split(pairs, range(env.request.copies, len(pairs), env.request.copies))
-        return np.concatenate([_play_wave(config, env, players, wave, rng) for wave in waves])
+        return np.concatenate([_play_wave(config, env, players, wave, rng, cutoff) for wave in waves])
 
 
 def alternating(pairs: np.ndarray, games: int) -> np.ndarray:
@@ -58,7 +63,12 @@ def _swap_odd_games(table: np.ndarray) -> np.ndarray:
 
 
 def _play_wave(
-    config: Config, env: BatchedEnv, players: Players, pairs: np.ndarray, rng: np.random.Generator
+    config: Config,
+    env: BatchedEnv,
+    players: Players,
+    pairs: np.ndarray,
+    rng: np.random.Generator,
+    cutoff: Cutoff,
 ) -> np.ndarray:
     sides = require_sides(config, env.spec, "A match")
     cast = np.full(env.acting.shape, NO_GAME)
@@ -78,6 +88,6 @@ def _play_wave(
 
     sampler = Sampler(env, {}, seatings, list(config.metrics.values()), rng, retire)
     returns = np.empty((len(pairs), 2))
-    for episodes in first_episodes(sampler, len(pairs), config.evaluation.max_steps):
+    for episodes in cutoff.first_episodes(sampler, len(pairs)):
         returns[episodes.copies] = lineup.side_returns(episodes.returns, sides)
     return returns

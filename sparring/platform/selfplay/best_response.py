@@ -13,7 +13,7 @@ from typing import Any
 from sparring.errors import InputError
 from sparring.platform import training
 from sparring.platform.config import Config, PolicyEntry
-from sparring.platform.evaluation import evaluate, make_evaluation_env
+from sparring.platform.evaluation import Cutoff, evaluate, make_evaluation_env
 from sparring.platform.planning import lineup
 from sparring.platform.planning.stages import arguments_at
 from sparring.platform.sampling.opponents import load_networks
@@ -38,10 +38,18 @@ def lower_bound(
     assigned = lineup.assign(config, lineup.spaces_by_agent([spec]))
 
     episodes = episodes or (COMPILED_EPISODES if spec.vectorised else PYTHON_EPISODES)
+    cutoff = Cutoff(config)
 
     def play(config: Config, policy: str, greedy: bool) -> Result:
         with watching(config):
-            return evaluate(config, load_networks(policy), episodes=episodes, greedy=greedy, seed=config.seed)
+            return evaluate(
+                config,
+                load_networks(policy),
+                episodes=episodes,
+                greedy=greedy,
+                seed=config.seed,
+                cutoff=cutoff,
+            )
 
     own, returns, responses, doubts = play(config, str(policy), False), {}, {}, []
     for team in filter(None, teams):
@@ -51,7 +59,10 @@ def lower_bound(
         name = ", ".join(team)
         (returns[name], doubt), (responses[name], other_doubt) = _mean(own, team), _mean(earned, team)
         doubts += [doubt, other_doubt]
-    return summary(returns, responses, doubt=math.hypot(*doubts)) | {"episodes": episodes}
+    return summary(returns, responses, doubt=math.hypot(*doubts)) | {
+        "episodes": episodes,
+        "cut": cutoff.count,
+    }
 
 
 def _mean(result: Result, team: list[str]) -> tuple[float, float]:

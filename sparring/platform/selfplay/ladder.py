@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from sparring.platform.config import Config
+from sparring.platform.evaluation import Cutoff
 from sparring.platform.sampling.opponents import Opponent, Trained, seed_for
 from sparring.platform.selfplay import arena
 from sparring.platform.selfplay.pool import Snapshot
@@ -22,8 +23,8 @@ Result = tuple[str, str, float, int]
 
 
 class Ladder:
-    def __init__(self, config: Config, results: Sequence[Result] = ()) -> None:
-        self.config, self.results = config, list(results)
+    def __init__(self, config: Config, cutoff: Cutoff, results: Sequence[Result] = ()) -> None:
+        self.config, self.cutoff, self.results = config, cutoff, list(results)
 
     def rate(
         self, new: Snapshot, earlier: Sequence[Snapshot], yardsticks: Mapping[str, float], stage: int
@@ -43,7 +44,7 @@ class Ladder:
             games = episodes + episodes % 2
             pairs = arena.alternating(np.array([(0, 1 + index) for index in range(len(rivals))]), games)
             seed = seed_for(config.seed, new.steps)
-            returns = arena.play(config, [player(new), *rivals.values()], pairs, seed, stage)
+            returns = arena.play(config, [player(new), *rivals.values()], pairs, seed, stage, self.cutoff)
             scores = arena.points(arena.by_pair(returns, games)).mean(1).tolist()
             self.results += [(name, other, score, games) for other, score in zip(rivals, scores, strict=True)]
         return self._ratings()[name]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from sparring.platform.evaluation import Cutoff
 from sparring.platform.plan import Plan
 from sparring.platform.planning import lineup
 from sparring.platform.runs.checkpoints import BEST, SNAPSHOTS
@@ -29,7 +30,8 @@ class League:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.config = plan, plan.config
         config, spec = plan.config, plan.env
-        self.pool, self.ladder = Pool(), Ladder(config)
+        self.cutoff = Cutoff(config)
+        self.pool, self.ladder = Pool(), Ladder(config, self.cutoff)
         self.picker = build_picker(config)
         self._has_sides = lineup.two_sides(config, spec) is not None
         # Agents that nobody has put in teams may just as well cooperate.
@@ -112,7 +114,7 @@ class League:
         }
         self.kept = {folder: saved.pop(folder) for folder in (BEST, RATED) if folder in saved}
         self.pool = Pool({snapshot.steps: snapshot for snapshot in saved.values()})
-        self.ladder = Ladder(self.config, data["results"])
+        self.ladder = Ladder(self.config, self.cutoff, data["results"])
         self._period, self._best_merit = data["period"], data["best_merit"]
         if self.picker and kind in data["pickers"]:
             self.picker.load_state(data["pickers"][kind])

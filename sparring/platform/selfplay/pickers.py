@@ -9,6 +9,7 @@ import numpy as np
 from sparring.errors import InputError
 from sparring.imports import import_subclass
 from sparring.platform.config import Config
+from sparring.platform.evaluation import Cutoff
 from sparring.platform.sampling.opponents import seed_for
 from sparring.platform.selfplay import arena
 from sparring.platform.selfplay.pool import Pool
@@ -89,6 +90,7 @@ class Nash(Picker):
         self._table = np.empty((0, 0))
         """The first side's lead, by the contender that plays it and the one that plays the second."""
         self._mixtures = np.empty((2, 0))
+        self._cutoff = Cutoff(config)
 
     def weights(self, pool: Pool, side: int) -> np.ndarray:
         shares = dict(zip(self._contenders, self._mixtures[side], strict=True))
@@ -105,7 +107,12 @@ class Nash(Picker):
         pairs = np.array([(last, last), *(pair for i in range(last) for pair in ((last, i), (i, last)))])
         players = [pool[steps].player for steps in self._contenders]
         returns = arena.play(
-            self.config, players, pairs.repeat(games, 0), seed_for(self.config.seed, newest), stage
+            self.config,
+            players,
+            pairs.repeat(games, 0),
+            seed_for(self.config.seed, newest),
+            stage,
+            self._cutoff,
         )
         self._table[*pairs.T] = (returns[:, 0] - returns[:, 1]).reshape(-1, games).mean(1)
         self._solve()

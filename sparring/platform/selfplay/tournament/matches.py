@@ -11,7 +11,8 @@ import numpy as np
 
 from sparring.errors import InputError
 from sparring.platform.config import Config
-from sparring.platform.evaluation import make_evaluation_env
+from sparring.platform.config.credentials import without_credentials
+from sparring.platform.evaluation import Cutoff, make_evaluation_env
 from sparring.platform.planning.threads import free_threads, torch_threads
 from sparring.platform.runs import RunFolder
 from sparring.platform.sampling.opponents import Opponent, Trained, find_opponent, seed_for
@@ -52,7 +53,11 @@ def line_up(snapshots: Sequence[Entrant], opponents: Sequence[str], greedy: bool
     """Random play, which the ratings are measured from, comes first. It joins any field of snapshots."""
     names = dict.fromkeys(RANDOM if name.lower() == RANDOM else name for name in opponents)
     first = [Entrant(RANDOM, Opponent())] if snapshots or RANDOM in names else []
-    entrants = [*first, *snapshots, *(Entrant(name, find_opponent(name)) for name in names if name != RANDOM)]
+    entrants = [
+        *first,
+        *snapshots,
+        *(Entrant(without_credentials(name), find_opponent(name)) for name in names if name != RANDOM),
+    ]
     if len(entrants) < 2:
         raise InputError("A tournament needs two players. Name more opponents, or allow --snapshots.")
     for entrant in entrants:
@@ -65,8 +70,8 @@ def pairs_of(count: int) -> np.ndarray:
     return np.array(list(itertools.combinations(range(count), 2)))
 
 
-def play_all(config: Config, entrants: Sequence[Entrant], games: int) -> np.ndarray:
-    """The returns in each pairing, as [pair, game, player of the pair]."""
+def play_all(config: Config, entrants: Sequence[Entrant], games: int) -> tuple[np.ndarray, int]:
+    """The returns in each pairing, as [pair, game, player of the pair], and how many games were cut off."""
     pairs, players = pairs_of(len(entrants)), [entrant.player for entrant in entrants]
     if len(pairs) * games > MOST_GAMES:
         raise InputError(f"That is {len(pairs) * games:,} games, and the limit is {MOST_GAMES:,}.")
@@ -78,25 +83,31 @@ def play_all(config: Config, entrants: Sequence[Entrant], games: int) -> np.ndar
     order = np.lexsort((pairs // BLOCK).T)
     schedule = arena.alternating(pairs[order], games)
     parts = np.array_split(schedule, min(max(len(schedule) // GAMES_PER_TASK, FEWEST_TASKS), len(schedule)))
+    cutoff = Cutoff(config)
     tasks = [
         (
             config,
             {index: players[index] for index in np.unique(part).tolist()},
             part,
             seed_for(config.seed, number),
+            cutoff,
         )
         for number, part in enumerate(parts)
     ]
-    returns = _on_runners(config, tasks) if config.resources.runners else [_play(*task) for task in tasks]
-    return arena.by_pair(np.concatenate(returns), games)[order.argsort()]
+    played = _on_runners(config, tasks) if config.resources.runners else [_play(*task) for task in tasks]
+    returns, cut = zip(*played, strict=True)
+    return arena.by_pair(np.concatenate(returns), games)[order.argsort()], sum(cut)
 
 
-def _play(config: Config, players: arena.Players, pairs: np.ndarray, seed: int) -> np.ndarray:
+def _play(
+    config: Config, players: arena.Players, pairs: np.ndarray, seed: int, cutoff: Cutoff
+) -> tuple[np.ndarray, int]:
+    cut_before = cutoff.count
     with torch_threads(free_threads(MOST_THREADS)), watching(config):
-        return arena.play(config, players, pairs, seed)
+        return arena.play(config, players, pairs, seed, cutoff=cutoff), cutoff.count - cut_before
 
 
-def _on_runners(config: Config, tasks: Sequence[tuple[Any, ...]]) -> list[np.ndarray]:
+def _on_runners(config: Config, tasks: Sequence[tuple[Any, ...]]) -> list[tuple[np.ndarray, int]]:
     import ray
 
     from sparring.platform import cluster
