@@ -5,14 +5,14 @@ from __future__ import annotations
 import time
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from sparring.envs.adapters.batch import CopyBatch
-from sparring.envs.adapters.copy import Breach
+from sparring.envs.adapters.copy import Breach, EnvWarning
 from sparring.envs.adapters.vector import VectorBatch
 from sparring.envs.catalog import Env, make_env
 from sparring.envs.factories import Wrapper
@@ -51,13 +51,11 @@ def check_env(env: Env, env_args: Mapping[str, Any], wrappers: Sequence[Wrapper]
     """An InputError, or an exception in the environment's own code, passes through."""
     report = Report()
 
-    def make() -> BatchedEnv:
-        return make_env(env, env_args, Request(state=True), wrappers)
+    def make(copies: int = 1) -> BatchedEnv:
+        return make_env(env, env_args, Request(copies, state=True), wrappers)
 
     try:
-        # What the adapters would warn of goes into the report.
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="sparring")
+        with _warnings_into(report.breaches):
             with closing(make()) as batch:
                 report.spec, report.api = batch.spec, _api(batch)
                 _play(batch, report)
@@ -65,10 +63,41 @@ def check_env(env: Env, env_args: Mapping[str, Any], wrappers: Sequence[Wrapper]
             playable = not any(breach.fatal for breach in report.breaches)
             if playable and _trace(make(), steps) != _trace(make(), steps):
                 report.breaches.append(IGNORES_SEED)
+            elif playable and report.api != "batched":
+                _start_many_episodes(make(copies=2))
     except EnvError as error:
         fix = "Return what the API and the spaces promise; training would stop here."
         report.breaches.append(Breach(str(error), fix, fatal=True))
+    report.breaches = list(dict.fromkeys(report.breaches))
     return report
+
+
+@contextmanager
+def _warnings_into(breaches: list[Breach]) -> Iterator[None]:
+    """What the adapters would warn of goes into the report."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="sparring")
+        warnings.simplefilter("always", EnvWarning)
+        show = warnings.showwarning
+
+        def keep(message: Any, *others: Any, **named: Any) -> None:
+            if isinstance(message, EnvWarning):
+                breaches.append(message.args[0])
+            else:
+                show(message, *others, **named)
+
+        warnings.showwarning = keep
+        yield
+
+
+def _start_many_episodes(batch: BatchedEnv) -> None:
+    """The adapters then warn if the copies' seeds have no effect."""
+    deadline = time.monotonic() + MOST_SECONDS / 3
+    with closing(batch):
+        while isinstance(batch, CopyBatch | VectorBatch) and batch.lockstep.watching:
+            batch.reset()
+            if time.monotonic() > deadline:
+                break
 
 
 def _api(batch: BatchedEnv) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
@@ -13,6 +13,7 @@ import numpy as np
 from sparring.envs.spaces import ActionLayout, ObservationLayout, Space
 
 MASK_KEY = "action_mask"
+MaskSource = Literal["observation", "info", "method"]
 GOAL_KEYS = ("achieved_goal", "desired_goal")
 Frame = np.ndarray | str
 """A picture, [height, width, colour], or text."""
@@ -25,7 +26,9 @@ class Group:
     seats: tuple[int, ...]
     observation: Space
     action: Space
-    mask: Literal["observation", "info"] | None = None
+    mask: MaskSource | None = None
+    mask_by_key: bool = field(default=False, compare=False)
+    """The environment gives its masks as dicts, so their order does not matter."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,8 @@ class EnvSpec:
     """OpenSpiel's name of the game, if it is small enough to have been walked."""
     metrics: tuple[tuple[str, str], ...] = ()
     """Numbers that it reports and every run should follow, each with how it is reduced over an episode."""
+    own_actions: tuple[Space, ...] = ()
+    """By seat, if any action has several parts: its space with the keys in the environment's own order."""
 
     @cached_property
     def _places(self) -> dict[int, tuple[int, int]]:
@@ -70,6 +75,15 @@ class EnvSpec:
     def group_of(self, seat: int) -> Group:
         return self.groups[self._places[seat][0]]
 
+    def actions_of(self, seat: int) -> ActionLayout:
+        return ActionLayout(self.group_of(seat).action, self.own_actions[seat] if self.own_actions else None)
+
+    def own_actions_of(self, agents: Sequence[str]) -> tuple[Space, ...]:
+        """For a policy that plays these agents. One that is absent here is taken to be like another."""
+        known = dict(zip(self.agents, self.own_actions, strict=False))
+        present = [known[agent] for agent in agents if agent in known]
+        return tuple(known.get(agent, present[0]) for agent in agents) if present else ()
+
 
 @dataclass(frozen=True)
 class Request:
@@ -81,7 +95,7 @@ class Request:
     state: bool = False
     """Keep the global state up to date, if there is one."""
     metrics: tuple[str, ...] = ()
-    """Keys to pick from `info`."""
+    """Keys to pick from `info`, with dots between those of nested dicts."""
     openings: tuple[int, int] = (0, 0)
     """Each episode starts after a number of random legal moves, drawn from this inclusive range."""
     render: bool = False
@@ -159,6 +173,10 @@ class BatchedEnv(ABC):
         """Write each copy's number into `info`, if it was asked for."""
         if key in self.request.metrics:
             self.info[:, self.request.metrics.index(key)] = values
+
+    def info_keys(self) -> set[str]:
+        """The names that `metrics` could pick from the latest step's `info`. Only for messages."""
+        return {name for name, _ in self.spec.metrics}
 
     def attribute(self, name: str) -> Any:
         """What the environment itself has under this name, such as `P` or `compute_reward`, or None."""

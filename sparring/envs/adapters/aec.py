@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections import ChainMap, defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -99,8 +98,7 @@ class AECCopy(MultiAgentCopy):
                 and math.isfinite(total)
                 and not math.isclose(total, advance, rel_tol=1e-3, abs_tol=1e-3)
             ):
-                self.breaches.add(REWARDS_DISAGREE)
-                warnings.warn(f"{REWARDS_DISAGREE.problem} {REWARDS_DISAGREE.fix}", stacklevel=1)
+                self.warn(REWARDS_DISAGREE)
 
     def _end_the_rest(self, rewards: defaultdict[Agent, float], endings: dict[Agent, Ending]) -> None:
         """Those that the environment dropped without selecting them a last time."""
@@ -108,7 +106,7 @@ class AECCopy(MultiAgentCopy):
         for agent in self._involved.union(self._advances) - self._ended:
             terminated, truncated = env.terminations.get(agent), env.truncations.get(agent)
             if not (terminated or truncated):
-                self.breaches.add(LEFT_WITHOUT_FLAG)
+                self.warn(LEFT_WITHOUT_FLAG)
             if not self._pays_at_once:
                 rewards[agent] += self.number(env._cumulative_rewards.get(agent, 0), agent)
             cut_short = bool(truncated and not terminated)

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from sparring.envs.adapters.copy import Agent, Breach, Copy, Ending, Turn, wrapped_attribute
-from sparring.envs.adapters.probe import probe
+from sparring.envs.adapters.infos import holder_of, names_in
+from sparring.envs.adapters.masks import Ask, MaskReader, at_the_end
+from sparring.envs.adapters.probe import asks_of, probe
 from sparring.envs.adapters.rows import GroupCodec
+from sparring.envs.adapters.seeding import Lockstep, seeds_from
 from sparring.envs.protocol import BatchedEnv, Frame, Request
 from sparring.envs.random_play import random_rows
 from sparring.envs.rendering import frame_of
@@ -30,12 +33,6 @@ NO_FINAL_STATE = Breach(
 )
 
 
-def seeds_from(seed: int) -> Iterator[int]:
-    """Distinct seeds that any library takes, far from those of another `seed`."""
-    start = int(np.random.SeedSequence(seed).generate_state(1)[0])
-    return (number % 2**31 for number in itertools.count(start))
-
-
 @dataclass(slots=True)
 class _Place:
     """Where one agent of one copy lies in the batch."""
@@ -45,6 +42,8 @@ class _Place:
     group: int
     member: int
     codec: GroupCodec
+    masks: MaskReader
+    ask: Ask | None
     observation: np.ndarray
     mask: np.ndarray
 
@@ -62,7 +61,7 @@ class CopyBatch(BatchedEnv):
         """`scout` is used up in finding the spec, so that the real copies start untouched."""
         self._seeds, self._rng = seeds_from(request.seed), np.random.default_rng(request.seed)
         try:
-            spec, agents = probe(scout, next(self._seeds))
+            spec, agents, readers = probe(scout, next(self._seeds))
         finally:
             scout.close()
         super().__init__(spec, request)
@@ -72,6 +71,9 @@ class CopyBatch(BatchedEnv):
         self.copies[0].breaches |= scout.breaches
         self.turns: list[Turn] = []
         self._seeds_every_episode = not scout.keeps_its_generator
+        is_watched = request.copies > 1 and self._seeds_every_episode and not request.openings[1]
+        self.lockstep = Lockstep(is_watched)
+        asks = [asks_of(copy.env, agents, readers) for copy in self.copies]
         self._state = ObservationLayout(spec.state) if request.state and spec.state else None
         self._codecs = [GroupCodec(group) for group in spec.groups]
         self._places = [_Places(copy) for copy in self.copies]
@@ -80,7 +82,9 @@ class CopyBatch(BatchedEnv):
                 enumerate(self._places), enumerate(group.seats)
             ):
                 rows = self.observation[g][c, member], self.mask[g][c, member]
-                places[agents[seat]] = _Place((c, seat), g, member, codec, *rows)
+                places[agents[seat]] = _Place(
+                    (c, seat), g, member, codec, readers[seat], asks[c][seat], *rows
+                )
 
     def reset(self) -> None:
         self._clear()
@@ -113,6 +117,11 @@ class CopyBatch(BatchedEnv):
     def render(self) -> Frame | None:
         return frame_of(self.copies[0].env)
 
+    def info_keys(self) -> set[str]:
+        reports = (each for c, turn in enumerate(self.turns) for each in self.copies[c].reports(turn))
+        found = {name for report in reports if isinstance(report, Mapping) for name in names_in(report)}
+        return super().info_keys() | found
+
     def attribute(self, name: str) -> Any:
         return wrapped_attribute(self.copies[0].env, name)
 
@@ -137,6 +146,8 @@ class CopyBatch(BatchedEnv):
                     self.opening_reward[self._places[c][agent].index] += reward
                 self._write_acting(c, turn)
                 if not moves:
+                    if self.lockstep.watching:
+                        self.lockstep.see(c, [rows[c] for rows in self.observation])
                     return turn
                 self.acting[c] = False
                 turn, moves = (
@@ -159,7 +170,8 @@ class CopyBatch(BatchedEnv):
             place = places[agent]
             self.acting[place.index] = True
             try:
-                place.codec.write(observation, infos.get(agent), place.observation, place.mask)
+                place.codec.write(observation, place.observation)
+                place.masks.write(observation, infos.get(agent), place.ask, place.mask)
             except (TypeError, ValueError) as error:
                 raise self.copies[c].error(str(error), agent) from None
         if self._state:
@@ -178,7 +190,7 @@ class CopyBatch(BatchedEnv):
             try:
                 self._state.pack(self.copies[c].env.state(), self.final_state[c])
             except (LookupError, ValueError):
-                self.copies[c].breaches.add(NO_FINAL_STATE)
+                self.copies[c].warn(NO_FINAL_STATE)
                 self.final_state[c] = self.state[c]
 
     def _write_final(self, c: int, agent: Agent, ending: Ending, info: Any) -> None:
@@ -188,20 +200,25 @@ class CopyBatch(BatchedEnv):
             self.final_mask[place.group][c, place.member],
         )
         if ending.observation is None:
-            self.copies[c].breaches.add(NO_FINAL_OBSERVATION)
+            self.copies[c].warn(NO_FINAL_OBSERVATION)
             row[:], mask[:] = place.observation, place.mask
             return
+        # With several agents, the environment's own method may by now speak of another.
+        ask = at_the_end(place.ask) if place.ask and len(self.spec.agents) == 1 else None
         try:
-            place.codec.write(ending.observation, info, row, mask)
+            place.codec.write(ending.observation, row)
+            place.masks.write(ending.observation, info, ask, mask)
         except (TypeError, ValueError) as error:
             raise self.copies[c].error(str(error), agent) from None
-        if not mask.any():  # as is usual out of turn
+        if not mask.any() or (self.spec.groups[place.group].mask == "method" and not ask):
+            # Out of turn there is no mask, or an empty one.
             mask[:] = place.mask
 
     def _write_metrics(self, c: int, turn: Turn) -> None:
         copy = self.copies[c]
         reports = [report for report in copy.reports(turn) if report and isinstance(report, dict | Mapping)]
         for column, key in enumerate(self.request.metrics):
-            given = [value for report in reports if (value := report.get(key)) is not None]
+            holders = filter(None, (holder_of(report, key) for report in reports))
+            given = [value for holder, own in holders if (value := holder[own]) is not None]
             if given:
                 self.info[c, column] = sum(copy.number(x, None, f'info["{key}"]') for x in given) / len(given)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
@@ -24,6 +25,16 @@ class Breach:
     fix: str
     fatal: bool = False
     """Training would stop at it."""
+
+    def warn(self) -> None:
+        warnings.warn(EnvWarning(self), stacklevel=1)
+
+    def __str__(self) -> str:
+        return f"{self.problem} {self.fix}"
+
+
+class EnvWarning(UserWarning):
+    """A part of an environment is not used as it stands. Its one argument is the Breach."""
 
 
 class Ending(NamedTuple):
@@ -49,11 +60,19 @@ def own_attribute(env: Any, name: str) -> Any:
     return None if getattr(found, "__module__", None) == "pettingzoo.utils.env" else found
 
 
+def layers(env: Any) -> list[Any]:
+    """Its wrappers from the outermost, and then the environment within."""
+    inner = getattr(env, "__dict__", {}).get("env")
+    return [env] if inner is None or inner is env else [env, *layers(inner)]
+
+
 def wrapped_attribute(env: Any, name: str) -> Any:
     """That of the outermost wrapper that has it, or of the environment within. None if none has."""
-    while env is not None and not hasattr(env, name):
-        env = vars(env).get("env")
-    return getattr(env, name, None)
+    return next((getattr(layer, name) for layer in layers(env) if hasattr(layer, name)), None)
+
+
+def is_from_a_library(code: Any) -> bool:
+    return (getattr(code, "__module__", None) or "").partition(".")[0] in LIBRARIES
 
 
 class Copy(ABC):
@@ -94,8 +113,16 @@ class Copy(ABC):
 
         Much other code builds a new generator at each reset, from the operating system if it gets no seed.
         """
-        module = type(self.unwrapped).__module__
-        return module.partition(".")[0] in LIBRARIES and not module.startswith("pettingzoo.classic.hanabi")
+        kind = type(self.unwrapped)
+        resets = [getattr(layer, "reset", None) for layer in layers(self.env)]
+        is_hanabi = kind.__module__.startswith("pettingzoo.classic.hanabi")
+        return all(map(is_from_a_library, [kind, *filter(None, resets)])) and not is_hanabi
+
+    def warn(self, breach: Breach) -> None:
+        """For a breach whose workaround changes what is learned."""
+        if breach not in self.breaches:
+            self.breaches.add(breach)
+            breach.warn()
 
     def close(self) -> None:
         if hasattr(self.env, "close"):

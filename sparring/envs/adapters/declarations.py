@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
@@ -10,9 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from sparring.envs.protocol import EnvSpec, Group, Symmetry
+from sparring.envs.adapters.copy import Breach
+from sparring.envs.protocol import MASK_KEY, EnvSpec, Group, Symmetry
 from sparring.envs.spaces import ActionLayout, ObservationLayout, Path, Space
 from sparring.errors import InputError, did_you_mean
+
+KEYS = ("teams", "negamax", "symmetries", MASK_KEY)
 
 
 def _turn_board(board: np.ndarray, quarters: int, mirrored: bool) -> np.ndarray:
@@ -38,6 +42,10 @@ def declarations(env: Any) -> Mapping[str, Any]:
 
 
 def apply_declarations(spec: EnvSpec, declared: Mapping[str, Any]) -> EnvSpec:
+    for key in declared.keys() - set(KEYS):
+        for meant in difflib.get_close_matches(str(key).lower(), KEYS, n=1, cutoff=0.75):
+            if meant not in declared:
+                Breach(f'metadata["{key}"] has no effect.', f'Did you mean "{meant}"?').warn()
     negamax, teams = bool(declared.get("negamax")), declared.get("teams")
     if negamax and len(spec.agents) != 2:
         raise InputError(f'metadata["negamax"] needs two agents, but there are {len(spec.agents)}.')

@@ -22,6 +22,10 @@ LEFT_WITHOUT_FLAG = Breach(
     "An agent left without being terminated or truncated. It counts as terminated.",
     "Set its termination flag in the step in which it leaves, or its truncation flag at a time limit.",
 )
+REWARD_FOR_EVERYONE = Breach(
+    f'The reward under "{EVERYONE}" is paid to nobody.',
+    "Give each agent its own entry in the rewards, even if they are all the same.",
+)
 STAYED_AFTER_END = Breach(
     "An agent stayed in env.agents after its end.",
     "Remove it in the step in which it ends. In an AEC environment, call self._was_dead_step(action).",
@@ -85,11 +89,9 @@ class DictCopy(MultiAgentCopy):
         for value in (observations, rewards, terminations, truncations, infos):
             if not isinstance(value, dict | Mapping):
                 raise self.error(f"every result must be a dict by agent, but one is {type(value).__name__}")
-        paid = {
-            agent: amount
-            for agent, reward in rewards.items()
-            if (amount := self.number(reward, agent)) and agent != EVERYONE
-        }
+        paid = {agent: amount for agent, reward in rewards.items() if (amount := self.number(reward, agent))}
+        if paid.pop(EVERYONE, None):
+            self.warn(REWARD_FOR_EVERYONE)
         flagged = {agent for flags in (terminations, truncations) for agent, flag in flags.items() if flag}
         acting = {}
         if EVERYONE not in flagged:
@@ -103,12 +105,19 @@ class DictCopy(MultiAgentCopy):
 
         endings = {}
         if flagged:
+            self._check_known(flagged - self._involved - {EVERYONE})
             self._involved.update(a for a in flagged if observations.get(a) is not None)
             ending = self._involved if EVERYONE in flagged else self._involved & flagged
             for agent in ending - self._ended:
                 terminated = bool(terminations.get(agent if agent in flagged else EVERYONE))
                 endings[agent] = self._end(agent, terminated, observations.get(agent))
         return Turn(acting, paid, endings, infos)
+
+    def _check_known(self, flagged: set[Agent]) -> None:
+        if flagged and (possible := list(getattr(self.env, "possible_agents", None) or ())):
+            for key in flagged.difference(possible):
+                problem = f"The termination or truncation of {key!r} ends nothing, as it is no agent."
+                self.warn(Breach(problem, f'Use the ids of possible_agents, or "{EVERYONE}".'))
 
 
 class ParallelCopy(DictCopy):
@@ -122,7 +131,7 @@ class ParallelCopy(DictCopy):
         expected = movers if turn.acting else self._involved
         if left := [agent for agent in expected if agent not in turn.acting and agent not in self._ended]:
             if any(agent in movers for agent in left):
-                self.breaches.add(LEFT_WITHOUT_FLAG)
+                self.warn(LEFT_WITHOUT_FLAG)
             turn.endings = {**turn.endings, **{agent: self._end(agent, True, None) for agent in left}}
         return turn
 

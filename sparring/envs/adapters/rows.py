@@ -2,25 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from sparring.envs.protocol import MASK_KEY, Group
+from sparring.envs.protocol import Group
 from sparring.envs.spaces import ActionLayout, ObservationLayout, Space
 from sparring.errors import InputError
 
-MaskSource = Literal["observation", "info"]
-
-UNEXPECTED_MASK = (
-    f'its info holds an "{MASK_KEY}", which it did not in the first steps. '
-    f'Report the mask from reset on, or put "{MASK_KEY}": "info" in the environment\'s metadata'
-)
-
 
 def describe_space(space: Any, what: str) -> Space:
+    """With a Dict's keys in its own order."""
     match space:
         case spaces.Box():
             return Space.box(space.low, space.high, space.shape, space.dtype)
@@ -33,7 +26,8 @@ def describe_space(space: Any, what: str) -> Space:
         case spaces.MultiBinary():
             return Space.leaf("MultiBinary", 0, 1, space.shape, space.dtype)
         case spaces.Dict() | dict():
-            return Space.dict_of({key: describe_space(part, what) for key, part in space.items()})
+            parts = tuple(describe_space(part, what) for part in space.values())
+            return Space("Dict", keys=tuple(space.keys()), parts=parts)
         case spaces.Tuple():
             return Space.tuple_of([describe_space(part, what) for part in space])
         case None:
@@ -46,35 +40,16 @@ def describe_space(space: Any, what: str) -> Space:
     )
 
 
-def find_mask(observation: Any, info: Any) -> tuple[MaskSource, Any] | None:
-    sources: dict[MaskSource, Any] = {"observation": observation, "info": info}
-    for source, holder in sources.items():
-        if isinstance(holder, Mapping) and holder.get(MASK_KEY) is not None:
-            return source, holder[MASK_KEY]
-    return None
-
-
 class GroupCodec:
     """Translates for the seats of one group. A value that does not fit is a ValueError or TypeError."""
 
     def __init__(self, group: Group) -> None:
         self.observations, self.actions = ObservationLayout(group.observation), ActionLayout(group.action)
-        self._mask_source = group.mask
-        self._could_be_masked = self.actions.mask_width > 0
 
-    def write(self, observation: Any, info: Any, row: np.ndarray, mask: np.ndarray) -> None:
+    def write(self, observation: Any, row: np.ndarray) -> None:
         if observation is None:
             raise ValueError("it must act, but has no observation")
         self.observations.write(observation, row)
-        if self._mask_source:
-            given = (observation if self._mask_source == "observation" else info or {}).get(MASK_KEY)
-            if type(given) is np.ndarray and given.shape == mask.shape and given.dtype != object:
-                mask[:] = given
-            else:
-                found = find_mask(observation, info)
-                mask[:] = self.actions.pack_mask(found[1]) if found else True
-        elif info and self._could_be_masked and info.get(MASK_KEY) is not None:
-            raise ValueError(UNEXPECTED_MASK)
 
     def unpack(self, rows: np.ndarray) -> np.ndarray:
         """Rows [..., width] as a new array of actions [..., *shape], for a space that is not nested."""

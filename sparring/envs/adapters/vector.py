@@ -3,22 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numba
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, VectorEnv
 from gymnasium.vector.utils import concatenate, create_empty_array
 
-from sparring.envs.adapters.batch import seeds_from
-from sparring.envs.adapters.copy import ONLY_AGENT, wrapped_attribute
-from sparring.envs.adapters.declarations import apply_declarations, declarations
-from sparring.envs.adapters.probe import Sighting, describe_spaces
-from sparring.envs.adapters.rows import UNEXPECTED_MASK, GroupCodec
-from sparring.envs.protocol import MASK_KEY, BatchedEnv, EnvSpec, Frame, Request
+from sparring.envs.adapters.copy import ONLY_AGENT, is_from_a_library, wrapped_attribute
+from sparring.envs.adapters.infos import holder_of, names_in
+from sparring.envs.adapters.masks import SB3_METHOD, Ask, MaskAttribute, at_the_end
+from sparring.envs.adapters.probe import FEWEST_MOVES, Sightings, looks_for_masks
+from sparring.envs.adapters.rows import GroupCodec
+from sparring.envs.adapters.seeding import Lockstep, seeds_from
+from sparring.envs.masks import OTHER_KEYS
+from sparring.envs.protocol import MASK_KEY, BatchedEnv, EnvSpec, Frame, Group, Request
+from sparring.envs.random_play import random_rows
 from sparring.envs.rendering import frame_of
 from sparring.errors import EnvError, InputError
+
+MOST_COPIES_PROBED = 8
 
 
 class VectorBatch(BatchedEnv):
@@ -36,14 +43,32 @@ class VectorBatch(BatchedEnv):
         super().__init__(self._probe(), replace(request, copies=env.num_envs))
         self._codec = GroupCodec(self.spec.groups[0])
         self._steps = 0
+        self._latest_info: Mapping[str, Any] = {}
+        is_native = is_from_a_library(type(env.unwrapped)) and not hasattr(env.unwrapped, "env_fns")
+        self.lockstep = Lockstep(env.num_envs > 1 and not is_native)
 
     def reset(self) -> None:
         for array in (self.reward, self.terminated, self.truncated, self.done):
             array.fill(0)
         self._write_acting(*self._seeded_reset())
+        self._under_way = [False, False]
+        if self.lockstep.watching:
+            self._compare_starts()
 
     def step(self, actions: Sequence[np.ndarray]) -> None:
         self._steps += 1
+        self._step(actions)
+        if self.lockstep.watching:
+            self._compare_starts()
+
+    def _compare_starts(self) -> None:
+        for c in range(2):
+            if self.done[c] or not self._under_way[c]:
+                self._under_way[c] = bool(self.acting[c, 0])
+                if self._under_way[c]:
+                    self.lockstep.see(c, [self.observation[0][c]])
+
+    def _step(self, actions: Sequence[np.ndarray]) -> None:
         playing = self.acting[:, 0]
         batched = self._batched(actions[0][:, 0] * self.acting)
         observation, reward, terminated, truncated, info = self._env.step(batched)
@@ -54,7 +79,7 @@ class VectorBatch(BatchedEnv):
         ended, cut = _settle(self.acting, self.reward, self.terminated, self.truncated, self.done)
         if self.request.metrics:
             self._write_metrics(info, playing)
-        self._write_acting(observation, info)
+        self._write_acting(observation, info, ended=bool(ended) and self._mode != AutoresetMode.SAME_STEP)
         if not ended:
             return
         self.keep_final_frame()
@@ -73,26 +98,43 @@ class VectorBatch(BatchedEnv):
         frames = frame_of(self._env)
         return None if frames is None else frames[0]
 
+    def info_keys(self) -> set[str]:
+        return {name.removeprefix("final_info.") for name in names_in(self._latest_info)}
+
     def attribute(self, name: str) -> Any:
-        return wrapped_attribute(getattr(self._env.unwrapped, "envs", [self._env])[0], name)
+        return wrapped_attribute(self._first_copy(), name)
 
     def close(self) -> None:
         self._env.close()
 
+    def _first_copy(self) -> Any:
+        """Itself, if its copies are not objects in this process."""
+        return getattr(self._env.unwrapped, "envs", [self._env])[0]
+
     def _probe(self) -> EnvSpec:
         env = self._env
-        sighting = Sighting(
-            *describe_spaces(env.single_observation_space, env.single_action_space, ONLY_AGENT)
-        )
-        sighting.seats.append(0)
-        if not sighting.settled:
-            sighting.see(*self._seeded_reset())
-        if not sighting.settled:
-            self._codec = GroupCodec(sighting.group({}))
-            observation, *_, info = env.step(self._batched(sighting.actions.empty(env.num_envs)))
-            sighting.see(observation, info)
-        declared = declarations(env)
-        return apply_declarations(EnvSpec((ONLY_AGENT,), (sighting.group(declared),)), declared)
+        observation, info = self._seeded_reset()
+        self._masks_of = _MaskMethods(env)
+        spaces = {ONLY_AGENT: (env.single_observation_space, env.single_action_space)}
+        sightings = Sightings(env, spaces, self._masks_of.attribute)
+        (sighting,), (self._masks,) = sightings.by_seat, sightings.readers
+        self._codec = GroupCodec(Group((0,), sighting.observation, sighting.actions.space))
+        rng, copies = np.random.default_rng(0), range(min(env.num_envs, MOST_COPIES_PROBED))
+        for move in range(FEWEST_MOVES + 1):
+            asks = self._masks_of.asks()
+            for c in copies:
+                ask = asks and (at_the_end(asks[c]) if move else asks[c])
+                sighting.see(0, _of_copy(observation, c), _info_of(info, c), ask or None)
+            sighting.look_for_unused_attributes(self._first_copy())
+            if sighting.settled or move == FEWEST_MOVES:
+                break
+            rows = random_rows(sighting.actions, np.zeros((env.num_envs, 0), bool), rng)
+            observation, _, terminated, truncated, info = env.step(self._batched(rows))
+            if self._mode == AutoresetMode.DISABLED and np.any(np.logical_or(terminated, truncated)):
+                observation, info = env.reset()
+        if not sighting.mask:
+            self._masks.warn_of(self._masks_of.unused())
+        return sightings.spec()
 
     def _seeded_reset(self) -> tuple[Any, dict[str, Any]]:
         # Copy i gets the first seed plus i.
@@ -117,31 +159,34 @@ class VectorBatch(BatchedEnv):
         return np.broadcast_to(info.get(f"_{key}", key in info), self.request.copies)
 
     def _write_acting(
-        self, observation: Any, info: Mapping[str, Any], fresh: np.ndarray | bool = True
+        self, observation: Any, info: Mapping[str, Any], fresh: np.ndarray | bool = True, ended: bool = False
     ) -> None:
-        """`fresh` marks the copies that `info` speaks of."""
+        """`fresh` marks the copies that `info` speaks of. With `ended`, those `done` await their reset."""
         self.acting.fill(True)
-        source = self.spec.groups[0].mask
+        reader = self._masks
         try:
             self._codec.observations.pack(observation, self.observation[0][:, 0])
-            if source:
-                holder = observation if source == "observation" else info
-                self.mask[0][fresh] = True
-                self._write_masks(
-                    holder.get(MASK_KEY), np.flatnonzero(self._reported(holder, MASK_KEY) & fresh)
-                )
-            elif MASK_KEY in info and self._codec.actions.mask_width:
-                raise ValueError(UNEXPECTED_MASK)
+            if reader.source or reader.attribute or reader.may_hold_one(observation, info):
+                self._write_masks(observation, info, fresh, ended)
         except (TypeError, ValueError) as error:
             raise self._error(str(error)) from None
 
-    def _write_masks(self, given: Any, copies: np.ndarray) -> None:
-        masks = self.mask[0][:, 0]
-        if isinstance(given, np.ndarray) and given.shape == masks.shape:
-            masks[copies] = given[copies]
-        else:
-            for c in copies:
-                masks[c] = self._codec.actions.pack_mask(_of_copy(given, c))
+    def _write_masks(
+        self, observation: Any, info: Mapping[str, Any], fresh: np.ndarray | bool, ended: bool
+    ) -> None:
+        reader, masks = self._masks, self.mask[0][:, 0]
+        holder = observation if reader.source == "observation" else info
+        if (
+            fresh is True
+            and self._reported(holder, MASK_KEY).all()
+            and reader.copied(holder[MASK_KEY], masks)
+        ):
+            return
+        asks = self._masks_of.asks()
+        for c in np.flatnonzero(np.broadcast_to(fresh, len(masks))).tolist():
+            ask = (at_the_end(asks[c]) if ended and self.done[c] else asks[c]) if asks else None
+            seen = _of_copy(observation, c) if isinstance(observation, Mapping) else None
+            reader.write(seen, _info_of(info, c), ask, masks[c])
 
     def _write_final(self, info: Mapping[str, Any]) -> None:
         rows, masks = self.final_observation[0][:, 0], self.final_mask[0][:, 0]
@@ -153,30 +198,76 @@ class VectorBatch(BatchedEnv):
         else:
             last = info.get("final_info", {})
             for c in cut:
-                own = {MASK_KEY: _of_copy(last[MASK_KEY], c)} if self._reported(last, MASK_KEY)[c] else {}
+                seen = _of_copy(info["final_obs"], c)
                 try:
-                    self._codec.write(_of_copy(info["final_obs"], c), own, rows[c], masks[c])
+                    self._codec.write(seen, rows[c])
+                    self._masks.write(seen, _info_of(last, c), None, masks[c])
                 except (TypeError, ValueError) as error:
                     raise self._error(str(error)) from None
         masks[~masks.any(-1)] = True
 
     def _write_metrics(self, info: Mapping[str, Any], playing: np.ndarray) -> None:
         self.info.fill(np.nan)
+        self._latest_info = info
         sources = [(info, playing)]
         if self._mode == AutoresetMode.SAME_STEP and "final_info" in info:
             sources = [(info, ~self.done), (info["final_info"], self.done)]
         for source, copies in sources:
             for column, key in enumerate(self.request.metrics):
-                if (chosen := copies & self._reported(source, key)).any():
+                if (found := holder_of(source, key)) and (chosen := copies & self._reported(*found)).any():
                     try:
-                        self.info[chosen, column] = self._by_copy(source[key], f'values of info["{key}"]')[
-                            chosen
-                        ]
+                        values = self._by_copy(found[0][found[1]], f'values of info["{key}"]')
+                        self.info[chosen, column] = values[chosen]
                     except (TypeError, ValueError):
                         raise self._error(f'info["{key}"] must be one number for each copy') from None
 
     def _error(self, problem: str) -> EnvError:
         return EnvError(f'Agent "{ONLY_AGENT}", at step {self._steps} of the vector environment: {problem}.')
+
+
+class _MaskMethods:
+    """`action_masks()` and its like: of the vector environment itself, or of each of its copies."""
+
+    def __init__(self, env: VectorEnv) -> None:
+        self._env, inner = env, env.unwrapped
+        self._remote = inner if isinstance(inner, AsyncVectorEnv) and looks_for_masks(env) else None
+        self._all_at_once: Ask | None = None
+        self._one_by_one: list[Ask] = []
+        self.attribute: MaskAttribute | None = None
+        if not looks_for_masks(env):
+            return
+        copies = getattr(inner, "envs", ())
+        if found := MaskAttribute.of(env, several_agents=False):
+            self._all_at_once = found.asking(env)
+        elif copies and (found := MaskAttribute.of(copies[0], several_agents=False)):
+            self._one_by_one = [found.asking(copy) for copy in copies]
+        elif self._remote and self._remote_has(SB3_METHOD):
+            found, self._all_at_once = MaskAttribute(0, SB3_METHOD), partial(self._remote.call, SB3_METHOD)
+        self.attribute = found
+
+    def asks(self) -> list[Ask]:
+        """By copy, for this step; none if there is nothing to ask."""
+        if self._all_at_once is None:
+            return self._one_by_one
+        answer = cache(self._all_at_once)
+
+        def ask(c: int) -> Any:
+            given = answer()
+            if isinstance(given, Mapping):
+                return _of_copy(given, c)
+            if given is not None and len(given) != self._env.num_envs:
+                raise ValueError(f"there are {len(given)} action masks for {self._env.num_envs} copies")
+            return None if given is None else given[c]
+
+        return [partial(ask, c) for c in range(self._env.num_envs)]
+
+    def unused(self) -> list[str]:
+        """Those of copies in other processes, which can only be asked for by name."""
+        names = (MASK_KEY, f"get_{MASK_KEY}", *OTHER_KEYS) if self._remote else ()
+        return [f"env.{name}" for name in names if self._remote_has(name)]
+
+    def _remote_has(self, name: str) -> bool:
+        return bool(self._remote and all(self._remote.call("has_wrapper_attr", name)))
 
 
 @numba.njit(cache=True)
@@ -190,6 +281,21 @@ def _settle(
         truncated[c, 0] &= not terminated[c, 0]
         done[c] = terminated[c, 0] or truncated[c, 0]
     return done.sum(), truncated.sum()
+
+
+def _info_of(info: Mapping[str, Any], c: int | np.integer) -> dict[str, Any]:
+    """Gymnasium keeps beside each key, under _key, which copies reported it."""
+    own: dict[str, Any] = {}
+    for key, part in info.items():
+        is_marker = isinstance(key, str) and key.startswith("_") and key[1:] in info
+        if is_marker or key in ("final_obs", "final_info") or (f"_{key}" in info and not info[f"_{key}"][c]):
+            continue
+        if isinstance(part, Mapping):
+            own[key] = _info_of(part, c)
+        elif isinstance(part, list | tuple | np.ndarray) or getattr(part, "ndim", 0):
+            with suppress(IndexError, TypeError):  # a value for the whole batch
+                own[key] = _of_copy(part, c)
+    return own
 
 
 def _of_copy(batched: Any, c: int | np.integer) -> Any:

@@ -1,4 +1,7 @@
-"""An action is one row: an index from 0 for each choice, and the environment's own numbers for a Box."""
+"""An action is one row: an index from 0 for each choice, and the environment's own numbers for a Box.
+
+Rows and masks have a Dict's keys sorted. A user's flat mask has them in the space's own order.
+"""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -7,11 +10,13 @@ from typing import Any
 import numpy as np
 
 from sparring.envs.spaces.space import Space, nest, part_at
+from sparring.errors import did_you_mean
 
 
 class ActionLayout:
-    def __init__(self, space: Space) -> None:
-        self.space = space
+    def __init__(self, space: Space, own: Space | None = None) -> None:
+        """`own` is the same space with its keys in the environment's order."""
+        self.space, self.own = space, own or space
         leaves = [leaf for _, leaf in space.leaves]
         self.width = space.size
         self.low, self.high = (np.concatenate([leaf.bounds[i] for leaf in leaves]) for i in (0, 1))
@@ -34,6 +39,27 @@ class ActionLayout:
     def combined_options(self) -> np.ndarray:
         """[combination, choice]: where in a mask each of its options lies."""
         return self.combinations + self.first_options
+
+    @cached_property
+    def own_choices(self) -> list[int]:
+        """The index of each choice, in the environment's order."""
+        indices = np.cumsum(self.is_choice) - 1
+        spans = {path: span for (path, _), span in zip(self.space.leaves, self._spans, strict=True)}
+        return [int(i) for path, leaf in self.own.leaves if leaf.kind != "Box" for i in indices[spans[path]]]
+
+    @cached_property
+    def own_options(self) -> np.ndarray | None:
+        """Where in a mask each option lies, in the environment's order. None if that is the same order."""
+        if self.own_choices == sorted(self.own_choices):
+            return None
+        return np.concatenate([self.first_options[i] + np.arange(self.choices[i]) for i in self.own_choices])
+
+    def to_own_order(self, options: np.ndarray) -> np.ndarray:
+        """[..., options], such as masks or probabilities."""
+        return options if self.own_options is None or not options.size else options[..., self.own_options]
+
+    def from_own_order(self, options: np.ndarray) -> np.ndarray:
+        return options if self.own_options is None else options[..., self.own_options.argsort()]
 
     def empty(self, *lead: int) -> np.ndarray:
         return np.zeros((*lead, self.width), self.dtype)
@@ -70,22 +96,52 @@ class ActionLayout:
 
     def pack_mask(self, mask: Any) -> np.ndarray:
         """One array, or nested as Gymnasium's `sample` takes it, as a row of booleans."""
-        row = _flat_mask(self.space, mask)
-        if row.size != self.mask_width:
-            raise ValueError(f"the action mask has {row.size} entries, not {self.mask_width}")
-        return row
+        return self.from_own_order(_flat_mask(self.own, mask, self.mask_width, "the action mask"))
 
 
-def _flat_mask(space: Space, mask: Any) -> np.ndarray:
+def _flat_mask(space: Space, mask: Any, width: int, what: str) -> np.ndarray:
     """A part that has no mask allows everything."""
     if mask is None:
-        return np.ones(ActionLayout(space).mask_width, bool)
-    if isinstance(mask, Mapping) and space.nested:
-        parts = [_flat_mask(part, mask.get(key)) for key, part in zip(space.keys, space.parts, strict=True)]
-    elif not isinstance(mask, tuple | list) or all(map(np.isscalar, mask)):
-        return np.asarray(mask, bool).ravel()
-    elif space.nested and len(mask) == len(space.parts):
-        parts = list(map(_flat_mask, space.parts, mask))
+        return np.ones(width, bool)
+    if isinstance(mask, Mapping):
+        for key in (key for key in mask if key not in space.keys):
+            hint = did_you_mean(str(key), map(str, space.keys))
+            raise ValueError(f"{what} has a key {key!r}, which {space} lacks{hint and ' (' + hint[1:] + ')'}")
+        mask = [mask.get(key) for key in space.keys]
+        by_part = space.nested
     else:
-        parts = [_flat_mask(space, part) for part in mask]
-    return np.concatenate(parts)
+        by_part = space.nested and _is_nested(mask) and len(mask) == len(space.parts)
+    if by_part:
+        parts = zip(space.keys, space.parts, mask, strict=True)
+        return np.concatenate([_flat_mask(p, own, _options(p), f"{what}[{key!r}]") for key, p, own in parts])
+    flags = _flags(mask, what)
+    if flags.size != width:
+        advice = "it needs a flag for each action" if width else "a Box cannot be masked"
+        raise ValueError(f"{what} has {flags.size} entries, not {width}: {advice}")
+    return flags
+
+
+def _options(space: Space) -> int:
+    return sum(int((x.bounds[1] - x.bounds[0] + 1).sum()) for _, x in space.leaves if x.kind != "Box")
+
+
+def _is_nested(mask: Any) -> bool:
+    return isinstance(mask, tuple | list) and not all(map(np.isscalar, mask))
+
+
+def _flags(mask: Any, what: str) -> np.ndarray:
+    if _is_nested(mask):
+        return np.concatenate([_flags(part, what) for part in mask])
+    values = np.asarray(mask).ravel()
+    if values.dtype == bool:
+        return values
+    try:
+        values = values.astype(np.float64)
+    except (TypeError, ValueError):
+        raise ValueError(f"{what} must hold numbers, but is {mask!r:.60}") from None
+    if not (inside := (values >= 0) & (values <= 1)).all():
+        raise ValueError(
+            f"{what} holds {values[~inside][0]:g}. It needs 1 for each legal action and 0 for each other, "
+            "and not a list of actions or numbers to add to logits"
+        )
+    return values > 0

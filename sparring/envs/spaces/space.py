@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -28,6 +28,8 @@ class Space:
     high: tuple[float, ...] = ()
     keys: tuple[str | int, ...] = ()
     parts: tuple[Space, ...] = ()
+    exact: bool = field(default=False, compare=False)
+    """Whether a leaf's entries travel as float64, since float32 would round them."""
 
     @staticmethod
     def leaf(kind: Kind, low: ArrayLike, high: ArrayLike, shape: Sequence[int], dtype: Any) -> Space:
@@ -35,7 +37,8 @@ class Space:
             values = np.broadcast_to(np.asarray(bound, np.float64), shape).ravel()
             return tuple((values[:1] if (values == values[:1]).all() else values).tolist())
 
-        return Space(kind, tuple(map(int, shape)), np.dtype(dtype).name, flat(low), flat(high))
+        space = Space(kind, tuple(map(int, shape)), np.dtype(dtype).name, flat(low), flat(high))
+        return space.for_values(dtype)
 
     @staticmethod
     def box(low: ArrayLike, high: ArrayLike, shape: Sequence[int], dtype: Any = "float32") -> Space:
@@ -47,12 +50,28 @@ class Space:
 
     @staticmethod
     def dict_of(parts: dict[Any, Space]) -> Space:
+        """With its keys sorted, which is the order of their entries in a row."""
         keys = tuple(sorted(parts, key=str))
         return Space("Dict", keys=keys, parts=tuple(parts[key] for key in keys))
 
     @staticmethod
     def tuple_of(parts: Sequence[Space]) -> Space:
         return Space("Tuple", keys=tuple(range(len(parts))), parts=tuple(parts))
+
+    def for_values(self, dtype: Any) -> Space:
+        """The leaf, made exact if its values are in a type that float32 would round. Pictures never are."""
+        is_small = np.dtype(self.dtype).kind != "f" and np.abs(self.low + self.high).max(initial=0) <= 2**24
+        rounds = np.dtype(dtype).kind in "fiu" and not np.can_cast(dtype, np.float32)
+        return replace(self, exact=True) if rounds and not (is_small or len(self.shape) > 2) else self
+
+    def in_row_order(self) -> Space:
+        """With the keys of every Dict sorted, so that spaces which differ only in their order are equal."""
+        if not self.nested:
+            return self
+        parts = [part.in_row_order() for part in self.parts]
+        if self.kind == "Tuple":
+            return Space.tuple_of(parts)
+        return Space.dict_of(dict(zip(self.keys, parts, strict=True)))
 
     @property
     def nested(self) -> bool:
@@ -109,7 +128,8 @@ class Space:
             return {"kind": self.kind, "keys": list(self.keys), "parts": parts}
         low, high = ([x if math.isfinite(x) else str(x) for x in b] for b in (self.low, self.high))
         shape = list(self.shape)
-        return {"kind": self.kind, "shape": shape, "dtype": self.dtype, "low": low, "high": high}
+        data = {"kind": self.kind, "shape": shape, "dtype": self.dtype, "low": low, "high": high}
+        return data | {"exact": True} if self.exact else data
 
     @staticmethod
     def from_json(data: dict[str, Any]) -> Space:
@@ -117,7 +137,9 @@ class Space:
             parts = tuple(map(Space.from_json, data["parts"]))
             return Space(data["kind"], keys=tuple(data["keys"]), parts=parts)
         low, high = (tuple(map(float, data[side])) for side in ("low", "high"))
-        return Space(data["kind"], tuple(data["shape"]), data["dtype"], low, high)
+        return Space(
+            data["kind"], tuple(data["shape"]), data["dtype"], low, high, exact=data.get("exact", False)
+        )
 
     def __str__(self) -> str:
         if self.kind == "Dict":
