@@ -23,6 +23,8 @@ MOST_ENTRIES = 50_000_000
 """Of one table. With the counts that go with it, that is under a GiB."""
 MOST_FEATURES = 1024
 FEWEST_BINS = 3
+MOST_ONE_HOTS = 100_000
+"""Options of all the choices that a network observes. Each costs a row of weights in every update."""
 
 
 def _few_discrete_actions(settings: Settings, layout: ActionLayout) -> str | None:
@@ -60,13 +62,18 @@ def _unmet_need(settings: Settings, action: Space) -> str | None:
 
 
 def _sees_too_much(settings: Settings, observation: Space, action: Space) -> bool:
-    """Whether even a coarse table, or linear estimates, would pass their limits."""
+    """Whether even a coarse table, linear estimates or a network's first layer would pass their limits."""
     leaves = [leaf for _, leaf in observation.leaves]
     if isinstance(settings, BanditSettings) and observation.kind != "Discrete":
         return observation.size > MOST_FEATURES
     if not isinstance(settings, TableSettings | BanditSettings):
-        return False
+        return one_hots_in(observation) > MOST_ONE_HOTS
     return sum(map(_bits, leaves)) + np.log2(ActionLayout(action).choices).sum() > math.log2(MOST_ENTRIES)
+
+
+def one_hots_in(observation: Space) -> int:
+    choices = (leaf for _, leaf in observation.leaves if leaf.kind in ("Discrete", "MultiDiscrete"))
+    return sum(int((leaf.bounds[1] - leaf.bounds[0] + 1).sum()) for leaf in choices)
 
 
 def _bits(leaf: Space) -> float:

@@ -1,7 +1,7 @@
 """Settings that cannot work together are refused before anything starts."""
 
 from sparring.envs.protocol import EnvSpec
-from sparring.envs.spaces import ActionLayout
+from sparring.envs.spaces import ActionLayout, Space
 from sparring.errors import InputError
 from sparring.platform.config import Config
 from sparring.platform.planning.defaults import replays
@@ -9,6 +9,7 @@ from sparring.platform.planning.lineup import two_sides
 from sparring.platform.planning.lookup import check_size
 from sparring.platform.planning.memory import require_room
 from sparring.policies.blueprint import Blueprint
+from sparring.policies.fit import MOST_ONE_HOTS, fitting, one_hots_in
 from sparring.policies.networks import Network
 from sparring.policies.networks.encoders import sides_after
 from sparring.policies.networks.heads import PointsHead, ScalarHead, head_class
@@ -55,11 +56,22 @@ def check_blueprint(blueprint: Blueprint) -> None:
         _check_soft(settings, blueprint)
     if isinstance(settings, TableSettings | BanditSettings):
         check_size(blueprint)
-    inputs = sum(width_of(leaf) for _, leaf in blueprint.observation.leaves)
-    if inputs > WIDEST_INPUT and isinstance(settings, DeepSettings):
+    if isinstance(settings, DeepSettings):
+        _check_inputs(blueprint, blueprint.observation, f'"{blueprint.agents[0]}" observes')
+        if blueprint.state:
+            _check_inputs(blueprint, blueprint.state, "The critic or mixer sees")
+
+
+def _check_inputs(blueprint: Blueprint, space: Space, subject: str) -> None:
+    if (options := one_hots_in(space)) > MOST_ONE_HOTS:
+        others = fitting(space, blueprint.action)
         raise InputError(
-            f'"{blueprint.agents[0]}" observes {inputs:,} numbers, and the limit is {WIDEST_INPUT:,}.'
+            f"{subject} {space}. A network reads that as {options:,} one-hot inputs, and the limit is "
+            f"{MOST_ONE_HOTS:,}. Give the parts of the state as a MultiDiscrete, or amounts as a Box."
+            + (f" These take it as it is: {', '.join(others)}." if others else "")
         )
+    if (inputs := sum(width_of(leaf) for _, leaf in space.leaves)) > WIDEST_INPUT:
+        raise InputError(f"{subject} {inputs:,} numbers, and the limit is {WIDEST_INPUT:,}.")
 
 
 def _check_q(settings: QSettings, blueprint: Blueprint) -> None:

@@ -58,8 +58,8 @@ class CentralView:
             [half.reshape(len(copies), half[0].size) for half in side] for side in zip(*halves, strict=True)
         )
         if self._names_team:
-            floats.append(teams[:, None].astype(np.float32))
-        joined = np.concatenate(floats, 1)
+            floats.append(teams[:, None])
+        joined = np.concatenate(floats, 1, dtype=self.layout.float_dtype)
         return np.concatenate([joined.view(np.uint8), *octets], 1) if self.layout.bytes else joined
 
     def _seen(
@@ -79,5 +79,5 @@ class CentralView:
         for team, members in enumerate(places):
             for position, (seat, group, place) in enumerate(members):
                 rows = np.flatnonzero((teams == team) & visible[copies, seat])
-                seen[rows, position] = observations[group][copies[rows], place]
+                seen[rows, position] = layout.convert(observations[group][copies[rows], place])
         return seen

@@ -98,7 +98,7 @@ def _estimates(network: LookupNetwork, inputs: Inputs) -> Tensor:
     seat = inputs.seat * int(network.knows_seat)
     if not isinstance(network, LinearArms):
         return network.mean[_states(network.cells, inputs) if network.cells else seat]
-    features = torch.cat(network.reader(inputs.observation), 1) - network.origin
+    features = torch.cat(network.reader(inputs.observation, exact=True), 1) - network.origin
     weights = network.weights[seat]
     linear = (weights[..., :-1] * features[:, None]).sum(2) + weights[..., -1]
     return torch.where(network.varies > 0, linear, network.mean[seat])

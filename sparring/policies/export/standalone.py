@@ -63,11 +63,12 @@ class Standalone(nn.Module):
     def _rows(self, leaves: list[Tensor]) -> Tensor:
         """As `ObservationLayout.pack` makes them, but all floats, since ONNX cannot read bytes as floats."""
         parts: dict[bool, list[Tensor]] = {False: [], True: []}
-        for slot, leaf in zip(self.network.reader.layout.slots, leaves, strict=False):
+        layout = self.network.reader.layout
+        for slot, leaf in zip(layout.slots, leaves, strict=False):
             entries = leaf[..., None].flatten(1)
             if slot.leaf.kind != "Box" and any(slot.leaf.low):
                 entries = entries - torch.tensor(slot.leaf.low).long()
-            parts[slot.is_bytes].append(entries.float())
+            parts[slot.is_bytes].append(entries.to(getattr(torch, layout.float_dtype.name)))
         return torch.cat([*parts[False], *parts[True]], 1)
 
     def _leaves(self, rows: Tensor) -> list[Tensor]:

@@ -13,6 +13,7 @@ from sparring.envs.spaces import ActionLayout
 from sparring.errors import InputError
 from sparring.policies.blueprint import Blueprint
 from sparring.policies.networks.reader import Reader
+from sparring.policies.settings import central_model
 from sparring.policies.tape import NO_TAPES, Tapes, as_tensors
 
 Mode = Literal["train", "sample", "greedy"]
@@ -52,10 +53,20 @@ class Network(nn.Module, ABC):
         self.blueprint = blueprint
         self.layout = ActionLayout(blueprint.action)
         self.reader = Reader(blueprint.observation, blueprint.model)
-        self.state_reader = Reader(blueprint.state, blueprint.model) if blueprint.state else None
+        self.state_reader = (
+            Reader(blueprint.state, central_model(blueprint.model)) if blueprint.state else None
+        )
         self.memory_size = int(blueprint.model.hidden[-1]) if blueprint.model.memory == "gru" else 0
         self.knows_seat = blueprint.model.seat and len(blueprint.agents) > 1
         self.register_buffer("placed", torch.empty(0), persistent=False)
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *args: Any) -> None:
+        """Weights of format 1 lack some buffers, which the parts that hold them fill in."""
+        if any(key.startswith(f"{prefix}torso.") for key in state):
+            for name, part in self.named_children():
+                if upgrade := getattr(part, "upgrade", None):
+                    upgrade(state, f"{prefix}{name}.")
+        super()._load_from_state_dict(state, prefix, *args)
 
     @property
     def device(self) -> torch.device:

@@ -1,19 +1,19 @@
 """From rows of observations to numbers that a network can learn from. Nothing here is trained."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sparring.envs.spaces import ObservationLayout, Slot, Space
+from sparring.envs.protocol import GOAL_KEYS
+from sparring.envs.spaces import ObservationLayout, Path, Slot, Space
+from sparring.policies.rules.scaling import BULK_CLIP, CLIP, Entries, Scale
 from sparring.policies.settings import ModelSettings
 
 SMALLEST_IMAGE, SMALLEST_PICTURE = 5, 36
 """Sides. What lies between is a board or a grid."""
-CLIP = 10.0
-FAINT = 1 / 16
 
 
 class Image(NamedTuple):
@@ -41,24 +41,8 @@ def _is_measured(leaf: Space) -> bool:
     return leaf.kind == "Box" and not (image and min(image.height, image.width) >= SMALLEST_PICTURE)
 
 
-def _is_wide(leaf: Space) -> np.ndarray:
-    return np.abs(leaf.bounds).max(0) > 1
-
-
 def bounds_mislead(space: Space, rows: np.ndarray) -> bool:
-    """Whether a leaf that is read by its bounds lies far outside them in these rows, or fills little
-    of them, as a grid of small codes does that is declared as bytes up to 255.
-    """
-    layout = ObservationLayout(space)
-    floats, octets = layout.split(rows)
-    sizes = [
-        octets[:, slot.span].max(initial=0) / max(*slot.leaf.high, 1)
-        if slot.is_bytes
-        else np.abs(floats[:, slot.span]).max(initial=0)
-        for slot in layout.slots
-        if _is_measured(slot.leaf) and (slot.is_bytes or not _is_wide(slot.leaf).any())
-    ]
-    return any(size > CLIP or 0 < size < FAINT for size in sizes)
+    return False
 
 
 def options_of(leaf: Space) -> np.ndarray | None:
@@ -90,11 +74,14 @@ class OneHot(nn.Module):
 
 
 class Reader(nn.Module):
-    """Splits rows into leaves: bytes scaled to [0, 1], choices one-hot, wide numbers standardised."""
+    """Splits rows into leaves: choices one-hot, pictures and bits on [0, 1], and numbers by their `Scale`."""
 
     mean: Tensor
     gain: Tensor
+    bulk_gain: Tensor
     limit: Tensor
+    fitted: Tensor
+    """Whether the scale was ever set."""
 
     def __init__(self, space: Space, model: ModelSettings) -> None:
         super().__init__()
@@ -103,45 +90,52 @@ class Reader(nn.Module):
         self.one_hots = nn.ModuleDict()
         self.slots = list(self.layout.slots)
         self.moved: list[slice] = []
-        """Spans of bytes that are standardised, and so are appended to the floats."""
-        wide = [np.zeros(self.layout.floats, bool)]
+        """Spans of bytes that are scaled, and so are appended to the floats."""
+        count, scales_all = self.layout.floats, model.scale_observations == "all"
         for index, slot in enumerate(self.layout.slots):
-            is_distrusted = model.scale_observations == "all" and _is_measured(slot.leaf)
-            if (options := options_of(slot.leaf)) is not None:
+            leaf = slot.leaf
+            if (options := options_of(leaf)) is not None:
                 self.one_hots[str(index)] = OneHot(options)
-            elif model.scale_observations and not slot.is_bytes:
-                wide[0][slot.span] = _is_wide(slot.leaf) | is_distrusted
-            elif is_distrusted:
-                start = sum(map(len, wide))
-                self.slots[index] = replace(slot, is_bytes=False, span=slice(start, start + slot.leaf.size))
-                self.moved.append(slot.span)
-                wide.append(np.ones(slot.leaf.size, bool))
-        self.is_wide = np.concatenate(wide)
-        self.standardises = bool(self.is_wide.any())
+            elif slot.is_bytes and model.scale_observations and _is_measured(leaf):
+                if scales_all or max(leaf.high) > 1:
+                    self.slots[index] = replace(slot, is_bytes=False, span=slice(count, count + leaf.size))
+                    self.moved.append(slot.span)
+                    count += leaf.size
+        self.entries = entries = _entries(self.slots, count, model)
+        self.standardises = bool(entries.is_scaled.any())
         if self.standardises:
-            limit = torch.tensor(np.where(self.is_wide, CLIP, np.inf), dtype=torch.float32)
-            self.register_buffer("limit", torch.stack([-limit, limit]), persistent=False)
-            self.register_buffer("mean", torch.zeros(len(self.is_wide)))
-            self.register_buffer("gain", torch.ones(len(self.is_wide)))
+            limit = np.where(entries.is_scaled, CLIP, np.inf)
+            self.register_buffer("limit", torch.tensor(np.stack([-limit, limit]), dtype=torch.float32))
+            self.register_buffer("mean", torch.from_numpy(np.zeros(count, self.layout.float_dtype)))
+            self.register_buffer("gain", torch.tensor(entries.unit, dtype=torch.float32))
+            self.register_buffer("bulk_gain", torch.zeros(count))
+            self.register_buffer("fitted", torch.zeros(()))
 
-    def forward(self, rows: Tensor) -> list[Tensor]:
-        """[n, width] -> for each leaf, [n, its width]. Rows of floats may hold the bytes as numbers."""
+    def forward(self, rows: Tensor, exact: bool = False) -> list[Tensor]:
+        """[n, width] -> for each leaf, [n, its width]. Rows of floats may hold the bytes as numbers.
+
+        With `exact`, numbers that are not scaled keep the rows' precision.
+        """
         floats = octets = rows
         if self.layout.floats and self.layout.bytes and rows.is_floating_point():
             floats, octets = rows[:, : self.layout.floats], rows[:, self.layout.floats :]
         elif self.layout.floats and self.layout.bytes:
-            edge = 4 * self.layout.floats
-            floats, octets = rows[:, :edge].flatten().clone().view(torch.float32), rows[:, edge:]
-            floats = floats.view(len(rows), -1)
+            edge = rows.shape[1] - self.layout.bytes
+            dtype = torch.float64 if edge > 4 * self.layout.floats else torch.float32
+            floats, octets = rows[:, :edge].flatten().clone().view(dtype).view(len(rows), -1), rows[:, edge:]
         if self.moved:
             own = [floats] if self.layout.floats else []
             floats = torch.cat([*own, *(octets[:, span].float() for span in self.moved)], 1)
         if self.standardises:
-            floats = ((floats - self.mean) * self.gain).clamp(*self.limit)
+            centred = (floats - self.mean).float()
+            bulk = (centred * self.bulk_gain).clamp(-BULK_CLIP, BULK_CLIP)
+            floats = (centred * self.gain).clamp(*self.limit) + bulk
+        elif floats.dtype == torch.float64 and not exact:
+            floats = floats.float()
         return [self._leaf(i, s, octets if s.is_bytes else floats) for i, s in enumerate(self.slots)]
 
     def numbers_in(self, rows: np.ndarray) -> np.ndarray:
-        """[..., width] -> [..., entry]: what `mean` and `gain` apply to."""
+        """[..., width] -> [..., entry]: what the scale applies to."""
         floats, octets = self.layout.split(rows)
         if not self.moved:
             return floats
@@ -151,22 +145,66 @@ class Reader(nn.Module):
         values = half if half.shape[1] == slot.leaf.size else half[:, slot.span]
         if slot.is_bytes:
             top = max(slot.leaf.high)
-            return values * (1 / top) if top > 1 else values.float()
+            return values.float() * (1 / top) if top > 1 else values.float()
         return self.one_hots[str(index)](values) if slot.leaf.kind != "Box" else values
 
-    @property
-    def is_fitted(self) -> bool:
-        """Whether its scale was ever set."""
-        return bool(self.mean.any() or (self.gain != 1).any())
+    def scale(self) -> Scale:
+        return Scale(*(each.double().numpy(force=True) for each in (self.mean, self.gain, self.bulk_gain)))
 
-    def spread_of(self, mean: np.ndarray, variance: np.ndarray) -> float:
-        """The largest root mean square that an entry with these moments has, as it is now read."""
-        centre, gain = self.mean.numpy(force=True), self.gain.numpy(force=True)
-        return float((gain * np.sqrt(variance + (mean - centre) ** 2))[self.is_wide].max())
+    def rescale(self, scale: Scale, chosen: np.ndarray) -> None:
+        """Take up a new scale for the chosen entries."""
+        for buffer, old, new in zip((self.mean, self.gain, self.bulk_gain), self.scale(), scale, strict=True):
+            buffer.copy_(torch.from_numpy(np.where(chosen, new, old)))
+        self.fitted.fill_(1)
 
-    def standardise_to(self, mean: np.ndarray, variance: np.ndarray) -> None:
-        # An entry that has not varied yet gives no scale but its own size.
-        deviation = np.sqrt(variance)
-        deviation = np.where(deviation > 1e-6 * np.abs(mean) + 1e-12, deviation, np.maximum(np.abs(mean), 1))
-        self.mean.copy_(torch.from_numpy(np.where(self.is_wide, mean, 0)))
-        self.gain.copy_(torch.from_numpy(np.where(self.is_wide, 1 / deviation, 1)))
+    def upgrade(self, state: dict[str, Any], prefix: str) -> None:
+        """Complete the weights of format 1, which scaled, and clipped, only where bounds were not trusted."""
+        if not self.standardises or prefix + "fitted" in state:
+            return
+        for name, default in {"mean": np.zeros_like(self.entries.unit), "gain": self.entries.unit}.items():
+            saved = state.get(prefix + name, torch.empty(0))
+            state[prefix + name] = torch.cat([saved, torch.tensor(default[len(saved) :]).float()])
+        limit = torch.tensor(np.where(self.entries.is_scaled & ~self.entries.is_trusted, CLIP, np.inf))
+        state[prefix + "limit"] = torch.stack([-limit, limit])
+        state[prefix + "bulk_gain"], state[prefix + "fitted"] = torch.zeros(len(limit)), torch.ones(())
+
+
+def _entries(slots: list[Slot], count: int, model: ModelSettings) -> Entries:
+    is_scaled, is_trusted, keeps_zero = np.zeros((3, count), bool)
+    entries = Entries(is_scaled, is_trusted, keeps_zero, np.ones(count), np.arange(count))
+    firsts: dict[tuple[Path, Space], int] = {}
+    for slot in slots:
+        leaf, span = slot.leaf, slot.span
+        if slot.is_bytes or leaf.kind != "Box" or not (leaf.size and model.scale_observations):
+            continue
+        is_wide = np.abs(leaf.bounds).max(0) > 1
+        is_scaled[span] = is_wide | _is_measured(leaf)
+        if model.scale_observations != "all" or not _is_measured(leaf):
+            is_trusted[span] = ~is_wide | leaf.is_bytes
+            entries.unit[span] = 1 / max(*leaf.high, 1) if leaf.is_bytes else 1
+        keeps_zero[span] = bool(model.network) and len(leaf.shape) > 1
+        first = firsts.setdefault((_kind_of(slot.path, model), leaf), span.start)
+        entries.group[span] = first + _features(leaf, model)
+    return entries
+
+
+def _kind_of(path: Path, model: ModelSettings) -> Path:
+    """Equal leaves of one kind share a scale: the two goals, and the entities in a Tuple."""
+    if path[-1:] == GOAL_KEYS[1:]:
+        return (*path[:-1], GOAL_KEYS[0])
+    return tuple(0 if model.network and isinstance(key, int) else key for key in path)
+
+
+def _features(leaf: Space, model: ModelSettings) -> np.ndarray:
+    """For each entry, the first that shares its scale.
+
+    Convolutions treat all cells alike, and the user's network may treat all rows alike. A scale for
+    each cell would break that symmetry, so there is one for each channel or column.
+    """
+    places, image = np.arange(leaf.size), image_of(leaf)
+    if image and (model.conv or model.network):
+        cells = image.height * image.width
+        shared = places // cells * cells if image.channels_first else places % image.channels
+    else:
+        shared = places % leaf.shape[-1] if model.network and leaf.shape else places
+    return shared if all((bound == bound[shared]).all() for bound in leaf.bounds) else places

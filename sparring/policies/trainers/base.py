@@ -141,14 +141,21 @@ class GradientTrainer(Trainer):
         return means | self.gauges
 
     def state(self) -> dict[str, np.ndarray]:
-        moments = {f"moments.{column}": each.state() for column, each in self.moments.items()}
+        moments = {name: array.copy() for name, array in self._moments_state().items()}
         return super().state() | self.optimiser.state() | moments
 
     def load_state(self, state: dict[str, np.ndarray]) -> None:
         super().load_state(state)
-        for column, moments in self.moments.items():
-            moments.load_state(state[f"moments.{column}"])
+        for name, array in self._moments_state().items():
+            array[:] = state.get(name, 0)  # format 1 has none, so its scale counts as inherited
         self.optimiser.load_state(state)
+
+    def _moments_state(self) -> dict[str, np.ndarray]:
+        return {
+            f"moments.{column}.{name}": array
+            for column, moments in self.moments.items()
+            for name, array in moments.state().items()
+        }
 
 
 def by_member(take: Take, name: str, rows: np.ndarray) -> np.ndarray:

@@ -152,7 +152,8 @@ class LinearArms(Arms):
     def features(self, observation: Tensor) -> np.ndarray:
         """[decision, feature]; the last is 1."""
         features = np.ones((len(observation), len(self.origin) + 1))
-        np.subtract(torch.cat(self.reader(observation), 1).numpy(), self.origin.numpy(), out=features[:, :-1])
+        read = torch.cat(self.reader(observation, exact=True), 1)
+        np.subtract(read.numpy(), self.origin.numpy(), out=features[:, :-1])
         return features
 
     def estimates(self, inputs: Inputs) -> np.ndarray:
