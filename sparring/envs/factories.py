@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
+from sparring.envs.copies import copied
 from sparring.errors import InputError, did_you_mean
 from sparring.imports import import_object
 
@@ -34,7 +35,7 @@ def parameters(function: Callable[..., Any]) -> list[str]:
 def call(function: Callable[..., Any], arguments: Mapping[str, Any], what: str, known: Iterable[str]) -> Any:
     """`known` are the names that it is meant to take. Any other may be passed on, and refused further in."""
     try:
-        return function(**arguments)
+        return function(**copied(dict(arguments)))
     except TypeError as error:
         known = list(known)
         unexpected = re.search(r"unexpected keyword argument '(.+?)'", str(error))
@@ -67,7 +68,8 @@ def wrap(env: Any, wrappers: Iterable[Wrapper]) -> Any:
         if isinstance(wrapper, Mapping):
             if len(wrapper) != 1 or not isinstance(next(iter(wrapper.values())), Mapping | None):
                 raise InputError(
-                    f"A wrapper is module:callable or {{module:callable: {{arguments}}}}, not {wrapper}."
+                    "A wrapper is module:callable or {module:callable: {arguments}}, "
+                    f"not a table with the keys {list(wrapper)}."
                 )
             ((reference, arguments),) = wrapper.items()
         function, what = resolve(reference, "A wrapper"), f"The wrapper {name_of(reference)}"

@@ -1,5 +1,6 @@
 """One schema for YAML files, `key=value` arguments and Python. Imports no torch, Ray or MLflow."""
 
+from sparring.platform.config.choices import user_keys
 from sparring.platform.config.loader import Overrides, Source, load_config, recipes
 from sparring.platform.config.saving import config_data, dump_config
 from sparring.platform.config.schema import (
@@ -30,4 +31,5 @@ __all__ = [
     "dump_config",
     "load_config",
     "recipes",
+    "user_keys",
 ]

@@ -25,7 +25,7 @@ from pydantic.fields import FieldInfo
 from pydantic_core import PydanticCustomError
 
 from sparring.errors import InputError, did_you_mean
-from sparring.platform.config.credentials import without_credentials
+from sparring.platform.config.credentials import masked, redacted
 from sparring.platform.config.wording import describe
 from sparring.policies.settings import OwnClass
 
@@ -197,4 +197,4 @@ def _is_within(value: Any, bounds: dict[str, float]) -> bool:
 def _shown(value: Any) -> str:
     if value is None or isinstance(value, bool):
         return {None: "null", True: "true", False: "false"}[value]
-    return repr(without_credentials(value)[:80]) if isinstance(value, str) else reprlib.repr(value)
+    return repr(redacted(masked(value))[:80]) if isinstance(value, str) else reprlib.repr(masked(value))

@@ -8,11 +8,11 @@ from typing import Any
 from sparring.errors import InputError
 from sparring.platform.config.algorithms import as_table
 from sparring.platform.config.block import spelling
+from sparring.platform.config.provenance import PROVENANCE
 from sparring.platform.config.schema import Stop
+from sparring.platform.config.trees import Table, argument_path
 
-Table = dict[str, Any]
-
-_USERS_OWN = ("env_args", "wrappers", "metrics", "tags", "sweep")
+_USERS_OWN = ("env_args", "wrappers", "metrics", "tags", "sweep", PROVENANCE)
 """Tables that are passed on as they are."""
 
 
@@ -45,7 +45,7 @@ def _respelled(value: Any, heading: str | None) -> Any:
 
 
 def _joined(earlier: Any, later: Any, path: tuple[str, ...], file: str | None) -> Any:
-    if path[-1:] == ("algorithm",):
+    if path[-1:] == ("algorithm",) and argument_path(path) is None:
         earlier, later = as_table(earlier), as_table(later)
     if isinstance(earlier, Mapping) and isinstance(later, Mapping):
         both = (name for name in later if name in earlier)

@@ -4,20 +4,29 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from sparring.errors import InputError, did_you_mean
+from sparring.platform.config import choices
 from sparring.platform.config.algorithms import as_table, canonical_name
-from sparring.platform.config.keys import Table, nested
-from sparring.platform.config.saving import as_tree, refuse_unsaved
+from sparring.platform.config.building import build_config, refuse_missing
+from sparring.platform.config.keys import nested
+from sparring.platform.config.provenance import PROVENANCE, Provenance
+from sparring.platform.config.restoring import is_saved, read_saved, with_inferred_choices
+from sparring.platform.config.saving import as_written, fingerprint
 from sparring.platform.config.schema import Config
 from sparring.platform.config.text import parse_assignment, read_table
+from sparring.platform.config.trees import Table, argument_path, flatten
+from sparring.platform.config.values import decode
 
 Source = str | os.PathLike[str] | Mapping[str, Any] | Config | None
 Overrides = Sequence[str] | Mapping[str, Any]
 
 RECIPES = Path(__file__).parents[2] / "recipes"
+_ONLY_TO_TRAIN = ("init", "output", "tracking")
+"""A run can be evaluated without their secrets."""
 
 
 def recipes() -> dict[str, str]:
@@ -36,35 +45,82 @@ def recipe_file(name: str) -> Path:
 
 
 def load_config(source: Source = None, overrides: Overrides = ()) -> Config:
-    table = override(read_source(source), overrides)
-    if "sweep" in table:
-        raise InputError("This config has a `sweep` block: run it with `sparring sweep`.")
-    refuse_unsaved(table)
-    return Config.parse(table)
+    """A saved file or table starts a new run, so what Sparring chose for other settings is `auto` again.
+
+    A Config is that of a run which goes on, or is evaluated, so its choices stand.
+    """
+    if source is None and isinstance(overrides, Mapping) and is_saved(overrides):
+        source, overrides = overrides, ()
+    try:
+        base = read_source(source)
+        table = override(base, overrides)
+        if "sweep" in table:
+            raise InputError("This config has a `sweep` block: run it with `sparring sweep`.")
+        config = _amended(base, table) if isinstance(source, Config) else _reconsidered(table)
+    except RecursionError:
+        raise InputError("The config holds a list or table that contains itself.") from None
+    refuse_missing(config, _ONLY_TO_TRAIN if isinstance(source, Config) else ())
+    return config
 
 
 def read_source(source: Source) -> Table:
-    if source is None:
-        return {}
+    """The source's keys, and their provenance."""
     if isinstance(source, Config):
-        return dict(as_tree(source))
-    if isinstance(source, Mapping):
-        return nest(source)
+        return as_written(source) | {PROVENANCE: source.provenance}
+    if source is None or isinstance(source, Mapping):
+        table = nest(source or {})
+        return read_saved(table) if is_saved(table) else override({}, table)
     file = _find_file(os.fspath(source))
-    return nested(read_table(file).items(), str(file))
+    table = nested(read_table(file).items(), str(file))
+    return with_inferred_choices(read_saved(table), file) if is_saved(table) else override({}, decode(table))
 
 
 def override(table: Table, overrides: Overrides) -> Table:
     """Tables merge key by key, but for `stop`, and for an `algorithm` of another name."""
-    return _merge(table, nest(overrides), ())
+    new = nest(overrides)
+    if PROVENANCE in new:
+        raise InputError(f"`{PROVENANCE}` is part of a saved config, which must be given first and whole.")
+    merged, provenance = _merge(table, new, ()), table.get(PROVENANCE) or Provenance()
+    given = _keys(new)
+    chosen = {key: checksum for key, checksum in provenance.chosen.items() if key not in given}
+    return merged | {
+        PROVENANCE: replace(provenance, given=provenance.given & _keys(merged) | given, chosen=chosen)
+    }
 
 
 def nest(overrides: Overrides) -> Table:
     return nested(overrides.items() if isinstance(overrides, Mapping) else map(parse_assignment, overrides))
 
 
+def _keys(table: Table) -> frozenset[str]:
+    return frozenset(
+        f"{key}.name" if _is_algorithm(tuple(key.split("."))) else key for key, _ in flatten(table)
+    )
+
+
+def _is_algorithm(path: tuple[str, ...]) -> bool:
+    return path == ("algorithm",) or (path[:1], path[2:]) == (("policies",), ("algorithm",))
+
+
+def _reconsidered(table: Table) -> Config:
+    provenance = table[PROVENANCE]
+    table = choices.without_old_preset(table, provenance)
+    if chosen := choices.still_chosen(table, provenance):
+        afresh = {PROVENANCE: replace(provenance, chosen={}, asked={})}
+        asked = build_config(choices.reopened(table, provenance, chosen) | afresh)
+        if fingerprint(asked) != provenance.chosen_for:
+            return asked
+    return build_config(table)
+
+
+def _amended(base: Table, table: Table) -> Config:
+    provenance = table[PROVENANCE]
+    wrong = choices.defeating(choices.changed_keys(base, table), choices.still_chosen(table, provenance))
+    return build_config(choices.reopened(table, provenance, wrong))
+
+
 def _merge(base: Any, new: Any, path: tuple[str, ...]) -> Any:
-    if path == ("algorithm",) or (path[:1], path[2:]) == (("policies",), ("algorithm",)):
+    if _is_algorithm(path):
         base, new = as_table(base), as_table(new)
         names = {canonical_name(b["name"]) for b in (base, new) if isinstance(b, Mapping) and b.get("name")}
         if len(names) > 1:
@@ -73,6 +129,10 @@ def _merge(base: Any, new: Any, path: tuple[str, ...]) -> Any:
         return new
     if path and not new:  # an empty table clears
         return {}
+    if type(new) is not dict and argument_path(
+        path
+    ):  # the user's own kind of table, which merging would lose
+        return new
     return {**base, **{name: _merge(base.get(name), value, (*path, name)) for name, value in new.items()}}
 
 

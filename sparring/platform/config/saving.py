@@ -2,64 +2,74 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from sparring.errors import InputError
-from sparring.platform.config.block import Block, spelling
-from sparring.platform.config.credentials import without_credentials
-from sparring.platform.config.schema import Config, Stop
+from sparring.platform.config.choices import as_asked, still_chosen
+from sparring.platform.config.credentials import masked, masked_uri, without_credentials
+from sparring.platform.config.provenance import PROVENANCE, checksum
+from sparring.platform.config.schema import Config, as_tree
 from sparring.platform.config.text import to_yaml
-from sparring.policies import settings
+from sparring.platform.config.trees import KeyPath, Table, argument_path, flatten, rewritten
+from sparring.platform.config.values import encode
 
-_UNSAVED = "<unsaved "
+__all__ = [
+    "as_tree",
+    "as_written",
+    "config_data",
+    "dump_config",
+    "fingerprint",
+    "flatten",
+    "plain",
+    "reference_to",
+]
+
+_NO_SAY_IN_CHOICES = ("seed", "output", "tracking", "checkpoint", "evaluation")
+_NO_CREDENTIALS_NEEDED = (("tracking", "uri"), ("output",))
+"""Their libraries also take credentials from the environment, so the bare URI is still of use."""
+_ABOUT_PROVENANCE = """
+# Which values above Sparring chose. It chooses again, but for those that you edit, when you train
+# from this file with other settings. Delete this block to keep every value as it stands.
+"""
 
 
-def config_data(config: Config) -> dict[str, Any]:
-    """The config as it is saved: no credentials, and a marker for each object that text cannot name."""
-    return dict(_plain(as_tree(config), names_code=True))
+def config_data(config: Config) -> Table:
+    """The config's values as they are saved: a marker for each secret, and for what text cannot hold."""
+    return dict(plain(as_written(config)))
 
 
 def dump_config(config: Config) -> str:
-    return to_yaml(config_data(config))
+    provenance, tree = config.provenance, as_tree(config)
+    record = {
+        "given": sorted(provenance.given & dict(flatten(tree)).keys()),
+        "chosen": still_chosen(tree, provenance) if provenance.is_known else None,
+        "asked": plain(provenance.asked),
+        "algorithm": config.algorithm.name,
+        "chosen_for": fingerprint(config),
+    }
+    return to_yaml(config_data(config)) + _ABOUT_PROVENANCE + to_yaml({PROVENANCE: record})
 
 
-def as_tree(value: Any) -> Any:
-    """Blocks as the tables that users write. Their own objects stay as they are."""
-    if isinstance(value, Stop):
-        limits = {spelling(name): limit for name, limit in value if name != "metrics" and limit is not None}
-        return limits | value.metrics
-    if isinstance(value, Block):
-        return {spelling(name): as_tree(part) for name, part in value}
-    if dataclasses.is_dataclass(value) and type(value).__module__.startswith(settings.__name__):
-        return {spelling(f.name): as_tree(getattr(value, f.name)) for f in dataclasses.fields(value)}
-    if type(value) is dict:
-        return {name: as_tree(part) for name, part in value.items()}
-    return [as_tree(part) for part in value] if type(value) is list else value
+def fingerprint(config: Config) -> str:
+    """Of all that the user set which planning may go by."""
+    asked = {name: part for name, part in as_asked(config).items() if name not in _NO_SAY_IN_CHOICES}
+    return checksum({key: value for key, value in flatten(plain(asked)) if value is not None})
 
 
-def refuse_unsaved(table: Mapping[str, Any]) -> None:
-    for name, leaf in flatten(table):
-        if _UNSAVED in str(leaf if isinstance(leaf, str | list) else ""):
-            raise InputError(
-                f"{name} was a Python object that cannot be imported again: {leaf}. "
-                f"Give it once more, as in {name}=my_module:name."
-            )
+def as_written(config: Config) -> Table:
+    """The config's tree, with `${env:NAME}` in place of the values that came from it."""
+    templates = config.provenance.templates
 
+    def template(path: KeyPath, value: Any) -> Any:
+        text, filled = templates.get(path, (None, None))
+        return text if text and type(value) is type(filled) and value == filled else value
 
-def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Nested tables as dotted keys and their values."""
-    for name, value in table.items():
-        if isinstance(value, Mapping):
-            yield from flatten(value, f"{prefix}{name}.")
-        else:
-            yield f"{prefix}{name}", value
+    return dict(rewritten(as_tree(config), template))
 
 
 def reference_to(code: Any) -> str:
@@ -68,24 +78,26 @@ def reference_to(code: Any) -> str:
     module, name = getattr(named, "__module__", ""), named.__qualname__
     found = reduce(lambda owner, part: getattr(owner, part, None), name.split("."), sys.modules.get(module))
     importable = found is code and module != "__main__"
-    return f"{module}:{name}" if importable else f"{_UNSAVED}{module}:{name}>"
+    return f"{module}:{name}" if importable else f"<unsaved {module}:{name}>"
 
 
-def _plain(value: Any, names_code: bool) -> Any:
-    """`names_code`: text in this place is imported, which that in `env_args` is not."""
+def plain(value: Any, path: KeyPath = ()) -> Any:
+    """Arguments keep their types. The schema restores those of Sparring's own keys."""
+    if (names := argument_path(path)) is not None:
+        return encode(masked(value, str(names[-1]) if names else ""))
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
-    if type(value) is str:
-        return without_credentials(value)
+    if isinstance(value, str):
+        marker = masked_uri(value)
+        return (
+            without_credentials(value) if marker != value and path in _NO_CREDENTIALS_NEEDED else str(marker)
+        )
     if value is None or type(value) in (bool, int, float):
         return value
     if isinstance(value, list | tuple):
-        return [_plain(part, names_code) for part in value]
-    if isinstance(value, Mapping) and not any(isinstance(name, tuple) for name in value):
-        return {
-            _plain(name, names_code): _plain(part, names_code and name != "env_args")
-            for name, part in value.items()
-        }
-    return reference_to(value) if names_code else f"{_UNSAVED}{type(value).__name__}>"
+        return [plain(part, (*path, index)) for index, part in enumerate(value)]
+    if isinstance(value, Mapping):
+        return {plain(name): plain(part, (*path, name)) for name, part in value.items()}
+    return reference_to(value)

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 from collections.abc import Callable
 from numbers import Real
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, PlainValidator, StringConstraints, model_validator
+from pydantic import AfterValidator, BeforeValidator, PlainValidator, StringConstraints, model_validator
 
 from sparring.envs.catalog import BUILT_IN
 from sparring.errors import did_you_mean
 from sparring.platform.config.algorithms import as_table, build_settings, canonical_name, replace_checked
-from sparring.platform.config.block import Block, ClassName, key, located, refusal
+from sparring.platform.config.block import Block, ClassName, key, located, refusal, spelling
+from sparring.platform.config.credentials import masked
+from sparring.platform.config.provenance import Provenance
+from sparring.platform.config.variables import is_template
+from sparring.policies import settings
 from sparring.policies.settings import Auto, ModelSettings, Settings
 
 DEFAULT_STEPS = 1_000_000
@@ -33,6 +38,11 @@ def _id_as_text(agent: Any) -> Any:
 
 def _tag_as_text(value: Any) -> Any:
     return str(value).lower() if isinstance(value, bool) else value
+
+
+def _public(tags: dict[str, str]) -> dict[str, str]:
+    """Tags exist to be stored, so a secret in one is dropped at once."""
+    return {name: str(masked(text, name)) for name, text in tags.items()}
 
 
 ONE_OR_MORE = BeforeValidator(_as_list)
@@ -133,11 +143,13 @@ class Tracking(Block):
     uri: Text | None = key(None, "The MLflow store; else MLFLOW_TRACKING_URI, else SQLite in mlflow.db.")
     experiment: Text | None = key(None, "Else MLFLOW_EXPERIMENT_NAME, else the environment's name.")
     name: Text | None = key(None, "The MLflow run's name; else that of the run folder.")
-    tags: dict[str, Annotated[str, BeforeValidator(_tag_as_text)]] = key({}, "Tags of the MLflow run.")
+    tags: Annotated[dict[str, Annotated[str, BeforeValidator(_tag_as_text)]], AfterValidator(_public)] = key(
+        {}, "Tags of the MLflow run."
+    )
 
     @model_validator(mode="after")
     def _check_uri(self) -> Self:
-        uri = self.uri
+        uri = None if is_template(self.uri) else self.uri
         if uri and (uri.startswith("file:") or not ("://" in uri or uri == "databricks")):
             raise refusal(
                 "must be a server or a database, as http://host:5000 or sqlite:///mlflow.db.", "uri"
@@ -190,10 +202,21 @@ class Config(Block):
     )
     seed: int = key(0, "Every source of chance derives from it.", ge=0, le=2**32 - 1)
     output: Text | None = key(None, "The run folder, as a path or URI; else a new one under runs/.")
+    _provenance: Provenance = Provenance()
+
+    @property
+    def provenance(self) -> Provenance:
+        return self._provenance
+
+    def with_provenance(self, provenance: Provenance) -> Self:
+        config = self.model_copy()
+        config._provenance = provenance
+        return config
 
     @classmethod
     def prepare(cls, data: dict[str, Any]) -> dict[str, Any]:
         """What needs an off-policy algorithm gets one that takes any actions, unless the user chose."""
+        data.pop("provenance", None)
         block = as_table(data.get("algorithm", {}))
         if (data.get("hindsight") is True or data.get("demonstrations")) and isinstance(block, dict):
             return {**data, "algorithm": {"name": "soft-q", **block}}
@@ -241,3 +264,17 @@ class Config(Block):
         if len(set(members)) < len(members) or not all(self.teams or []):
             raise refusal("must not hold an empty team, or an agent twice.", "teams")
         return self
+
+
+def as_tree(value: Any) -> Any:
+    """Blocks as the tables that users write. Their own objects stay as they are."""
+    if isinstance(value, Stop):
+        limits = {spelling(name): limit for name, limit in value if name != "metrics" and limit is not None}
+        return limits | value.metrics
+    if isinstance(value, Block):
+        return {spelling(name): as_tree(part) for name, part in value}
+    if dataclasses.is_dataclass(value) and type(value).__module__.startswith(settings.__name__):
+        return {spelling(f.name): as_tree(getattr(value, f.name)) for f in dataclasses.fields(value)}
+    if type(value) is dict:
+        return {name: as_tree(part) for name, part in value.items()}
+    return [as_tree(part) for part in value] if type(value) is list else value

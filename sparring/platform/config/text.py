@@ -13,11 +13,13 @@ from ruamel.yaml import YAML, SafeConstructor, SafeRepresenter, ScalarNode, YAML
 from ruamel.yaml.constructor import DuplicateKeyError
 
 from sparring.errors import InputError
-from sparring.platform.config.credentials import without_credentials
+from sparring.platform.config.credentials import is_secret, without_credentials
+from sparring.platform.config.values import decode
 
 MAX_FILE_BYTES = 10 * 2**20
 _TEXT_KEY = re.compile(r"output|init|tracking\.(uri|experiment|name|tags\..+)")
 _YAML_VALUE = re.compile(r"""[\[{"'].*|[\w+.~][\w+.-]*|-[\w.][\w+.-]*""", re.DOTALL)
+_NO_TEXT_IN_YAML_1_1 = re.compile(r"(?i)y|n|yes|no|on|off|[-+.\d][\w:.+-]*|<<|=")
 
 
 class _Constructor(SafeConstructor):
@@ -25,7 +27,7 @@ class _Constructor(SafeConstructor):
 
 
 class _Representer(SafeRepresenter):
-    """Writes 1.0e-05, which readers of YAML 1.1 also take for a number, and no anchors."""
+    """Writes what readers of YAML 1.1 take for the same, as 1.0e-05 and "no", and no anchors."""
 
     def ignore_aliases(self, data: Any) -> bool:
         return True
@@ -35,16 +37,21 @@ class _Representer(SafeRepresenter):
         node.value = re.sub(r"^(-?\d+)e", r"\1.0e", node.value)
         return node
 
+    def represent_str(self, data: str) -> ScalarNode:
+        is_quoted = not data.isprintable() or _NO_TEXT_IN_YAML_1_1.fullmatch(data) or data[:1] in "?:"
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style='"' if is_quoted else None)
+
 
 _Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
 _Representer.add_representer(float, _Representer.represent_float)
+_Representer.add_representer(str, _Representer.represent_str)
 
 
 def _yaml() -> YAML:
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor, yaml.Representer = _Constructor, _Representer
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    yaml.width = 200
+    yaml.width = MAX_FILE_BYTES  # ruamel changes some text when it folds it
     return yaml
 
 
@@ -62,6 +69,8 @@ def from_yaml(text: str | bytes, origin: str) -> Any:
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
         if isinstance(error, DuplicateKeyError):
             problem = problem.partition(" with value")[0]
+        if "but got '{'" in problem and "${env:" in str(text):
+            problem = "inside {} or [], text with ${env:NAME} must be in quotes"
         where = f"{origin}, line {mark.line + 1}" if mark else origin
         raise InputError(without_credentials(f"{where}: {problem}.")) from None
 
@@ -101,5 +110,12 @@ def parse_assignment(assignment: str) -> tuple[str, Any]:
         raise InputError(
             f'Expected key=value, such as stop.seconds=60, not "{without_credentials(assignment)}".'
         )
-    is_text = (_TEXT_KEY.fullmatch(name) and text != "null") or not _YAML_VALUE.fullmatch(text)
-    return name, text if is_text else from_yaml(text, name)
+    return name, parse_value(name, text)
+
+
+def parse_value(name: str, text: str) -> Any:
+    if (_TEXT_KEY.fullmatch(name) and text != "null") or not _YAML_VALUE.fullmatch(text):
+        return text
+    value = decode(from_yaml(text, name), markers=False)
+    is_respelt_number = type(value) in (int, float) and str(value) != text
+    return text if is_respelt_number and is_secret(name.rpartition(".")[2]) else value

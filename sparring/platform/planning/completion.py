@@ -1,15 +1,21 @@
 """Writes what was decided back into the config, so that training from it repeats the run."""
 
 import glob
-from dataclasses import asdict
 from typing import Any
 
 from sparring.platform.config import Config, PolicyEntry
+from sparring.platform.config.block import spelling
+from sparring.platform.config.choices import with_choices
+from sparring.platform.config.schema import as_tree
 from sparring.policies.blueprint import Blueprint
 from sparring.policies.settings import ModelSettings, Settings
 
 
 def completed(config: Config, blueprints: dict[str, Blueprint], copies: int, negamax: bool) -> Config:
+    return with_choices(config, _filled(config, blueprints, copies, negamax))
+
+
+def _filled(config: Config, blueprints: dict[str, Blueprint], copies: int, negamax: bool) -> Config:
     update: dict[str, Any] = {
         "resources": config.resources.model_copy(update={"envs_per_runner": copies}),
         "self_play": config.self_play.model_copy(update={"negamax": negamax}),
@@ -22,15 +28,17 @@ def completed(config: Config, blueprints: dict[str, Blueprint], copies: int, neg
     for name, blueprint in blueprints.items():
         entry = entries.get(name) or PolicyEntry(agents=[glob.escape(agent) for agent in blueprint.agents])
         blocks = {
-            "algorithm": _changes(blueprint.settings, config.algorithm),
-            "model": _changes(blueprint.model, config.model),
+            "algorithm": _changes(blueprint.settings, config.algorithm, entry.algorithm),
+            "model": _changes(blueprint.model, config.model, entry.model),
         }
         table[name] = entry.model_copy(update=blocks)
     return config.model_copy(update=update | {"policies": table})
 
 
-def _changes(block: Settings | ModelSettings, base: Settings | ModelSettings) -> dict[str, Any]:
-    own, shared = asdict(block), asdict(base)
+def _changes(
+    block: Settings | ModelSettings, base: Settings | ModelSettings, given: dict[str, Any] | None
+) -> dict[str, Any]:
+    own, shared, kept = as_tree(block), as_tree(base), set(map(spelling, given or {}))
     if own.get("name") != shared.get("name"):
         return own
-    return {key: value for key, value in own.items() if value != shared[key]}
+    return {key: value for key, value in own.items() if value != shared[key] or key in kept}

@@ -6,6 +6,7 @@ from typing import Any
 from sparring.envs.catalog import make_env
 from sparring.envs.protocol import BatchedEnv, Request
 from sparring.platform.config import Config
+from sparring.platform.config.credentials import redacting_errors
 
 
 def arguments_at(config: Config, stage: int) -> dict[str, Any]:
@@ -18,4 +19,7 @@ def arguments_at(config: Config, stage: int) -> dict[str, Any]:
 def make_stage(
     config: Config, stage: int, request: Request, changes: Mapping[str, Any] | None = None
 ) -> BatchedEnv:
-    return make_env(config.env, {**arguments_at(config, stage), **(changes or {})}, request, config.wrappers)
+    with redacting_errors():
+        return make_env(
+            config.env, {**arguments_at(config, stage), **(changes or {})}, request, config.wrappers
+        )

@@ -8,6 +8,7 @@ from typing import Any, Self
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 
 from sparring.platform.config import Config, load_config
+from sparring.platform.config.loader import read_source
 from sparring.platform.config.saving import as_tree, flatten
 
 MIRRORED = {
@@ -62,7 +63,7 @@ class SparringConfig(AlgorithmConfig):
         changed = {key: self[name] for name, key in MIRRORED.items() if self[name] != mirror[name]}
         changed |= {"env_args": self.env_config} if self.env_config else {}
         changed |= self.changes
-        return load_config(self.origin.config, changed) if changed else self.origin.config
+        return load_config(read_source(self.origin.config), changed) if changed else self.origin.config
 
     def unseeded(self) -> AlgorithmConfig:
         """For EnvRunner and Learner, where a seed would put the whole process on torch's slow paths."""

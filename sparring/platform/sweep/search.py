@@ -10,6 +10,8 @@ import numpy as np
 from pydantic import model_validator
 
 from sparring.platform.config.block import Block, key, refusal
+from sparring.platform.config.credentials import masked
+from sparring.platform.config.saving import plain
 
 
 class Domain(Block):
@@ -62,13 +64,16 @@ class Search(Block):
             point for _ in range(self.samples) for _, point in generate_variants(space, random_state=rng)
         )
         points = [{name: self._rounded(name, value) for name, value in point.items()} for point in drawn]
-        return {" ".join(_spelt(*item) for item in point.items()): point for point in points}
+        return {" ".join(self._spelt(*item) for item in point.items()): point for point in points}
 
     def _rounded(self, name: str, value: Any) -> Any:
         ends = self.space[name].uniform or self.space[name].loguniform
         return min(max(float(f"{value:.4g}"), ends[0]), ends[1]) if ends else value
 
-
-def _spelt(name: str, value: Any) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
-    return f"{name.removeprefix('algorithm.')}={text}"
+    def _spelt(self, name: str, value: Any) -> str:
+        """The name is stored, so a value that holds a secret goes by its place in the list."""
+        domain, saved = self.space[name], plain(value, tuple(name.split(".")))
+        text = saved if isinstance(saved, str) else json.dumps(saved, separators=(",", ":"))
+        if "<secret" in text or (name.startswith("tracking.tags.") and masked(value, name) != value):
+            text = f"#{(domain.choice or domain.grid or [value]).index(value) + 1}"
+        return f"{name.removeprefix('algorithm.')}={text}"

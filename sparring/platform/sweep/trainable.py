@@ -13,12 +13,15 @@ from ray import tune
 
 from sparring.platform import training
 from sparring.platform.config import Config
-from sparring.platform.config.saving import as_tree
+from sparring.platform.config.credentials import redacted
+from sparring.platform.config.saving import as_written
 from sparring.platform.runs import RunFolder
 from sparring.platform.runs.metrics import Record
 from sparring.platform.sweep.trials import Measure
 
 _ANSWER_SECONDS = 1
+_GIVEN_AGAIN = ("tracking", "checkpoint", "env", "env_args", "wrappers", "curriculum", "evaluation")
+"""The first two may have changed, and the others may hold secrets, which the run did not save."""
 
 
 class RunTrainable(tune.Trainable):
@@ -61,12 +64,13 @@ class RunTrainable(tune.Trainable):
 
         try:
             if RunFolder.exists(str(config.output)):
-                changes = {name: as_tree(getattr(config, name)) for name in ("tracking", "checkpoint")}
-                training.resume(str(config.output), changes, report)
+                os.environ.update(config.provenance.variables)  # another node lacks them
+                written = as_written(config)
+                training.resume(str(config.output), {name: written[name] for name in _GIVEN_AGAIN}, report)
             else:
                 training.train(config, report)
             self._results.put({"done": True, "ended": True})
         except training.Interrupted:
             pass
         except BaseException:  # also an environment's sys.exit: the sweep goes on, and reports it
-            self._results.put({"done": True, "ended": True, "failure": traceback.format_exc()})
+            self._results.put({"done": True, "ended": True, "failure": redacted(traceback.format_exc())})

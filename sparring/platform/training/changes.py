@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from sparring.errors import InputError
-from sparring.platform.config import Config, config_data, load_config
-from sparring.platform.config.saving import as_tree, flatten
-from sparring.platform.config.text import from_yaml
+from sparring.platform.config import Config, config_data, restoring
+from sparring.platform.config.building import refuse_missing
+from sparring.platform.config.comparing import differences, with_live_values
+from sparring.platform.config.restoring import parse_saved_config
 from sparring.platform.plan import Plan
 from sparring.platform.runs import RunFolder
 from sparring.policies.blueprint import Blueprint
 from sparring.policies.files import load_policy
 
-GIVEN = "given.yaml"
-"""The config as the user gave it, before its autos were filled in."""
+GIVEN = restoring.GIVEN
 
 FIXED = {
     "output": "a run stays in its folder",
@@ -31,19 +30,19 @@ STRUCTURAL = ("sampler", "name", "head", "atoms", "support", "dueling", "mixer",
 
 def resubmitted(folder: RunFolder, config: Config) -> Config:
     """The run's complete config with the new `stop`, if `config` is the one that it was started from."""
-    given, saved = config_data(config), config_data(folder.config)
+    given = folder.read_text(GIVEN)
     # Without the file, the run was killed as it was created, and holds nothing.
-    first = from_yaml(folder.read_text(GIVEN) or "", GIVEN) or given
-    if _differences(saved, given) and (keys := _differences(first, given)):
+    first = parse_saved_config(given, f"{folder.path}/{GIVEN}") if given else config
+    if differences(folder.config, config) and (keys := differences(first, config)):
         raise InputError(
             f"{folder.path} already holds a run with another {', '.join(keys[:5])}. Choose another "
             "`output`, or go on with `sparring resume` and the changes."
         )
-    live = _with_live_objects(saved | {"stop": given["stop"]}, given, as_tree(config))
-    return load_config(live | {"output": None})
+    return with_live_values(folder.config, config)
 
 
 def check_settings(old: Config, new: Config) -> None:
+    refuse_missing(new, ["init"])
     for key, reason in FIXED.items():
         if config_data(old)[key] != config_data(new)[key]:
             raise InputError(f"`{key}` cannot change when a run is resumed: {reason}.")
@@ -83,17 +82,3 @@ def _structure(blueprint: Blueprint) -> dict[str, Any]:
         "The global state": blueprint.state,
         "Masking": blueprint.masked,
     }
-
-
-def _differences(one: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
-    a, b = (dict(flatten({**table, "stop": None, "output": None})) for table in (one, other))
-    return [key for key in a | b if key not in a or key not in b or a[key] != b[key]]
-
-
-def _with_live_objects(saved: Any, given: Any, live: Any) -> Any:
-    """`saved`, with the callables and credentials that `live` has where it was saved as `given`."""
-    if saved == given:
-        return live
-    if isinstance(saved, dict) and isinstance(given, dict):
-        return {key: _with_live_objects(part, given.get(key), live.get(key)) for key, part in saved.items()}
-    return saved

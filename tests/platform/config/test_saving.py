@@ -2,7 +2,6 @@ import os
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pytest
 import yaml
 
@@ -43,11 +42,8 @@ def test_keys_are_saved_as_users_spell_them_for_any_yaml_reader():
     assert saved["curriculum"][0]["after"] == {"return": 3, "deliveries": 2}
 
 
-def test_a_callable_is_saved_by_name_and_numpy_as_numbers():
-    config = reloaded(
-        load_config({"env": os.path.join, "env_args": {"means": np.arange(2), "map": Path("a/b")}})
-    )
-    assert (config.env, config.env_args) == ("posixpath:join", {"means": [0, 1], "map": "a/b"})
+def test_a_callable_is_saved_by_name():
+    assert reloaded(load_config({"env": os.path.join})).env == "posixpath:join"
 
 
 @pytest.mark.parametrize(

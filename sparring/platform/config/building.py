@@ -1,0 +1,109 @@
+"""From a table of keys to a Config, with environment variables filled in, and what it then still lacks."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+from sparring.envs.copies import copied
+from sparring.errors import InputError
+from sparring.platform.config import variables
+from sparring.platform.config.credentials import hide, is_secret, masked, redacted
+from sparring.platform.config.provenance import PROVENANCE, Provenance
+from sparring.platform.config.schema import Config, as_tree
+from sparring.platform.config.text import parse_value
+from sparring.platform.config.trees import KeyPath, Table, argument_path, dotted, rewritten, walk
+from sparring.platform.config.values import MARKER, Withheld
+
+_TAGS = ("tracking", "tags")
+
+
+def build_config(table: Table) -> Config:
+    """Markers, and text whose variable is not set, stay as they are: not every command needs them."""
+    provenance = table.get(PROVENANCE) or Provenance()
+    table = {name: part for name, part in table.items() if name != PROVENANCE}
+    if isinstance(table.get("wrappers"), Mapping):
+        table["wrappers"] = [table["wrappers"]]
+    table = rewritten(table, _own_arguments)
+
+    # The variables that it was loaded with come first, since a worker on another node may lack them.
+    available = {**os.environ, **provenance.variables}
+    templates, used, lacking = {}, {}, []
+
+    def fill(path: KeyPath, value: Any) -> Any:
+        if not _is_to_fill(path, value):
+            return value
+        names = variables.names_in(value, dotted(path))
+        if unset := [name for name in names if name not in available]:
+            lacking.append(variables.unset(unset[0], dotted(path)))
+            return value
+        templates[path], is_argument = value, argument_path(path) is not None
+        for name in names:
+            used[name] = available[name]
+            if is_argument or is_secret(name):
+                hide(used[name], f"${{env:{name}}}")
+        text = variables.filled(value, used)
+        return text if is_argument else parse_value(dotted(path), text)
+
+    try:
+        config = Config.parse(rewritten(table, fill))
+    except InputError as error:
+        is_about_one = lacking and "${env:" in str(error)
+        raise (lacking[0] if is_about_one else InputError(redacted(str(error)))) from None
+    values = {path: (templates[path], value) for path, value in walk(as_tree(config)) if path in templates}
+    return config.with_provenance(replace(provenance, algorithm=None, variables=used, templates=values))
+
+
+def refuse_missing(config: Config, unneeded: Collection[str] = ()) -> None:
+    """Asks for what was not saved, and for variables that are not set."""
+    filled = config.provenance.templates
+    for path, value in walk({name: part for name, part in as_tree(config).items() if name not in unneeded}):
+        if _is_to_fill(path, value) and not any(path[:end] in filled for end in range(len(path) + 1)):
+            names = variables.names_in(value, dotted(path))
+            if unset := [name for name in names if name not in os.environ]:
+                raise variables.unset(unset[0], dotted(path))
+        if marker := _marker_at(path, value):
+            raise InputError(_request_for(path, marker))
+
+
+def _own_arguments(path: KeyPath, value: Any) -> Any:
+    if argument_path(path) != ():
+        return value
+    masked(value)  # so that no message shows its secrets
+    return copied(value)
+
+
+def _is_to_fill(path: KeyPath, value: Any) -> bool:
+    """A tag is stored, so one that would hold a secret stays as written."""
+    if not variables.is_template(value):
+        return False
+    return path[:2] != _TAGS or not any(map(is_secret, [str(path[-1]), *variables.REFERENCE.findall(value)]))
+
+
+def _marker_at(path: KeyPath, value: Any) -> str | None:
+    if argument_path(path) is not None:
+        return value if isinstance(value, Withheld) else None
+    is_wrapper_with_arguments = path[:1] == ("wrappers",) and isinstance(value, Mapping)
+    text = next(iter(value), None) if is_wrapper_with_arguments else value
+    return text if isinstance(text, str) and MARKER.fullmatch(text) and path[:2] != _TAGS else None
+
+
+def _request_for(path: KeyPath, marker: str) -> str:
+    """An override replaces a list whole, so the outermost list is what must be given."""
+    key = dotted(path[: next((end for end, part in enumerate(path) if not isinstance(part, str)), None)])
+    if marker.startswith("<secret"):
+        return (
+            f"{dotted(path)} holds a secret, which is never saved. Give {key} again. "
+            "If it names a variable, as ${env:NAME}, it need not be given next time."
+        )
+    if argument_path(path) is None:
+        return (
+            f"{key} was a Python object that cannot be imported again: {marker}. "
+            f"Give it once more, as in {key}=my_module:name."
+        )
+    return (
+        f"{dotted(path)} was a Python object that text cannot hold: {marker}. "
+        f"Give {key} again, from Python if text cannot stand for it."
+    )

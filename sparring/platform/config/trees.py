@@ -1,0 +1,62 @@
+"""Walking a config's nested tables and lists."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+Table = dict[str, Any]
+KeyPath = tuple[Any, ...]
+TABLES, SEQUENCES = (dict, OrderedDict), (list, tuple)
+"""Their subclasses are the user's own objects, which cannot be rebuilt from their parts."""
+
+
+def walk(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
+    """The value and everything in it, each with its path."""
+    yield path, value
+    if type(value) in TABLES + SEQUENCES:
+        for name, part in value.items() if type(value) in TABLES else enumerate(value):
+            yield from walk(part, (*path, name))
+
+
+def rewritten(value: Any, change: Callable[[KeyPath, Any], Any], path: KeyPath = ()) -> Any:
+    """A copy with `change` applied from the top down. What it replaces is not looked into."""
+    if (changed := change(path, value)) is not value:
+        return changed
+    if type(value) in TABLES:
+        return type(value)((name, rewritten(part, change, (*path, name))) for name, part in value.items())
+    if type(value) in SEQUENCES:
+        return type(value)(rewritten(part, change, (*path, index)) for index, part in enumerate(value))
+    return value
+
+
+def dotted(path: KeyPath) -> str:
+    return ".".join(map(str, path))
+
+
+def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Nested tables as dotted keys and their values."""
+    for name, value in table.items():
+        if isinstance(value, Mapping) and not is_typed(value):
+            yield from flatten(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
+
+
+def is_typed(value: Any) -> bool:
+    """Whether it is a value in the form {py/tuple: [2, 1]}, and not a table of keys."""
+    return type(value) is dict and len(value) == 1 and str(next(iter(value))).startswith("py/")
+
+
+def argument_path(path: KeyPath) -> KeyPath | None:
+    """The rest of a path that leads into keyword arguments for the user's code."""
+    match path:
+        case (
+            ("env_args", *rest)
+            | ("evaluation", "env_args", *rest)
+            | ("curriculum", _, "env_args", *rest)
+            | ("wrappers", _, _, *rest)
+        ):
+            return tuple(rest)
+    return None
