@@ -14,6 +14,7 @@ def training_results(record: dict[str, Any], tally: Tally, steps: int, episodes:
     return {
         keys.NUM_ENV_STEPS_SAMPLED_LIFETIME: tally.steps,
         keys.ENV_RUNNER_RESULTS: {
+            **record["metrics"],  # one that has the name of a key below is still under "sparring"
             keys.EPISODE_RETURN_MEAN: sum(returns) / len(returns),
             keys.EPISODE_RETURN_MIN: min(returns),
             keys.EPISODE_RETURN_MAX: max(returns),
@@ -23,7 +24,6 @@ def training_results(record: dict[str, Any], tally: Tally, steps: int, episodes:
             keys.NUM_ENV_STEPS_SAMPLED_LIFETIME: tally.steps,
             keys.NUM_EPISODES: episodes,
             keys.NUM_EPISODES_LIFETIME: tally.episodes,
-            **record["metrics"],
         },
         keys.LEARNER_RESULTS: record["learning"],
         "sparring": record,

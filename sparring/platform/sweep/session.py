@@ -48,7 +48,7 @@ def run_sweep(sweep: Sweep, say: Say) -> Report:
             check_room(resources, _is_shared(sweep))
         with storage.lock():
             about, tracking = register(sweep, storage), sweep.shared.tracking
-            parent = ParentRun(tracking, sweep.name, about) if tracking else None
+            parent = ParentRun(sweep.shared, sweep.name, about) if tracking else None
             say(f"sweep: {storage.path}")
             if parent:
                 say(f"mlflow: {without_credentials(parent.uri)}")

@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
 Status = Literal["FINISHED", "FAILED", "KILLED"]
-FOLDER_TAG, ID_TAG = "sparring.folder", "sparring.id"
+Say = Callable[[str], None]
+"""Tells the user."""
+FOLDER_TAG, ID_TAG, PARENT_TAG = "sparring.folder", "sparring.id", "mlflow.parentRunId"
+POLICY_TAG, DIGEST_TAG = "sparring.policy", "sparring.policy_digest"
+"""The URI of a run's latest logged policy, and the checksum of its files."""
+FINISH_SECONDS = 120
+"""How long the sending may go on after a run has ended."""
 
 
 class Job(BaseModel):
     """Sent through a pipe, since the URI may hold credentials."""
 
     uri: str
+    configured_uri: str | None
     experiment: str
     name: str
     tags: dict[str, str]
@@ -36,3 +44,13 @@ class Link(BaseModel):
 
     uri: str
     run_id: str
+    configured_uri: str | None = None
+    """`tracking.uri` at the time. While that is the same, the run stays with this store."""
+
+    @classmethod
+    def read(cls, content: str | bytes | None) -> Link | None:
+        """Without a sound link, the run is found by its tag."""
+        try:
+            return cls.model_validate_json(content or "")
+        except ValueError:
+            return None

@@ -13,7 +13,8 @@ from sparring.errors import InputError
 from sparring.platform.config.credentials import without_credentials
 from sparring.platform.runs.storage import scratch_folder
 from sparring.platform.tracking.job import FOLDER_TAG, ID_TAG
-from sparring.platform.tracking.model import ARTIFACT, FILES
+from sparring.platform.tracking.model import FILES
+from sparring.platform.tracking.policies import latest_policy
 from sparring.platform.tracking.store import connect, explain, sqlite_file, store_uri
 
 if TYPE_CHECKING:
@@ -31,9 +32,15 @@ def logged_folder(run_id: str) -> tuple[str, str]:
 
 def download_policy(run_id: str) -> Path:
     with _asking_about(run_id) as client:
-        if not client.list_artifacts(run_id, ARTIFACT):
+        from mlflow.artifacts import download_artifacts
+
+        location = latest_policy(client, client.get_run(run_id))
+        if location is None:
             raise InputError(f"The folder of runs:/{run_id} is gone, and no policy was logged.")
-        return Path(client.download_artifacts(run_id, f"{ARTIFACT}/{FILES}", str(scratch_folder())))
+        scratch = str(scratch_folder())
+        return Path(
+            download_artifacts(f"{location}/{FILES}", dst_path=scratch, tracking_uri=client.tracking_uri)
+        )
 
 
 @contextmanager
@@ -49,4 +56,4 @@ def _asking_about(run_id: str) -> Iterator[MlflowClient]:
         except InputError:
             raise
         except Exception as error:  # stores raise all kinds
-            raise InputError(f"{failure} {explain(error)} {advice}") from None
+            raise InputError(f"{failure} {explain(error, uri)} {advice}") from None

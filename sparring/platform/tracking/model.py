@@ -21,6 +21,13 @@ FILES = "data/files"
 """Where the policy's own files lie within the model."""
 
 
+def policy_files(folder: Path) -> list[Path]:
+    files = sorted(folder.glob(f"{POLICY_FILES}*"))
+    if not files:
+        raise FileNotFoundError(f"{folder} holds no policy")
+    return files
+
+
 def save_model(model: Path, policy_folder: Path, config_text: str) -> None:
     import mlflow.pyfunc
     from mlflow.models import ModelSignature
@@ -30,7 +37,7 @@ def save_model(model: Path, policy_folder: Path, config_text: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         files = Path(scratch, Path(FILES).name)
         files.mkdir()
-        for file in policy_folder.glob(f"{POLICY_FILES}*"):
+        for file in policy_files(policy_folder):
             shutil.copy(file, files)
         (files / CONFIG).write_text(config_text, "utf-8")
         mlflow.pyfunc.save_model(

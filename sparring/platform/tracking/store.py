@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import logging
 import os
+import re
 import sqlite3
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
@@ -17,7 +18,7 @@ from sparring.platform.config import Tracking
 from sparring.platform.config.credentials import without_credentials
 from sparring.platform.runs.places import home
 from sparring.platform.runs.storage import write_atomically
-from sparring.platform.tracking.job import ID_TAG
+from sparring.platform.tracking.database import ARTIFACTS, follow_move, holds_run
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -30,6 +31,8 @@ QUIET = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
 }
 IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "10"}
+_SECRET_VARIABLE = re.compile(r"(MLFLOW|DATABRICKS|AWS|AZURE)_\w*(TOKEN|PASSWORD|SECRET|ACCESS_KEY)")
+_LONGEST_REASON = 500
 
 
 def store_uri(tracking: Tracking | None = None) -> str:
@@ -47,12 +50,25 @@ def sqlite_file(uri: str) -> Path | None:
     return Path(unquote(uri.removeprefix(_SQLITE).partition("?")[0])) if uri.startswith(_SQLITE) else None
 
 
+def store_near(uri: str, run_folder: str, run_id: str) -> str | None:
+    """Where a run's SQLite store is now: it may have been moved or copied, together with the run."""
+    file = sqlite_file(uri)
+    assert file
+    _, separator, options = uri.partition("?")
+    folders = [*Path(run_folder).parents, home()] if os.path.isabs(run_folder) else [home()]
+    for depth, folder in itertools.product(range(1, len(file.parts)), folders):
+        candidate = folder.joinpath(*file.parts[-depth:])
+        if os.path.isfile(candidate) and (candidate == file or holds_run(candidate, run_id)):
+            return _sqlite_uri(candidate) + separator + options
+    return uri if file.exists() else None
+
+
 def artifact_root(uri: str) -> str | None:
     """A server keeps artifacts itself. Those of a bare database go beside it."""
     if uri.startswith(("http", "databricks")):
         return None
     file = sqlite_file(uri)
-    return ((file.parent if file else home()) / "mlartifacts").as_uri()
+    return ((file.parent if file else home()) / ARTIFACTS).as_uri()
 
 
 def configure_mlflow() -> None:
@@ -67,7 +83,10 @@ def connect(uri: str) -> MlflowClient:
 
     if (file := sqlite_file(uri)) and not file.exists():
         _create_database(file)
-    return MlflowClient(uri)
+    client = MlflowClient(uri)
+    if file:
+        follow_move(file)
+    return client
 
 
 def _create_database(file: Path) -> None:
@@ -94,26 +113,18 @@ def _sqlite_uri(file: Path) -> str:
     return _SQLITE + "".join(quote(char) if char in "%?#" else char for char in str(file))
 
 
-def explain(error: BaseException) -> str:
-    """The root of a failure, in a line."""
+def explain(error: BaseException, uri: str = "") -> str:
+    """The root of a failure, in a line, without the secrets that a server or driver may repeat."""
     while cause := error.__cause__ or error.__context__:
         error = cause
-    reason = str(error).strip().partition("\n")[0][:200] or type(error).__name__
-    return without_credentials(reason).rstrip(".") + "."
+    reason = without_credentials(" ".join(str(error).split())) or type(error).__name__
+    secrets = re.findall(r"://[^/:]*:(\S+)@", uri)
+    secrets += [value for name, value in os.environ.items() if _SECRET_VARIABLE.fullmatch(name)]
+    for secret in filter(None, {*secrets, *map(unquote, secrets)}):
+        reason = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", reason)
+    return reason[:_LONGEST_REASON].rstrip(".") + "."
 
 
-def open_run(client: MlflowClient, experiment: str, name: str, tags: dict[str, str], created: float) -> str:
-    """The id of the run with these tags' identity, which is created if there is none."""
-    from mlflow.exceptions import MlflowException
-
-    if client.get_experiment_by_name(experiment) is None:
-        with suppress(MlflowException):  # another run may have been quicker
-            client.create_experiment(experiment, artifact_root(client.tracking_uri))
-    found = client.get_experiment_by_name(experiment)
-    if found is None:
-        raise MlflowException(f"The experiment {experiment} cannot be created")
-    if found.lifecycle_stage == "deleted":  # it keeps its name until it is purged
-        client.restore_experiment(found.experiment_id)
-    runs = client.search_runs([found.experiment_id], f"tags.`{ID_TAG}` = '{tags[ID_TAG]}'")
-    run = runs[0] if runs else client.create_run(found.experiment_id, int(created * 1000), tags, name)
-    return str(run.info.run_id)
+def is_missing(error: BaseException) -> bool:
+    """Only this answer means that there is no such thing. Any other leaves it unknown."""
+    return getattr(error, "error_code", None) == "RESOURCE_DOES_NOT_EXIST"

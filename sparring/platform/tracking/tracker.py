@@ -5,23 +5,29 @@ from __future__ import annotations
 import logging
 import os
 import shlex
+import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import partial
 from pathlib import Path
+from types import FrameType
+from typing import Any
 
 from sparring.platform.config import Config, Tracking, config_data, dump_config
+from sparring.platform.config.credentials import without_credentials
 from sparring.platform.runs import RunFolder
 from sparring.platform.runs.folder import METRICS, POLICY_FILES
 from sparring.platform.runs.places import env_name
-from sparring.platform.tracking.job import FOLDER_TAG, ID_TAG, Ending, Job, Link, Status
-from sparring.platform.tracking.store import sqlite_file, store_uri
+from sparring.platform.tracking.job import FINISH_SECONDS, FOLDER_TAG, ID_TAG, Ending, Job, Link, Status
+from sparring.platform.tracking.names import user_tags
+from sparring.platform.tracking.store import sqlite_file, store_near, store_uri
 
 LINK = "mlflow.json"
-FINISH_SECONDS = 120
 logger = logging.getLogger(__name__)
 _spare: ContextVar[Sender | None] = ContextVar("spare sender", default=None)
 
@@ -31,17 +37,19 @@ def experiment_name(tracking: Tracking, default: str) -> str:
 
 
 def link_of(run: RunFolder) -> Link | None:
-    text = run.read_text(LINK)
-    return Link.model_validate_json(text) if text else None
+    return Link.read(run.read_text(LINK))
 
 
 def store_of(tracking: Tracking, run: RunFolder) -> str:
     """Unless another is named, a run stays with its store, from whichever folder it is resumed."""
-    link = link_of(run)
-    if link is None or tracking.uri or os.environ.get("MLFLOW_TRACKING_URI"):
-        return store_uri(tracking)
-    file = sqlite_file(link.uri)
-    return store_uri() if file and not file.exists() else link.uri
+    link, named = link_of(run), store_uri(tracking)
+    if link is None or (not tracking.uri and os.environ.get("MLFLOW_TRACKING_URI")):
+        return named
+    if not sqlite_file(link.uri):
+        return named if tracking.uri else link.uri
+    if tracking.uri and link.uri != named and link.configured_uri != without_credentials(tracking.uri):
+        return named
+    return store_near(link.uri, run.path, link.run_id) or named
 
 
 class Tracker:
@@ -67,13 +75,13 @@ class Tracker:
             logger.warning("MLflow does not have all of this run yet. Send the rest with: %s", command)
 
     def catch_up(self) -> bool:
-        """Send a run that nobody is training; one that never said how it ended was killed."""
+        """Send a run that nobody is training; one that never said how it ended has failed."""
         assert self._config.tracking
         status = self._run.about.get("status", "RUNNING")
         newest = next(self._run.checkpoints.whole(), None)
         policy = self._run.checkpoints.fetch(newest, POLICY_FILES) if newest else None
         sender = Sender.of(job_for(self._config, self._config.tracking, self._run))
-        return sender.finish(self._ending("KILLED" if status == "RUNNING" else status, policy), None)
+        return sender.finish(self._ending("FAILED" if status == "RUNNING" else status, policy), None)
 
     def _ending(self, status: Status, policy: Path | None) -> Ending:
         return Ending(status=status, policy=policy, pictures=self._run.pictures())
@@ -83,9 +91,10 @@ def job_for(config: Config, tracking: Tracking, run: RunFolder) -> Job:
     about, data = run.about, config_data(config)
     return Job(
         uri=store_of(tracking, run),
+        configured_uri=tracking.uri and without_credentials(tracking.uri),
         experiment=experiment_name(tracking, env_name(config)),
-        name=tracking.name or run.path.partition("?")[0].rpartition("/")[2],
-        tags={**data["tracking"]["tags"], FOLDER_TAG: run.path, ID_TAG: about["id"]},
+        name=data["tracking"]["name"] or run.path.partition("?")[0].rpartition("/")[2],
+        tags={**user_tags(data["tracking"]["tags"], data), FOLDER_TAG: run.path, ID_TAG: about["id"]},
         created=about["created"],
         config=data,
         config_text=dump_config(config.model_copy(update={"output": None})),
@@ -108,7 +117,7 @@ class Sender:
             encoding="utf-8",
             start_new_session=True,  # Ctrl-C is for the trainer, which then says how the run ended
         )
-        self._relay = threading.Thread(target=_warn, args=(self._process.stdout,), daemon=True)
+        self._relay = threading.Thread(target=self._relay_warnings, daemon=True)
         self._relay.start()
 
     @classmethod
@@ -119,18 +128,35 @@ class Sender:
         return sender
 
     def finish(self, ending: Ending, patience: float | None = FINISH_SECONDS) -> bool:
-        """Whether MLflow now has everything."""
-        self._tell(ending)
-        return self.close(patience)
+        """Whether MLflow now has everything. A signal ends the wait, and the sender goes on alone."""
+        deadline = None if patience is None else time.monotonic() + patience
+        try:
+            with _noting_signals() as signals:
+                self._tell(ending)
+                while self._relay.is_alive() and not signals:
+                    self._relay.join(0.05)
+                    if deadline and time.monotonic() > deadline:
+                        self.kill()
+        finally:
+            self._hang_up()
+        return self._process.returncode == 0
 
-    def close(self, patience: float | None) -> bool:
-        self._relay.join(patience)
-        if self._relay.is_alive():
-            self._process.kill()
-            self._relay.join()
-        with suppress(BrokenPipeError), self._process:
-            pass
-        return self._process.wait() == 0
+    def kill(self) -> None:
+        self._process.kill()
+        self._relay.join()
+        self._hang_up()
+
+    def _hang_up(self) -> None:
+        assert self._process.stdin
+        with suppress(BrokenPipeError):
+            self._process.stdin.close()
+
+    def _relay_warnings(self) -> None:
+        assert self._process.stdout
+        with self._process.stdout as lines:
+            for line in lines:
+                logger.warning(line.rstrip())
+        self._process.wait()
 
     def _tell(self, message: Job | Ending) -> None:
         with suppress(BrokenPipeError):
@@ -146,7 +172,7 @@ def head_start(config: Config) -> Iterator[None]:
     finally:
         if unused := _spare.get():
             _spare.set(None)
-            unused.close(patience=0)
+            unused.kill()
 
 
 def _import_path() -> list[str]:
@@ -154,6 +180,22 @@ def _import_path() -> list[str]:
     return [str(Path(__file__).parents[3]), *filter(None, [os.environ.get("PYTHONPATH")])]
 
 
-def _warn(lines: Iterable[str]) -> None:
-    for line in lines:
-        logger.warning(line.rstrip())
+@contextmanager
+def _noting_signals() -> Iterator[list[int]]:
+    """Yields the signals so far. They still reach the handlers that were there, which may not raise."""
+
+    def note(handler: Callable[..., Any], number: int, frame: FrameType | None) -> None:
+        received.append(number)
+        handler(number, frame)
+
+    received: list[int] = []
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
+    handlers = {number: handler for number in numbers if callable(handler := signal.getsignal(number))}
+    for number, handler in handlers.items():
+        signal.signal(number, partial(note, handler))
+    try:
+        yield received
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

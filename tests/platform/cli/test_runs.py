@@ -110,7 +110,8 @@ def test_a_run_goes_on_in_one_mlflow_run_after_a_kill_and_a_sigterm(project, tra
             finally:
                 process.send_signal(signal_number)
             out = process.communicate()[0]
-        wait_until(lambda: client.get_run(run_id).info.status == "KILLED")
+        ending = "KILLED" if signal_number == signal.SIGTERM else "FAILED"
+        wait_until(lambda: client.get_run(run_id).info.status == ending)
         return process.returncode, out, run_id
 
     keys = ["env=tic-tac-toe", "stop.seconds=600", "checkpoint.every_seconds=0.2", "algorithm.compile=false"]

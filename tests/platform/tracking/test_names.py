@@ -1,8 +1,10 @@
+import pytest
 from mlflow.utils.validation import _validate_metric_name, _validate_param
 
 from sparring.platform.config import Tracking, config_data, load_config
+from sparring.platform.naming import named_opponents
 from sparring.platform.tracking import store_uri
-from sparring.platform.tracking.names import curves, parameters, safe
+from sparring.platform.tracking.names import curves, parameters, safe, user_tags
 
 ODD_IDS = ["a/b", "a_b", "a?b", "('red', 1)", "é", "è", "", "..", "/x", "玩家", "a" * 300, "a" * 301, "0"]
 
@@ -40,6 +42,36 @@ def test_many_agents_do_not_get_a_curve_each():
     record = {"seconds": 1, "return": returns, "learning": {name: {"loss": i} for name, i in returns.items()}}
     expected = {"return/lowest": 0, "return/mean": 50, "return/highest": 100, "learning/loss": 50}
     assert curves(record) == expected | {"progress/seconds": 1}
+
+
+@pytest.mark.parametrize("name", ["mean", "lowest", "highest"])
+def test_an_agent_keeps_its_curve_whatever_its_name(name):
+    def returns(values):
+        record = {"seconds": 1, "return": values, "evaluation": {"self": {"return": values}}}
+        return {key: value for key, value in curves(record).items() if "return/" in key}
+
+    both = returns({name: 1.0, "b": 5.0})
+    assert (both["return/mean"], sorted(both.values())) == (3, [1, 1, 3, 3, 5, 5])
+    own = {key: 1 for key, value in both.items() if value == 1}
+    assert own.items() <= returns({name: 1.0}).items()  # before the other agent has ended an episode
+
+
+def test_metrics_opponents_parameters_and_tags_replace_nothing():
+    scores = {"mcts:1": {"score": 0.25}, "mcts-1": {"score": 0.5}}
+    points = curves({"seconds": 1, "episode_length": 9, "metrics": {"length": 2}, "evaluation": scores})
+    assert (points["episode/length"], sorted(points.values())) == (9, [0.25, 0.5, 1, 2, 9])
+    assert sorted(parameters({"env_args": {"a.b": 1, "a": {"b": 2}}}).values()) == ["1", "2"]
+    tags = user_tags({"sparring.id": "a", "resumed.seed": "b", "resumed.by": "c"}, {"seed": 0})
+    assert (len(tags), tags.keys() & {"sparring.id", "resumed.seed", "resumed.by"}) == (3, {"resumed.by"})
+
+
+def test_opponents_have_names_of_their_own_without_credentials():
+    def random():
+        pass
+
+    opponents = [lambda: 0, lambda: 1, "self", "self-2", random, "random", "s3://ann:hunter2@bucket/run"]
+    names = ["self", "<lambda>", "<lambda>-2", "self-3", "self-2", "own-random", "random", "s3://bucket/run"]
+    assert named_opponents(opponents) == dict(zip(names, [None, *opponents], strict=True))
 
 
 def test_any_config_makes_valid_parameters():

@@ -1,5 +1,10 @@
 import os
 import shutil
+import signal
+import socket
+import subprocess
+import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,6 +16,8 @@ from sparring.errors import InputError
 from sparring.platform.config import load_config
 from sparring.platform.runs import RunFolder, find_policy, find_run
 from sparring.platform.tracking import Tracker, head_start, store_uri
+from sparring.platform.tracking.lookup import download_policy
+from sparring.platform.tracking.tracker import link_of
 from tests.platform.tracking.servers import free_port, serving, wait_until
 
 STATUSES = ["FINISHED", "FINISHED", "FAILED", "KILLED"]
@@ -70,7 +77,9 @@ def test_four_runs_on_a_new_store_are_all_logged(store):
         assert client.get_experiment(logged.info.experiment_id).name == "CartPole-v1"
         assert (logged.data.params["seed"], logged.data.tags["team"]) == (str(seed), "red")
         assert curve(client, tracker.run_id) == [(1, 2), (2, 4), (3, 6)]
-        assert [file.path for file in client.list_artifacts(tracker.run_id)] == ["config.yaml", "policy"]
+        assert [file.path for file in client.list_artifacts(tracker.run_id)] == ["config.yaml"]
+        [output] = logged.outputs.model_outputs
+        assert (client.get_logged_model(output.model_id).name, output.step) == ("policy", 1)
 
 
 def test_a_resumed_run_is_the_same_run(store):
@@ -136,7 +145,8 @@ def test_nothing_is_lost_to_an_outage(store, tmp_path, caplog):
         assert ended_tracker.catch_up()
         assert client.get_run(ended_tracker.run_id).info.status == "FAILED"
         assert curve(client, ended_tracker.run_id) == [(1, 2), (2, 4)]
-        assert client.list_artifacts(ended_tracker.run_id, "policy")
+        os.environ["MLFLOW_TRACKING_URI"] = uri
+        assert (download_policy(ended_tracker.run_id) / "policy.json").read_text() == ended.path
     written = b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
     assert b"hunter2" not in written + caplog.text.encode()
 
@@ -156,6 +166,46 @@ def test_a_sender_that_starts_early_serves_the_run_or_ends_unused(store):
     log(run, 1)
     tracker.finish("FINISHED", None)
     assert curve(MlflowClient(store[1]), tracker.run_id) == [(1, 2)]
+
+
+def test_ctrl_c_ends_the_wait_for_a_server_that_never_answers(monkeypatch, caplog):
+    def interrupt():
+        held.append(server.accept()[0])
+        os.kill(os.getpid(), signal.SIGINT)
+
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "600")
+    held, received = [], []
+    previous = signal.signal(signal.SIGINT, lambda number, _: received.append(number))  # as training's does
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        _, tracker = begin(tracking={"uri": f"http://127.0.0.1:{server.getsockname()[1]}"})
+        threading.Thread(target=interrupt).start()
+        try:
+            tracker.finish("FINISHED", None)
+        finally:
+            signal.signal(signal.SIGINT, previous)
+        with held[0]:
+            assert tracker._sender._process.poll() is None  # it is still waiting for its answer
+    assert (received, "sparring sync" in caplog.text) == ([signal.SIGINT], True)
+
+
+def test_a_trainer_that_crashes_leaves_a_failed_run(store):
+    script = (
+        "import ctypes, sys\n"
+        "from sparring.platform.config import load_config\n"
+        "from sparring.platform.runs import RunFolder\n"
+        "from sparring.platform.tracking import Tracker\n"
+        "config = load_config({'env': 'bandit', 'output': 'crashed', 'tracking.uri': sys.argv[1]})\n"
+        "run = RunFolder.create(config)\n"
+        "with run.lock():\n"
+        "    tracker = Tracker(config, run)\n"
+        "    tracker.start()\n"
+        "    ctypes.string_at(0)"
+    )
+    assert subprocess.run([sys.executable, "-c", script, store[1]], check=False).returncode == -signal.SIGSEGV
+    run, client = RunFolder.open("crashed"), MlflowClient(store[1])
+    run_id = wait_until(lambda: link_of(run)).run_id
+    wait_until(lambda: client.get_run(run_id).info.status != "RUNNING")
+    assert (client.get_run(run_id).info.status, run.about["status"]) == ("FAILED", "FAILED")
 
 
 def test_tracking_off_leaves_no_trace():
