@@ -41,14 +41,14 @@ def client(empty_database, tmp_path):
     project = tmp_path / "my 100% é"
     project.mkdir()
     shutil.copy(empty_database, project)
-    return enter(project)
+    enter(project)
+    return MlflowClient(store_uri())
 
 
 def enter(project):
     """As a new process in that folder would find it."""
     os.chdir(project)
     mlflow_clients._artifact_repos_cache.clear()
-    return MlflowClient(store_uri())
 
 
 def new_run(**keys):
