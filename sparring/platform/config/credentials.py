@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import re
+import sys
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import PurePath
+from types import TracebackType
 from typing import Any
 
 import numpy as np
@@ -125,9 +128,22 @@ def redacting_errors() -> Iterator[None]:
         seen = set()
         while link and id(link) not in seen:
             seen.add(id(link))
-            link.args = tuple(hidden if (hidden := redacted(str(a))) != str(a) else a for a in link.args)
+            _redact(link)
             link = link.__cause__ or link.__context__
         raise
+
+
+def show_redacted(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+    """For `sys.excepthook`."""
+    sys.stderr.write(redacted("".join(traceback.format_exception(kind, error, trace))))
+
+
+def _redact(error: BaseException) -> None:
+    """OSError and Ray's errors make their text from attributes."""
+    error.args = tuple(hidden if (hidden := redacted(str(a))) != str(a) else a for a in error.args)
+    for name in ("strerror", "filename", "traceback_str"):
+        if isinstance(text := getattr(error, name, None), str) and (hidden := redacted(text)) != text:
+            setattr(error, name, hidden)
 
 
 @lru_cache(1024)

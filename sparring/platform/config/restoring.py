@@ -37,6 +37,10 @@ def parse_saved_config(content: bytes | str, origin: str) -> Config:
     return _saved_config(from_yaml(content, origin), origin)
 
 
+def read_saved_config(file: Path) -> Config:
+    return _saved_config(read_table(file), str(file))
+
+
 def is_saved(table: Mapping[str, Any]) -> bool:
     return PROVENANCE in table or table.keys() >= _KEYS_OF_FORMAT_1
 
@@ -68,7 +72,7 @@ def with_inferred_choices(table: Table, file: Path) -> Table:
     given = read_table(run / GIVEN)
     if PROVENANCE in given:
         return table
-    before, after = _saved_config(given, str(run / GIVEN)), _saved_config(read_table(written), str(written))
+    before, after = _saved_config(given, str(run / GIVEN)), read_saved_config(written)
     before = before.with_provenance(Provenance(frozenset(user_keys(before.with_provenance(Provenance())))))
     found = with_choices(before, after).provenance
     # What replaced anything but `auto` was a change that the user made when resuming.

@@ -6,7 +6,9 @@ from typing import Any
 from sparring.envs.catalog import make_env
 from sparring.envs.protocol import BatchedEnv, Request
 from sparring.platform.config import Config
+from sparring.platform.config.building import build_config
 from sparring.platform.config.credentials import redacting_errors
+from sparring.platform.config.loader import read_source
 
 
 def arguments_at(config: Config, stage: int) -> dict[str, Any]:
@@ -14,6 +16,14 @@ def arguments_at(config: Config, stage: int) -> dict[str, Any]:
     for passed in config.curriculum[:stage]:
         arguments |= passed.env_args
     return arguments
+
+
+def as_evaluated(config: Config) -> Config:
+    """A config that trains on the environment in which this one is evaluated."""
+    table, arguments = read_source(config), {}  # as written, so that `${env:NAME}` moves with its key
+    for block in (table, *table["curriculum"], table["evaluation"]):
+        arguments |= block["env_args"]
+    return build_config(table | {"env_args": arguments, "curriculum": []})
 
 
 def make_stage(
