@@ -10,7 +10,7 @@ from sparring.platform.config.algorithms import as_table
 from sparring.platform.config.block import spelling
 from sparring.platform.config.provenance import PROVENANCE
 from sparring.platform.config.schema import Stop
-from sparring.platform.config.trees import Table, argument_path
+from sparring.platform.config.trees import Table, argument_path, flatten
 
 _USERS_OWN = ("env_args", "wrappers", "metrics", "tags", "sweep", PROVENANCE)
 """Tables that are passed on as they are."""
@@ -27,6 +27,8 @@ def nested(pairs: Iterable[tuple[Any, Any]], file: str | None = None) -> Table:
 
 
 def _respelled(value: Any, heading: str | None) -> Any:
+    if heading == "metrics" and isinstance(value, Mapping):
+        return dict(flatten(value))  # a key nested in `info` goes by its dotted name
     if heading in _USERS_OWN or not isinstance(value, Mapping | list):
         return value
     if isinstance(value, list):
@@ -37,7 +39,8 @@ def _respelled(value: Any, heading: str | None) -> Any:
     for typed, part in value.items():
         name = spelling(str(typed).strip().lower().replace("-", "_"))
         if heading in ("stop", "after") and name not in Stop.config_keys():
-            name = typed  # a metric's
+            table |= flatten({typed: part})  # a metric's
+            continue
         if name in table:
             raise InputError(f'Found duplicate key "{name}", also written as "{typed}".')
         table[name] = _respelled(part, name)

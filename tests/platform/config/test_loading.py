@@ -47,6 +47,19 @@ def test_the_case_of_sparrings_own_words_does_not_matter_and_that_of_the_users_i
     assert (config.policies["Red-Team"].agents, config.tracking.tags) == (["Red"], {"Who": "Me"})
 
 
+@pytest.mark.parametrize(
+    "keys",
+    [
+        ["metrics.Stats.apples=sum", "stop.Stats.apples=5"],
+        {"metrics": {"Stats.apples": "sum"}, "stop": {"Stats.apples": 5}},
+        {"metrics": {"Stats": {"apples": "sum"}}, "stop": {"Stats": {"apples": 5}}},
+    ],
+)
+def test_a_nested_metric_goes_by_its_dotted_name(keys):
+    config = load_config(load_config(BASE, keys))
+    assert (config.metrics, config.stop.metrics) == ({"Stats.apples": "sum"}, {"Stats.apples": 5})
+
+
 def test_the_last_of_two_arguments_holds():
     assert load_config(BASE, ["seed=1", "Seed=2"]).seed == 2
 
