@@ -12,12 +12,13 @@ import typer
 from sparring.errors import InputError
 from sparring.platform.cli.options import AsJson, Assignments, RunName
 from sparring.platform.cli.output import Output, table
-from sparring.platform.config import Config
+from sparring.platform.config.building import build_config
 from sparring.platform.config.credentials import without_credentials
 from sparring.platform.config.loader import override, read_source
 from sparring.platform.runs import find_run
 from sparring.platform.tracking import Tracker, store_of, store_uri
 from sparring.platform.tracking.store import QUIET, artifact_root, connect
+from sparring.platform.tracking.tracker import check_tracking
 
 _HOST = "127.0.0.1"
 _MOST_LINKS = 10
@@ -69,9 +70,10 @@ def sync(run: RunName, assignments: Assignments = None, as_json: AsJson = False)
     output = Output(as_json)
     folder = find_run(run)
     table_of_keys = read_source(folder.config)
-    config = Config.parse(
+    config = build_config(
         override(table_of_keys | {"tracking": table_of_keys["tracking"] or {}}, assignments or [])
     )
+    check_tracking(config)
     if not config.tracking:
         raise InputError("There is nowhere to send the run with tracking=false.")
     with folder.lock():

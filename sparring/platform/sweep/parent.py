@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sparring.platform.config import Config, Tracking, config_data
-from sparring.platform.config.credentials import without_credentials
+from sparring.platform.config.credentials import redacted, without_credentials
 from sparring.platform.sweep.results import HEADINGS, Row, in_words
 from sparring.platform.sweep.trials import Trial
 from sparring.platform.tracking import store_uri
@@ -33,14 +33,14 @@ logger = logging.getLogger(__name__)
 
 class ParentRun:
     def __init__(self, config: Config, name: str, about: Mapping[str, Any]) -> None:
-        tracking, saved = config.tracking, config_data(config)
+        tracking = config.tracking
         assert tracking
         self.uri = store_uri(tracking)
         self.run_id: str | None = None
         self._warnings: set[str] = set()
         self._tracking, self._about = tracking, about
-        self._name, self._experiment = saved["tracking"]["name"] or name, experiment_name(tracking, name)
-        self._tags = user_tags(saved["tracking"]["tags"], saved) | {ID_TAG: about["id"]}
+        self._name, self._experiment = redacted(tracking.name or name), experiment_name(tracking, name)
+        self._tags = user_tags(tracking.tags, config_data(config)) | {ID_TAG: about["id"]}
 
     def start(self) -> None:
         with self._warning_on_failure():

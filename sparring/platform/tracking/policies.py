@@ -27,12 +27,11 @@ _UNSUPPORTED = ("ENDPOINT_NOT_FOUND", "NOT_FOUND", "NOT_IMPLEMENTED", "FEATURE_D
 
 def latest_policy(client: MlflowClient, run: Run) -> str | None:
     """The address of its files."""
-    scheme, _, path = run.data.tags.get(POLICY_TAG, "").partition(":/")
-    if scheme == "models":
-        ready = (model for model in _logged_models(client, run) or [] if model.status == "READY")
-        return next((str(model.artifact_location) for model in ready), None)
-    name = path.rpartition("/")[2] or ARTIFACT
-    return f"{run.info.artifact_uri}/{name}" if name in _artifacts(client, run) else None
+    name = run.data.tags.get(POLICY_TAG, ARTIFACT).rpartition("/")[2]
+    if name in _artifacts(client, run):
+        return f"{run.info.artifact_uri}/{name}"
+    ready = (model for model in _logged_models(client, run) or [] if model.status == "READY")
+    return next((str(model.artifact_location) for model in ready), None)
 
 
 def log_policy(client: MlflowClient, run_id: str, folder: Path, config_text: str, say: Say) -> None:

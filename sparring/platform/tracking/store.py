@@ -15,7 +15,7 @@ from urllib.parse import quote, unquote
 from filelock import FileLock
 
 from sparring.platform.config import Tracking
-from sparring.platform.config.credentials import without_credentials
+from sparring.platform.config.credentials import hide, masked_uri, redacted, without_credentials
 from sparring.platform.runs.places import home
 from sparring.platform.runs.storage import write_atomically
 from sparring.platform.tracking.database import ARTIFACTS, follow_move, holds_run
@@ -117,11 +117,10 @@ def explain(error: BaseException, uri: str = "") -> str:
     """The root of a failure, in a line, without the secrets that a server or driver may repeat."""
     while cause := error.__cause__ or error.__context__:
         error = cause
-    reason = without_credentials(" ".join(str(error).split())) or type(error).__name__
-    secrets = re.findall(r"://[^/:]*:(\S+)@", uri)
-    secrets += [value for name, value in os.environ.items() if _SECRET_VARIABLE.fullmatch(name)]
-    for secret in filter(None, {*secrets, *map(unquote, secrets)}):
-        reason = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", reason)
+    masked_uri(uri)  # which notes its secrets
+    for name in filter(_SECRET_VARIABLE.fullmatch, os.environ):
+        hide(os.environ[name])
+    reason = " ".join(redacted(str(error)).split()) or type(error).__name__
     return reason[:_LONGEST_REASON].rstrip(".") + "."
 
 

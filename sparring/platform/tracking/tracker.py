@@ -19,7 +19,8 @@ from types import FrameType
 from typing import Any
 
 from sparring.platform.config import Config, Tracking, config_data, dump_config
-from sparring.platform.config.credentials import without_credentials
+from sparring.platform.config.building import refuse_missing
+from sparring.platform.config.credentials import redacted, without_credentials
 from sparring.platform.runs import RunFolder
 from sparring.platform.runs.folder import METRICS, POLICY_FILES
 from sparring.platform.runs.places import env_name
@@ -34,6 +35,11 @@ _spare: ContextVar[Sender | None] = ContextVar("spare sender", default=None)
 
 def experiment_name(tracking: Tracking, default: str) -> str:
     return tracking.experiment or os.environ.get("MLFLOW_EXPERIMENT_NAME") or default
+
+
+def check_tracking(config: Config) -> None:
+    """A saved config may name a variable that is not set now."""
+    refuse_missing(config, [key for key in Config.config_keys() if key != "tracking"])
 
 
 def link_of(run: RunFolder) -> Link | None:
@@ -93,8 +99,8 @@ def job_for(config: Config, tracking: Tracking, run: RunFolder) -> Job:
         uri=store_of(tracking, run),
         configured_uri=tracking.uri and without_credentials(tracking.uri),
         experiment=experiment_name(tracking, env_name(config)),
-        name=data["tracking"]["name"] or run.path.partition("?")[0].rpartition("/")[2],
-        tags={**user_tags(data["tracking"]["tags"], data), FOLDER_TAG: run.path, ID_TAG: about["id"]},
+        name=redacted(tracking.name or run.path.partition("?")[0].rpartition("/")[2]),
+        tags={**user_tags(tracking.tags, data), FOLDER_TAG: run.path, ID_TAG: about["id"]},
         created=about["created"],
         config=data,
         config_text=dump_config(config.model_copy(update={"output": None})),

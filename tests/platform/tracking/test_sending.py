@@ -318,6 +318,23 @@ def test_a_sweep_keeps_the_users_notes_and_ends_without_an_artifact_store(client
     assert "hunter2" not in str(logged.data.tags)
 
 
+def test_no_secret_reaches_the_store(client, monkeypatch):
+    monkeypatch.setenv("COMMIT", "abc123")
+    monkeypatch.setenv("PASS", "hunter5")
+    tags = {
+        "api_key": "hunter2",
+        "data": "s3://ann:hunter3@bucket",
+        "token": "${env:PASS}",
+        "commit": "${env:COMMIT}",
+    }
+    config = load_config({"env": "a:b", "env_args.password": "hunter4", "tracking.tags": tags})
+    run = RunFolder.create(config)
+    sending = Follower(job_for(config, config.tracking, run))
+    assert sending.send(Ending(status="FINISHED", policy=policy(run, 1, "weights")))
+    assert client.get_run(link_of(run).run_id).data.tags["commit"] == "abc123"
+    assert [file for file, content in contents(Path.cwd()).items() if b"hunter" in content] == []
+
+
 ABSOLUTE = "Got an invalid experiment name 'CartPole-v1'. " + "Sorry. " * 30 + "It must be an absolute path"
 
 
@@ -326,7 +343,7 @@ ABSOLUTE = "Got an invalid experiment name 'CartPole-v1'. " + "Sorry. " * 30 + "
     [
         ("databricks", 400, {"error_code": "INVALID_PARAMETER_VALUE", "message": ABSOLUTE}, ABSOLUTE),
         ("{}", 403, {"error_code": "PERMISSION_DENIED", "message": "Ask the admin"}, "Ask the admin"),
-        ("{}", 401, "<html>\nThe token hunter2 has expired\n</html>", "The token *** has expired"),
+        ("{}", 401, "<html>\nThe token hunter2 has expired\n</html>", "The token <secret> has expired"),
     ],
     ids=["400", "403", "401"],
 )

@@ -16,7 +16,7 @@ from sparring.platform.runs import RunFolder
 from sparring.platform.runs.metrics import to_json
 from sparring.platform.selfplay.tournament.matches import Entrant
 from sparring.platform.tracking.store import connect, explain
-from sparring.platform.tracking.tracker import link_of, store_of
+from sparring.platform.tracking.tracker import check_tracking, link_of, store_of
 
 FOLDER = "tournament"
 MOST_LABELLED = 12
@@ -36,6 +36,7 @@ def publish(config: Config, run: RunFolder, entrants: Sequence[Entrant], result:
         for name, content in files.items():
             run.storage.write(f"{FOLDER}/{name}", content)
         if config.tracking and (link := link_of(run)):
+            check_tracking(config)
             curve = {each.steps: result["ratings"][each.name] for each in entrants if each.steps is not None}
             _log(store_of(config.tracking, run), link.run_id, str(run.storage.fetch(FOLDER, files)), curve)
     except Exception as error:  # stores raise all kinds
