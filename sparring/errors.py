@@ -13,6 +13,10 @@ class EnvError(RuntimeError):
     """An environment broke its contract while it ran; exit status 1."""
 
 
+class StorageError(OSError):
+    """A disk or store failed to read or write a run's file; exit status 1."""
+
+
 def not_installed(what: str, *requirements: str) -> InputError:
     """It names an extra's own packages, since no index has Sparring for pip to find them by."""
     return InputError(

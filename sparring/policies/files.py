@@ -1,11 +1,16 @@
 """A policy on disk: policy.json says what the networks are, and policy.safetensors has their weights."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
+from torch import Tensor
 
+from sparring.checksums import sha256_of
 from sparring.errors import InputError
 from sparring.policies.blueprint import Blueprint
 from sparring.policies.networks import Network, build_network
@@ -23,7 +28,8 @@ def save_policy(folder: Path, networks: dict[str, Network]) -> None:
     }
     save_file(weights, folder / WEIGHTS)
     blueprints = {name: network.blueprint.to_json() for name, network in networks.items()}
-    (folder / DESCRIPTION).write_text(json.dumps({"format": FORMAT, "policies": blueprints}), "utf-8")
+    description = {"format": FORMAT, "weights_sha256": sha256_of(folder / WEIGHTS), "policies": blueprints}
+    (folder / DESCRIPTION).write_text(json.dumps(description), "utf-8")
 
 
 def save_to_new_folder(folder: Path, policy: Policy) -> None:
@@ -40,13 +46,8 @@ def save_to_new_folder(folder: Path, policy: Policy) -> None:
 
 def load_policy(folder: Path, trust: bool = False, search: int | None = None) -> Policy:
     """`trust` lets it import the user's own network or head, which the folder names; see `sparring.load`."""
-    try:
-        description = json.loads((folder / DESCRIPTION).read_bytes())
-        weights = load_file(folder / WEIGHTS)
-    except (OSError, ValueError, SafetensorError) as error:
-        raise InputError(f"The policy in {folder} cannot be read: {error}") from None
-    if description["format"] > FORMAT:
-        raise InputError(f"The policy in {folder} was written by a newer Sparring. Upgrade to open it.")
+    description = _read_description(folder / DESCRIPTION)
+    weights = _read_weights(folder / WEIGHTS, description.get("weights_sha256"))
     networks = {}
     for index, (name, data) in enumerate(description["policies"].items()):
         blueprint, prefix = Blueprint.from_json(data), f"{index}."
@@ -64,3 +65,34 @@ def load_policy(folder: Path, trust: bool = False, search: int | None = None) ->
     from sparring.policies.search.searching import with_search
 
     return Policy(with_search(networks, search))
+
+
+def _read_description(file: Path) -> dict[str, Any]:
+    with reading(file):
+        description = json.loads(file.read_bytes())
+        if description["format"] > FORMAT:
+            raise InputError(
+                f"The policy in {file.parent} was written by a newer Sparring. Upgrade to open it."
+            )
+        return {**description, "policies": dict(description["policies"])}
+
+
+def _read_weights(file: Path, sha256: str | None) -> dict[str, Tensor]:
+    """Format 1 has no checksum."""
+    with reading(file):
+        if sha256 and sha256_of(file) != sha256:
+            raise InputError(f"{file} is damaged: it does not match its checksum in {DESCRIPTION}.")
+        return load_file(file)
+
+
+@contextmanager
+def reading(file: Path) -> Iterator[None]:
+    """Names the file in whatever goes wrong with reading and parsing it."""
+    try:
+        yield
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"{file} cannot be read: {error.strerror or error}.") from None
+    except (ValueError, LookupError, TypeError, SafetensorError) as error:
+        raise InputError(f"{file} is damaged: {error}.") from None

@@ -9,6 +9,7 @@ snapshots/STEPS/, best/, rated/   earlier policies: the pool, the best so far, a
 """
 
 import json
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +18,13 @@ from safetensors.numpy import load_file, save_file
 
 from sparring.errors import InputError
 from sparring.platform.rllib.learner import COMPONENT_REPLAY, COMPONENT_TRAINERS
-from sparring.policies.files import load_policy, save_policy
+from sparring.platform.runs.manifest import MANIFEST, Manifest, is_essential, is_replay
+from sparring.policies.files import load_policy, reading, save_policy
 from sparring.policies.module import Weights
 
-FORMAT = 1
+FORMAT = 2
 STATE_FILE, CONFIG_FILE = "state.json", "config.yaml"
+logger = logging.getLogger(__name__)
 
 
 def write_state(folder: Path, state: dict[str, Any]) -> None:
@@ -46,17 +49,15 @@ def write_state(folder: Path, state: dict[str, Any]) -> None:
 def read_state(folder: Path) -> dict[str, Any]:
     if not (folder / STATE_FILE).is_file():
         raise InputError(f"{folder} is not a checkpoint: it has no {STATE_FILE}.")
-    saved = json.loads((folder / STATE_FILE).read_text("utf-8"))
-    if saved["format"] > FORMAT:
-        raise InputError(f"{folder} has format {saved['format']}: upgrade Sparring to read it.")
-    learners = []
-    for rank in range(saved["learners"]):
-        files = {
-            part: folder / f"{part}-{rank}.safetensors" for part in (COMPONENT_TRAINERS, COMPONENT_REPLAY)
-        }
-        learners.append(
-            {part: _by_policy(file, saved["policies"]) for part, file in files.items() if file.exists()}
-        )
+    parts = [COMPONENT_TRAINERS, COMPONENT_REPLAY] if _verify(folder) else [COMPONENT_TRAINERS]
+    with reading(folder / STATE_FILE):
+        saved = json.loads((folder / STATE_FILE).read_text("utf-8"))
+        if saved["format"] > FORMAT:
+            raise InputError(f"{folder} has format {saved['format']}: upgrade Sparring to read it.")
+    learners = [
+        {part: _by_policy(folder / f"{part}-{rank}.safetensors", saved["policies"]) for part in parts}
+        for rank in range(saved["learners"])
+    ]
     weights = {
         name: {key: tensor.numpy() for key, tensor in network.state_dict().items()}
         for name, network in load_policy(folder, trust=True).networks.items()
@@ -66,9 +67,23 @@ def read_state(folder: Path) -> dict[str, Any]:
     return {"run": saved["run"], "weights": weights, "learners": learners, "league": league}
 
 
+def _verify(folder: Path) -> bool:
+    """Returns whether every learner has its replay. They update in step, so all get theirs or none does."""
+    if not (folder / MANIFEST).exists():  # it was saved through RLlib's own API
+        return any(is_replay(file.name) for file in folder.iterdir())
+    with reading(folder / MANIFEST):
+        manifest = Manifest.parse((folder / MANIFEST).read_bytes())
+    if damage := manifest.damage(folder, manifest.names(is_essential)):
+        raise InputError(f"{folder}/{damage}.")
+    if damage := manifest.damage(folder, manifest.names(is_replay)):
+        logger.warning("Going on with an empty replay: in checkpoint %s, %s.", folder.name, damage)
+    return bool(manifest.names(is_replay)) and not damage
+
+
 def _by_policy(file: Path, policies: list[str]) -> Weights:
     by_policy: Weights = {name: {} for name in policies}
-    for key, array in load_file(file).items():
-        policy, _, name = key.partition("/")
-        by_policy[policies[int(policy)]][name] = array
+    with reading(file):
+        for key, array in load_file(file).items():
+            policy, _, name = key.partition("/")
+            by_policy[policies[int(policy)]][name] = array
     return by_policy

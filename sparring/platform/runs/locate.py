@@ -11,6 +11,7 @@ from sparring.errors import InputError
 from sparring.platform.config import Config
 from sparring.platform.runs.checkpoints import LAST
 from sparring.platform.runs.folder import CONFIG, Location, RunFolder, parse_saved_config
+from sparring.platform.runs.storage import LocalStorage
 
 _MLFLOW = "runs:/"
 
@@ -32,23 +33,30 @@ def find_run(run: Location) -> RunFolder:
 
 def find_policy(run: Location) -> tuple[Config | None, Path]:
     """The run's config, if it has one, and a local folder that holds the policy's files."""
-    folder, config, config_path = locate_policy(run)
+    folder, run_folder = _locate(os.fspath(run))
+    if run_folder:
+        return run_folder.config, folder
+    config, config_path = _config_near(folder)
     return None if config is None else parse_saved_config(config, config_path), folder
 
 
 def locate_policy(run: Location) -> Located:
-    run = os.fspath(run)
-    if os.path.isfile(Path(run, "policy.json")):
-        file = _config_near(Path(run).absolute())
-        return Located(Path(run), file.read_bytes() if file.is_file() else None, str(file))
+    folder, run_folder = _locate(os.fspath(run))
+    if run_folder:
+        return Located(folder, run_folder.storage.read(CONFIG), run_folder.storage.path_of(CONFIG))
+    return Located(folder, *_config_near(folder))
+
+
+def _locate(run: str) -> tuple[Path, RunFolder | None]:
+    if any(os.path.isfile(Path(run, name)) for name in ("policy.json", "policy.safetensors")):
+        return Path(run), None
     at_step = None if os.path.isdir(run) else re.fullmatch(r"(.+?)/?@(\w+)", run)
     folder = find_run(at_step[1]) if at_step else _find_folder(run)
     if folder is None:
         from sparring.platform.tracking.lookup import download_policy
 
-        return locate_policy(download_policy(_mlflow_id(run)))
-    policy = _policy_in(folder, at_step[2] if at_step else None)
-    return Located(policy, folder.storage.read(CONFIG), f"{folder.path}/{CONFIG}")
+        return Path(download_policy(_mlflow_id(run))), None
+    return _policy_in(folder, at_step[2] if at_step else None), folder
 
 
 def _find_folder(run: str) -> RunFolder | None:
@@ -65,19 +73,19 @@ def _find_folder(run: str) -> RunFolder | None:
 
 
 def _policy_in(run: RunFolder, step: str | None) -> Path:
-    kept = run.checkpoints.policies()
-    if not kept:
-        raise InputError(f"{run.path} has no whole checkpoint.")
-    name = (step or LAST).lower().replace("_", "").lstrip("0") or "0"
-    if name not in kept:
+    if policy := run.checkpoints.policy((step or LAST).lower().replace("_", "").lstrip("0") or "0"):
+        return policy
+    if kept := run.checkpoints.policies():
         raise InputError(f"{run.path} has no checkpoint @{step}. It has these: {', '.join(kept)}.")
-    return run.fetch_policy(kept[name])
+    raise InputError(f"{run.path} has no whole checkpoint.")
 
 
 def _mlflow_id(run: str) -> str:
     return run.removeprefix(_MLFLOW).strip("/").partition("/")[0]
 
 
-def _config_near(policy: Path) -> Path:
+def _config_near(policy: Path) -> tuple[bytes | None, str]:
     """A logged policy has its config beside it; a checkpoint's is two folders up."""
-    return policy.parents[1] / CONFIG if policy.parent.name == "checkpoints" else policy / CONFIG
+    policy = policy.absolute()
+    storage = LocalStorage(policy.parents[1] if policy.parent.name == "checkpoints" else policy)
+    return storage.read(CONFIG), storage.path_of(CONFIG)

@@ -64,8 +64,9 @@ class Lease:
     def __exit__(self, *exception: object) -> None:
         self._released.set()
         self._renewer.join()
-        if not self._lost():
-            self._write(b"")
+        with suppress(OSError):  # it lapses anyway
+            if not self._lost():
+                self._write(b"")
 
     def confirm(self) -> None:
         """Raise if another process took over, as it may after this one was cut off for a while."""

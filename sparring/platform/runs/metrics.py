@@ -8,6 +8,7 @@ from typing import Any
 
 import pydantic_core
 
+METRICS = "metrics.jsonl"
 Record = dict[str, Any]
 
 
@@ -21,11 +22,14 @@ def to_line(record: Record) -> bytes:
 
 
 def whole_records(content: bytes) -> list[Record]:
-    records = []
-    for line in content.split(b"\n")[:-1]:
-        with suppress(ValueError):
-            records.append(pydantic_core.from_json(line))
-    return records
+    return list(filter(None, map(record_in, content.split(b"\n")[:-1])))
+
+
+def record_in(line: bytes) -> Record | None:
+    with suppress(ValueError):
+        if isinstance(record := pydantic_core.from_json(line), dict) and "steps" in record:
+            return record
+    return None
 
 
 class Tail:

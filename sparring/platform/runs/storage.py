@@ -8,21 +8,29 @@ import shutil
 import tempfile
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
+from sparring.errors import StorageError
+from sparring.platform.config.credentials import without_credentials
 from sparring.platform.runs.locks import file_lock
 from sparring.platform.runs.places import home
 
-LOCK = ".lock"
+LOCK, UNFINISHED = ".lock", ".unfinished"
+ABSENT = (FileNotFoundError, NotADirectoryError)
+"""The only errors that show that a file does not exist."""
 
 
 class Storage(ABC):
-    """Names are relative to the folder, with forward slashes."""
+    """Names are relative to the folder, with forward slashes. Whatever fails raises StorageError."""
 
     path: str
     """The folder's address, without credentials."""
+
+    def path_of(self, name: str) -> str:
+        """A file's address, for messages."""
+        return f"{self.path.partition('?')[0] if '://' in self.path else self.path}/{name}".rstrip("/")
 
     @abstractmethod
     def read(self, name: str) -> bytes | None:
@@ -37,10 +45,6 @@ class Storage(ABC):
         """What lies directly in the folder; nothing if it does not exist."""
 
     @abstractmethod
-    def sizes(self, folder: str) -> dict[str, int]:
-        """The size of every file under the folder."""
-
-    @abstractmethod
     def remove(self, folder: str) -> None: ...
 
     @abstractmethod
@@ -52,7 +56,7 @@ class Storage(ABC):
 
     @abstractmethod
     def fetch(self, folder: str, names: Iterable[str]) -> Path:
-        """A local folder that holds at least these files of `folder`."""
+        """A local folder that holds at least these files of `folder`, as far as they exist."""
 
     @abstractmethod
     def working_copy(self, name: str) -> Path:
@@ -72,30 +76,33 @@ class LocalStorage(Storage):
         self._working: set[Path] = set()
 
     def read(self, name: str) -> bytes | None:
-        file = self.root / name
-        return file.read_bytes() if os.path.isfile(file) else None
+        with reporting("read", self.root / name), suppress(*ABSENT):
+            return (self.root / name).read_bytes()
+        return None
 
     def write(self, name: str, content: bytes) -> None:
         write_atomically(self.root / name, content)
 
     def names(self, folder: str = "") -> list[str]:
-        return os.listdir(self.root / folder) if os.path.isdir(self.root / folder) else []
-
-    def sizes(self, folder: str) -> dict[str, int]:
-        return file_sizes(self.root / folder)
+        with reporting("read", self.root / folder), suppress(*ABSENT):
+            return os.listdir(self.root / folder)
+        return []
 
     def remove(self, folder: str) -> None:
-        shutil.rmtree(self.root / folder)
+        with reporting("remove", self.root / folder):
+            shutil.rmtree(self.root / folder)
 
     def staging(self, folder: str) -> Path:
         staged = _unfinished(self.root / folder)
-        staged.mkdir(parents=True)
+        with reporting("write", self.root / folder):
+            staged.mkdir(parents=True)
         return staged
 
     def publish(self, staged: Path, folder: str) -> None:
-        for path in (*staged.rglob("*"), staged):
-            _fsync(path)
-        _fsync(staged.rename(self.root / folder).parent)
+        with reporting("write", self.root / folder):
+            for path in (*staged.rglob("*"), staged):
+                _fsync(path)
+            _fsync(staged.rename(self.root / folder).parent)
 
     def fetch(self, folder: str, names: Iterable[str]) -> Path:
         return self.root / folder
@@ -105,8 +112,9 @@ class LocalStorage(Storage):
         return self.root / name
 
     def flush(self) -> None:
-        for file in filter(Path.exists, self._working):
-            _fsync(file)
+        for file in self._working:
+            with reporting("write", file), suppress(*ABSENT):
+                _fsync(file)
 
     def lock(self) -> AbstractContextManager[None]:
         return file_lock(self.root / LOCK)
@@ -122,24 +130,43 @@ def open_storage(location: str | os.PathLike[str]) -> Storage:
     return LocalStorage(Path(os.path.abspath(home() / os.path.expanduser(location))))
 
 
-def write_atomically(file: Path, content: bytes) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = _unfinished(file)
+def failure(verb: str, path: object, error: Exception) -> StorageError:
+    reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
+    failed = StorageError(without_credentials(f"Cannot {verb} {path}: {reason.rstrip('.')}."))
+    failed.errno = getattr(error, "errno", None)
+    return failed
+
+
+@contextmanager
+def reporting(verb: str, path: object) -> Iterator[None]:
     try:
-        unfinished.write_bytes(content)
-        _fsync(unfinished)
-        unfinished.replace(file)
-    finally:
-        unfinished.unlink(missing_ok=True)
-    _fsync(file.parent)
+        yield
+    except StorageError:
+        raise
+    except OSError as error:
+        raise failure(verb, path, error) from None
 
 
-def file_sizes(folder: Path) -> dict[str, int]:
-    return {
-        path.relative_to(folder).as_posix(): path.stat().st_size
-        for path in folder.rglob("*")
-        if path.is_file()
-    }
+def write_atomically(file: Path, content: bytes) -> None:
+    unfinished = _unfinished(file)
+    with reporting("write", file):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            unfinished.write_bytes(content)
+            _fsync(unfinished)
+            unfinished.replace(file)
+        finally:
+            unfinished.unlink(missing_ok=True)
+        _fsync(file.parent)
+
+
+def files_under(folder: Path) -> Iterator[str]:
+    """Unlike `rglob`, this does not pass over a folder that cannot be read."""
+    for name in sorted(os.listdir(folder)):
+        if (folder / name).is_dir():
+            yield from (f"{name}/{inner}" for inner in files_under(folder / name))
+        else:
+            yield name
 
 
 def scratch_folder() -> Path:
@@ -150,7 +177,7 @@ def scratch_folder() -> Path:
 
 
 def _unfinished(path: Path) -> Path:
-    return path.with_name(f".unfinished-{uuid.uuid4().hex[:8]}")
+    return path.with_name(f"{UNFINISHED}-{uuid.uuid4().hex[:8]}")
 
 
 def _fsync(path: Path) -> None:

@@ -31,29 +31,31 @@ class Measure:
     name: str
     agents: tuple[str, ...]
     """Those that learn."""
+    key: str | None = None
+    """Of `metrics`, if the measure is the user's."""
 
     @classmethod
     def choose(cls, name: str, config: Config, agents: tuple[str, ...]) -> Measure:
         scored = bool(config.evaluation.against and config.evaluation.episodes)
-        known = [
-            *(["score"] if scored else []),
-            "return",
-            "reward_per_step",
-            "episode_length",
-            *config.metrics,
-        ]
+        ours = [*(["score"] if scored else []), "return", "reward_per_step", "episode_length"]
+        # `metrics.KEY` tells a key of `metrics` from a measure of the same name.
+        theirs = {f"metrics.{key}" if key in ours else key: key for key in config.metrics}
+        known = [*ours, *theirs]
         if name not in ("auto", *known):
             hint = did_you_mean(name, known)
             raise InputError(f'sweep.metric "{name}" is not measured.{hint} These are: {", ".join(known)}.')
-        return cls(known[0] if name == "auto" else name, agents)
+        name = known[0] if name == "auto" else name
+        return cls(name, agents, theirs.get(name))
 
     def of(self, record: Record) -> float | None:
-        if self.name == "score":
+        if self.key is not None:
+            values = [record["metrics"].get(self.key)]
+        elif self.name == "score":
             values = [result.get("score") for result in (record.get("evaluation") or {}).values()]
         elif self.name in ("return", "reward_per_step"):
             values = [(record[self.name] or {}).get(agent) for agent in self.agents]
         else:
-            values = [record["metrics"].get(self.name, record.get(self.name))]
+            values = [record.get(self.name)]
         known = [value for value in values if value is not None]
         return fmean(known) if known else None
 
@@ -102,9 +104,13 @@ def trials_of(cell: Cell, seeds: list[int], location: str, measure: Measure) -> 
 def register(sweep: Sweep, storage: Storage) -> dict[str, Any]:
     """Record the cells in the sweep's folder, which may gain cells but not change one."""
     saved = storage.read(_ABOUT)
-    about: dict[str, Any] = (
-        json.loads(saved) if saved else {"id": uuid.uuid4().hex, "created": time.time(), "cells": {}}
-    )
+    new = {"id": uuid.uuid4().hex, "created": time.time(), "cells": {}}
+    try:
+        about: dict[str, Any] = new if saved is None else json.loads(saved)
+        if about.keys() < new.keys():
+            raise ValueError
+    except (ValueError, AttributeError):
+        raise InputError(f"{storage.path_of(_ABOUT)} is damaged. Choose another `output`.") from None
     for cell in sweep.cells:
         if about["cells"].setdefault(cell.name, cell.digest) != cell.digest:
             raise InputError(

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import logging
-import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+from sparring.errors import StorageError
 from sparring.platform.pictures import Subject, draw_pictures
 from sparring.platform.rllib import SparringAlgorithm
 from sparring.platform.rllib.peers import LearnerLost
@@ -48,7 +49,7 @@ class Run:
 
 
 class Session:
-    """Goes on from the folder's newest checkpoint, if it has one. The caller holds the folder's lock."""
+    """Goes on from the folder's newest `checkpoint`, if it has one. The caller holds the folder's lock."""
 
     def __init__(
         self,
@@ -56,13 +57,15 @@ class Session:
         folder: RunFolder,
         signals: Signals,
         on_iteration: Callable[[Record], None] | None,
+        checkpoint: Path | None = None,
     ) -> None:
         self.algorithm, self.folder, self.signals = algorithm, folder, signals
         self.on_iteration = on_iteration
         self.config = algorithm.plan.config
         self._evaluation_cost: float | None = None
         self._losses = 0
-        self._restore()
+        folder.checkpoints.check_store()
+        self._restore(checkpoint)
 
     def run(self, on_start: Callable[[RunFolder], None] | None) -> Run:
         self.signals.on_signal = self.algorithm.interrupt
@@ -81,7 +84,7 @@ class Session:
             status = "KILLED"
             raise
         finally:
-            tracker.finish(status, self.folder.newest_checkpoint())
+            tracker.finish(status, self._newest_policy())
             history = self.folder.history()
             last = history[-1] if history else NOTHING_DONE
             summary = {"run": self.folder.path, **{name: last.get(name) for name in SUMMARY}}
@@ -89,12 +92,19 @@ class Session:
             self.signals.run = run = Run(self.folder.path, summary, history)
         return run
 
-    def _restore(self) -> None:
-        """Go back to the newest checkpoint, or to the start if there is none."""
-        if newest := self.folder.newest_checkpoint():
-            self.algorithm.restore_from_path(newest)
+    def _newest_policy(self) -> Path | None:
+        try:
+            return self.folder.newest_policy()
+        except StorageError as error:  # it may be what ended the run, and MLflow must still be told
+            logger.warning("%s", error)
+            return None
+
+    def _restore(self, checkpoint: Path | None) -> None:
+        """Go back to the checkpoint, or to the start if the run has never had one."""
+        if checkpoint:
+            self.algorithm.restore_from_path(checkpoint)
         tally = self.algorithm.tally
-        self.folder.rewind_metrics(tally.steps)
+        self.folder.rewind_metrics(tally.steps, checkpoint)
         self._logged_steps = self._saved_steps = tally.steps
         self._evaluated_at = self._saved_at = tally.seconds
 
@@ -103,7 +113,7 @@ class Session:
             try:
                 if self._losses:
                     self.algorithm.restart()
-                    self._restore()
+                    self._restore(self.folder.newest_checkpoint())
                 return self._train()
             except LearnerLost as error:
                 if self.signals.number:
@@ -163,7 +173,7 @@ class Session:
 
     def _guess_evaluation_cost(self, record: Record) -> float:
         evaluation = self.config.evaluation
-        length = min(record["episode_length"] or math.inf, evaluation.max_steps)
+        length = self.algorithm.league.cutoff.expected_length(record["episode_length"])
         steps = evaluation.episodes * length * (1 + len(self.algorithm.league.yardsticks()))
         return float(steps * max(self.config.resources.runners, 1) / record["steps_per_second"])
 

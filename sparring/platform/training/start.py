@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from sparring.platform.config import Config, Overrides, dump_config, load_config
+from sparring.platform.config import Config, Overrides, load_config
 from sparring.platform.plan import Plan, make_plan
 from sparring.platform.rllib import SparringAlgorithm, rllib_config
 from sparring.platform.runs import RunFolder, find_run
@@ -27,10 +27,10 @@ def train(config: Config, on_iteration: OnIteration = None, on_start: OnStart = 
     with Signals() as signals, ExitStack() as stack:
         # All that can be wrong with the input shows here, before there is a folder.
         algorithm = _build(_plan(config), stack)
-        folder = RunFolder.create(algorithm.plan.config)
+        folder = RunFolder.create(algorithm.plan.config, given=config)
         stack.enter_context(folder.lock())
-        folder.write_text(changes.GIVEN, dump_config(config))
-        return Session(algorithm, folder, signals, on_iteration).run(on_start)
+        # Another process may have had the lock since the folder was made.
+        return Session(algorithm, folder, signals, on_iteration, folder.newest_checkpoint()).run(on_start)
 
 
 def resume(
@@ -49,7 +49,8 @@ def _go_on(folder: RunFolder, config: Config, on_iteration: OnIteration, on_star
             plan = changes.fit_to_checkpoint(checkpoint, plan)
         else:
             plan = _plan(config)
-        session = Session(_build(plan, stack), folder, signals, on_iteration)
+        session = Session(_build(plan, stack), folder, signals, on_iteration, checkpoint)
+        folder.mend()
         folder.write_config(plan.config.model_copy(update={"init": config.init}))
         return session.run(on_start)
 
