@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from sparring.envs.protocol import Symmetry
-from sparring.envs.spaces import Space
+from sparring.envs.spaces import ActionLayout, Space
 from sparring.policies.settings import PRESETS, Convolution, ModelSettings, Settings
 
 
@@ -26,6 +26,12 @@ class Blueprint:
     frames: int = 1
     skills: tuple[Blueprint, ...] = ()
     """The policies that it was composed of, or the one whose values it predicts."""
+    own_actions: tuple[Space, ...] = ()
+    """By agent: the action space with its keys in the environment's order, which flat masks follow.
+    Without it they follow the sorted keys."""
+
+    def actions_of(self, seat: int) -> ActionLayout:
+        return ActionLayout(self.action, self.own_actions[seat] if self.own_actions else None)
 
     @property
     def own_classes(self) -> list[str]:
@@ -47,6 +53,7 @@ class Blueprint:
             "symmetries": [asdict(symmetry) for symmetry in self.symmetries],
             "frames": self.frames,
             "skills": [skill.to_json() for skill in self.skills],
+            "own_actions": [space.to_json() for space in self.own_actions],
         }
 
     @staticmethod
@@ -67,4 +74,5 @@ class Blueprint:
             ),
             frames=data["frames"],
             skills=tuple(map(Blueprint.from_json, data["skills"])),
+            own_actions=tuple(map(Space.from_json, data.get("own_actions", ()))),
         )

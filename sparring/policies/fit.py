@@ -23,7 +23,7 @@ MOST_ENTRIES = 50_000_000
 """Of one table. With the counts that go with it, that is under a GiB."""
 MOST_FEATURES = 1024
 FEWEST_BINS = 3
-MOST_ONE_HOTS = 100_000
+MOST_ONE_HOTS = 2**15
 """Options of all the choices that a network observes. Each costs a row of weights in every update."""
 
 

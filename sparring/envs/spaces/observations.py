@@ -41,7 +41,7 @@ class ObservationLayout:
             filled[is_bytes] += leaf.size
             self.slots.append(Slot(path, leaf, is_bytes, slice(start, start + leaf.size)))
         self.floats, self.bytes = filled[False], filled[True]
-        is_exact = any(getattr(slot.leaf, "exact", False) and not slot.is_bytes for slot in self.slots)
+        is_exact = any(slot.leaf.exact and not slot.is_bytes for slot in self.slots)
         self.float_dtype = np.dtype(np.float64 if is_exact else np.float32)
         self.dtype = np.dtype(np.uint8) if self.bytes else self.float_dtype
         self.width = self.float_dtype.itemsize * self.floats + self.bytes if self.bytes else self.floats

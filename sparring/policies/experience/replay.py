@@ -34,6 +34,8 @@ class Replay:
             columns["observation"] = table.observation[..., -table.observation.shape[-1] // self.frames :]
         if not self.columns:
             self._allocate(columns | {"previous": table.next})
+        if self.columns["mask"].shape[1:] != table.mask.shape[1:]:  # saved by a run that knew of no masks
+            self.columns["mask"] = np.ones((self.capacity, *table.mask.shape[1:]), bool)
         number, open_rows = self._open_rows.get(table.source, (None, None))
         if open_rows is None or number != table.number - 1:
             open_rows = np.empty(0, np.int64)

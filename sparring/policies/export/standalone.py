@@ -32,7 +32,14 @@ class Standalone(nn.Module):
         )
         if blueprint.masked:
             self.inputs["mask"] = Port("int8", options)
-        if any(isinstance(part, Network) and part.knows_seat for part in network.modules()):
+        places, seats = np.arange(network.layout.mask_width), range(len(blueprint.agents))
+        orders = np.array([blueprint.actions_of(seat).to_own_order(places) for seat in seats])
+        self.orders = (
+            (torch.tensor(orders.argsort()), torch.tensor(orders)) if (orders != places).any() else None
+        )
+        """[seat, option]: from the environment's order of a Dict's keys, and back to it."""
+        knows_seat = any(isinstance(part, Network) and part.knows_seat for part in network.modules())
+        if knows_seat or (orders != orders[0]).any():
             self.inputs["seat"] = Port("int64", ())
         if network.layout.choices:
             self.outputs["probabilities"] = Port("float32", options)
@@ -50,10 +57,15 @@ class Standalone(nn.Module):
             given.get("seat", torch.zeros(count, dtype=torch.int64)),
             given.get("memory", torch.zeros(count, 0)),
         )
+        if self.orders and "mask" in given:
+            inputs = inputs._replace(mask=inputs.mask.gather(1, self.orders[0][inputs.seat]))
         with exportable(), InFloat64() if self.is_float64 else nullcontext():
             decision = decide(self.network, inputs)
         results = [*self._leaves(decision.action)]
-        results += [decision.probabilities] * ("probabilities" in self.outputs)
+        probabilities = decision.probabilities
+        if self.orders:
+            probabilities = probabilities.gather(1, self.orders[1][inputs.seat])
+        results += [probabilities] * ("probabilities" in self.outputs)
         results += [decision.memory] * ("next_memory" in self.outputs)
         return [
             result.reshape(count, *shape).to(getattr(torch, dtype))
