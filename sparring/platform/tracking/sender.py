@@ -13,7 +13,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
@@ -117,7 +117,7 @@ class Follower:
         return [sent, *(part not in self._failures for part in steps)]
 
     def _upload(
-        self, steps: dict[str, Callable[[], None]], after: threading.Thread | None = None
+        self, steps: Mapping[str, Callable[[], None]], after: threading.Thread | None = None
     ) -> threading.Thread:
         """In the background, since an artifact store may take minutes to fail."""
 
