@@ -15,6 +15,7 @@ from typing import Any
 
 from sparring.errors import InputError, StorageError
 from sparring.platform.config import Config, dump_config
+from sparring.platform.config.restoring import GIVEN, parse_saved_config
 from sparring.platform.config.text import from_yaml
 from sparring.platform.runs import checkpoints
 from sparring.platform.runs.checkpoints import POLICY_FILES as POLICY_FILES
@@ -25,8 +26,6 @@ from sparring.platform.runs.storage import Storage, open_storage
 
 FORMAT = 2
 CONFIG, _ABOUT = "config.yaml", "run.json"
-GIVEN = "given.yaml"
-"""The config as the user gave it, before its autos were filled in."""
 PICTURES_FOLDER = "pictures"
 Location = str | os.PathLike[str]
 logger = logging.getLogger(__name__)
@@ -76,7 +75,7 @@ class RunFolder:
         if not content and (content := self.checkpoints.newest_file(CONFIG)):
             logger.warning("%s is missing or empty. Using the newest checkpoint's copy.", origin)
         try:
-            # `output` is written last. Without this check, whatever was cut off would take its default.
+            # `output` is the last setting. Without this check, whatever was cut off would take its default.
             if not isinstance(table := from_yaml(content or b"", origin), dict) or "output" not in table:
                 raise InputError(f"{origin} is cut short: it ends before `output`.")
             return parse_saved_config(content or b"", origin).model_copy(update={"output": None})
@@ -215,12 +214,3 @@ class RunFolder:
 
 def _new_identity() -> dict[str, Any]:
     return {"format": FORMAT, "id": uuid.uuid4().hex, "created": time.time()}
-
-
-def parse_saved_config(content: bytes, origin: str) -> Config:
-    """Unlike `load_config`, accepts markers of unsaved objects: a policy acts without them."""
-    table = from_yaml(content, origin)
-    try:
-        return Config.parse(table)
-    except InputError as error:
-        raise InputError(f"{origin}: {error}") from None

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from sparring.errors import InputError
 from sparring.platform.config import Config
+from sparring.platform.config.restoring import parse_saved_config
 from sparring.platform.runs.checkpoints import LAST
-from sparring.platform.runs.folder import CONFIG, Location, RunFolder, parse_saved_config
+from sparring.platform.runs.folder import CONFIG, Location, RunFolder
 from sparring.platform.runs.storage import LocalStorage
 
 _MLFLOW = "runs:/"

@@ -6,6 +6,7 @@ import hashlib
 import json
 import time
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, Literal
@@ -21,6 +22,7 @@ from sparring.platform.tracking.names import safe
 
 State = Literal["finished", "stopped early", "failed", "unfinished"]
 DONE = ("finished", "stopped early")
+FILES = {"csv": "results.csv", "runs_csv": "runs.csv", "plot": "results.png"}
 _ABOUT, _STOPPED_EARLY = "sweep.json", "stopped-early"
 
 
@@ -103,14 +105,7 @@ def trials_of(cell: Cell, seeds: list[int], location: str, measure: Measure) -> 
 
 def register(sweep: Sweep, storage: Storage) -> dict[str, Any]:
     """Record the cells in the sweep's folder, which may gain cells but not change one."""
-    saved = storage.read(_ABOUT)
-    new = {"id": uuid.uuid4().hex, "created": time.time(), "cells": {}}
-    try:
-        about: dict[str, Any] = new if saved is None else json.loads(saved)
-        if about.keys() < new.keys():
-            raise ValueError
-    except (ValueError, AttributeError):
-        raise InputError(f"{storage.path_of(_ABOUT)} is damaged. Choose another `output`.") from None
+    about = _registered(sweep, storage)
     for cell in sweep.cells:
         if about["cells"].setdefault(cell.name, cell.digest) != cell.digest:
             raise InputError(
@@ -118,3 +113,17 @@ def register(sweep: Sweep, storage: Storage) -> dict[str, Any]:
             )
     storage.write(_ABOUT, json.dumps(about, indent=1).encode())
     return about
+
+
+def _registered(sweep: Sweep, storage: Storage) -> dict[str, Any]:
+    if (saved := storage.read(_ABOUT)) is not None:
+        with suppress(ValueError):
+            match about := json.loads(saved):
+                case {"id": str(), "created": float(), "cells": dict()}:
+                    return dict(about)
+        raise InputError(f"{storage.path_of(_ABOUT)} is damaged. Choose another `output`.")
+    # Without the file, nothing shows that runs and results in a folder of the user's choice are this sweep's.
+    ours = {*FILES.values(), *(safe(cell.task) for cell in sweep.cells)}
+    if sweep.shared.output and (clashes := ours & set(storage.names())):
+        raise InputError(f"{storage.path} holds {min(clashes)}, but no {_ABOUT}. Choose another `output`.")
+    return {"id": uuid.uuid4().hex, "created": time.time(), "cells": {}}

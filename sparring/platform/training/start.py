@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from sparring.platform.config import Config, Overrides, load_config
+from sparring.platform.config.building import refuse_missing
 from sparring.platform.plan import Plan, make_plan
 from sparring.platform.rllib import SparringAlgorithm, rllib_config
 from sparring.platform.runs import RunFolder, find_run
@@ -48,6 +49,7 @@ def _go_on(folder: RunFolder, config: Config, on_iteration: OnIteration, on_star
             plan = _plan(config.model_copy(update={"init": None}))
             plan = changes.fit_to_checkpoint(checkpoint, plan)
         else:
+            refuse_missing(config)
             plan = _plan(config)
         session = Session(_build(plan, stack), folder, signals, on_iteration, checkpoint)
         folder.mend()
