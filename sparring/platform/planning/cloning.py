@@ -23,4 +23,5 @@ def choose_settings(
 ) -> Settings:
     minibatch = min(64 if work.is_visual else 256, max(MINIBATCH_BYTES // work.row_bytes, 32))
     lr = [3e-4 if work.is_visual else 3e-3, 0.0]
-    return fill(settings, batch=batch, lr=lr, minibatch=minibatch, epochs=1, compile=False)
+    settings = fill(settings, batch=batch, lr=lr, minibatch=minibatch, epochs=1)
+    return defaults.choose_compile(settings, model, pays=False)

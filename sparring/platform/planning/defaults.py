@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from dataclasses import fields, replace
 from typing import Any, TypeVar
 
@@ -22,6 +23,9 @@ from sparring.policies.settings import (
     Settings,
     SoftSettings,
 )
+from sparring.policies.tape import may_tape
+
+logger = logging.getLogger(__name__)
 
 ROLLOUT_BYTES = 2**29
 REPLAY_BYTES = 2**30
@@ -118,8 +122,6 @@ def choose_settings(
         if config.curiosity and not work.is_visual:
             # A decision keeps the novelty that it had when it was made, so it is not replayed for long.
             settings = fill(settings, replay=10_000)
-        if settings.head not in HEADS:
-            settings = fill(settings, compile=False)  # a tape would freeze any `if` in the user's head
         settings = _choose_for_q(settings, model, work, usual, affordable)
     else:
         single_step = settings.epochs == 1
@@ -131,8 +133,16 @@ def choose_settings(
             # Novelty cannot draw a policy to an action that it has already ruled out.
             barrier=[0.05, 0.0] if config.curiosity else 0.0,
         )
-    # Tapes save torch's overhead, which pictures dwarf. The user's own code may do what none can repeat.
-    return fill(settings, compile=not (work.is_visual or model.network or model.precision == "bfloat16"))
+    # Tapes save torch's overhead, which pictures dwarf.
+    return choose_compile(settings, model, pays=not (work.is_visual or model.precision == "bfloat16"))
+
+
+def choose_compile(settings: DeepSettings, model: ModelSettings, pays: bool) -> Settings:
+    own = [name for name in (model.network, getattr(settings, "head", None)) if name and name not in HEADS]
+    if settings.compile is True and not may_tape(own):
+        logger.warning("algorithm.compile has no effect: your own code (%s) runs in torch.", ", ".join(own))
+        return replace(settings, compile=False)
+    return fill(settings, compile=pays and may_tape(own))
 
 
 def _choose_for_q(

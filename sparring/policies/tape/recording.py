@@ -24,48 +24,59 @@ UNREPEATABLE = {
 }
 
 
-class Recorder(TorchDispatchMode):
-    def __init__(self, inputs: Sequence[Tensor]) -> None:
-        super().__init__()
-        self.program: Program | None = Program()
-        """None once the function has done something that a tape cannot repeat."""
-        self._bytes = 0
-        for tensor in inputs:
-            self.program.adopt(tensor)
-
+class Interceptor(TorchDispatchMode):
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # else torch imports its compiler, which takes seconds
+
+
+class UnrepeatableError(Exception):
+    """The function does something that a tape cannot repeat."""
+
+
+class Recorder(Interceptor):
+    def __init__(self, inputs: Sequence[Tensor]) -> None:
+        super().__init__()
+        self.program = Program()
+        self.failure: Exception | None = None
+        """It is kept, and not raised, so that the function runs to its end."""
+        self._bytes = 0
+        for tensor in inputs:
+            self.program.adopt(tensor)
 
     def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if operation is torch.ops.aten.view.dtype:
             operation = torch.ops.aten.view_copy.dtype
         result = operation(*args, **kwargs or {})
-        if self.program and not self._note(self.program, operation, args, kwargs or {}, result):
-            self.program = None
+        if self.failure is None:
+            try:
+                self._note(operation, args, kwargs or {}, result)
+            except Exception as error:
+                self.failure, self.program = error, Program()
         return result
 
-    def _note(self, program: Program, operation: Any, args: Any, kwargs: Any, result: Any) -> bool:
-        given, results = _tensors((args, kwargs)), _tensors(result)
+    def _note(self, operation: Any, args: Any, kwargs: Any, result: Any) -> None:
+        program, given, results = self.program, _tensors((args, kwargs)), _tensors(result)
         known = set(map(storage_of, given))
         fresh = [each for each in results if storage_of(each) not in known]
         self._bytes += sum(program.adopt(each).nbytes for each in fresh)
         if self._bytes > MOST_BYTES or any(each.numel() > MOST_ENTRIES for each in given + results):
-            return False
+            raise UnrepeatableError("it is too large to gain from one")
         if not _is_repeatable(operation, given):
-            return False
+            raise UnrepeatableError(f"{operation} draws at random, or hands a value to Python")
         writes = operation._schema.is_mutable and torch.Tag.inplace_view not in operation.tags
         if (not writes and not fresh) or (results and not any(each.numel() for each in results)):
-            return True
+            return
         if any(each.dtype != torch.float32 and storage_of(each) not in program.own for each in results):
-            return False  # a tape would write to its own copy of that buffer
+            raise UnrepeatableError(f"{operation} changes a buffer that is not float32")
         name = operation.overloadpacket.__name__.removesuffix("_")
         lower, kinds = LOWERINGS.get(name), {each.dtype for each in given + results}
         fits = kinds <= ({torch.bool} if name in ON_TRUTHS_ONLY else AS_FLOAT32)
         if lower and fits and lower(program, result, *args, **kwargs) is not NotImplemented:
-            return True
+            return
+        if not results:
+            raise UnrepeatableError(f"{operation} does not return what it changes")
         _leave_to_torch(program, operation, args, kwargs, results)
-        return bool(results)
 
 
 def _tensors(tree: Any) -> list[Tensor]:

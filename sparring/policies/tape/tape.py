@@ -21,6 +21,9 @@ class Tape:
         """By storage. They also keep alive all that the instructions point to."""
         self._inputs = [(i, self._place(each).numpy()) for i, each in enumerate(inputs) if each.numel()]
         self._outputs = [(self._place(each).numpy(), each.numpy(force=True).dtype) for each in outputs]
+        written = {storage_of(tensor) for each in instructions for tensor in each.written if tensor.numel()}
+        self.state = [self._homes[storage].numpy() for storage in written - program.own.keys()]
+        """The parameters and buffers that it changes in place, each flat."""
         self.bytes = sum({id(home): home.nbytes for home in self._homes.values()}.values())
         self.calls_to_torch = sum(not isinstance(each.kind, Kind) for each in instructions)
         self._steps: list[Callable[[], None]] = []

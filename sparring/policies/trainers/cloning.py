@@ -36,6 +36,8 @@ class CloningTrainer(GradientTrainer):
 
     def __init__(self, network: ActorCritic, seed: int, peers: Peers) -> None:
         super().__init__(network, CloningObjective(network), seed, peers)
+        self._unseen = np.empty(0, np.int64)
+        """The sequences that this epoch has yet to show, in their order."""
 
     def study(self, episodes: Decisions) -> None:
         self.episodes = episodes
@@ -52,8 +54,25 @@ class CloningTrainer(GradientTrainer):
 
     def learn(self, progress: float) -> None:
         due = max(round(progress * self.settings.updates) - self.updates, 0)
-        starts = self.rng.integers(self.rows.shape[1], size=(due, self.sequences))
+        starts = self._next_sequences(due * self.sequences).reshape(due, self.sequences)
         self.descend(self.in_groups(starts, self._gather), due)
+
+    def _next_sequences(self, count: int) -> np.ndarray:
+        """One shuffled epoch follows another, so a minibatch may span several."""
+        available = self.rows.shape[1]
+        if (epochs := -((len(self._unseen) - count) // available)) > 0:
+            shuffled = self.rng.permuted(np.tile(np.arange(available), (epochs, 1)), axis=1)
+            self._unseen = np.append(self._unseen, shuffled)
+        chosen, self._unseen = np.split(self._unseen, [count])
+        return chosen
+
+    def state(self) -> dict[str, np.ndarray]:
+        return super().state() | {"unseen": self._unseen.copy()}
+
+    def load_state(self, state: dict[str, np.ndarray]) -> None:
+        super().load_state(state)
+        unseen = state.get("unseen", self._unseen)
+        self._unseen = unseen[unseen < self.rows.shape[1]]  # the demonstrations may have changed
 
     def _gather(self, chosen: np.ndarray) -> Batch:
         rows, take = at(self.rows, chosen), self.episodes.take

@@ -11,6 +11,21 @@ from sparring.policies.tape import round_up
 from sparring.policies.trainers.base import Batch, GradientTrainer, at, inputs_at
 
 CHUNK_NUMBERS, CHUNK_ROWS = 2**21, 1024
+PADDING = -1
+
+
+def minibatches(available: int, most: int, epochs: int, rng: np.random.Generator) -> np.ndarray:
+    """[update, place]: each epoch has every index below `available` once, in even parts of at most `most`.
+
+    A tape serves one shape, so the parts are filled up with PADDING to one of a few sizes.
+    """
+    count = -(-available // most)
+    size = min(most, round_up(-(-available // count), digits=5))
+    is_real = np.arange(size * count).reshape(size, count).T < available
+    chosen = np.full((epochs, count, size), PADDING)
+    for epoch in chosen:
+        epoch[is_real] = rng.permutation(available)
+    return chosen.reshape(-1, size)
 
 
 class FreshTrainer(GradientTrainer):
@@ -38,15 +53,12 @@ class FreshTrainer(GradientTrainer):
         rows, valid = sequences(table.next, table.ready, self.length)
         longest = int(valid.any(1).sum())  # short episodes would leave the rest as padding
         rows, valid = rows[:longest], valid[:longest]
-        available, epochs = rows.shape[1], int(self.settings.epochs)
-        # Minibatches are all one size, which a tape needs: an epoch may skip or repeat a few rows.
-        size = min(self.sequences, round_up(available, digits=5))
-        count = round(available / size)
-        starts = np.concatenate(
-            [np.resize(self.rng.permutation(available), (count, size)) for _ in range(epochs)]
-        )
-        batches = self.in_groups(starts, lambda chosen: gather(at(rows, chosen), at(valid, chosen)))
-        self.descend(batches, len(starts))
+        starts = minibatches(rows.shape[1], self.sequences, int(self.settings.epochs), self.rng)
+
+        def gather_sequences(chosen: np.ndarray) -> Batch:
+            return gather(at(rows, chosen), at(valid, chosen) & (chosen != PADDING)[:, None])
+
+        self.descend(self.in_groups(starts, gather_sequences), len(starts))
 
     def in_chunks(self, table: Decisions, rows: np.ndarray) -> Iterator[tuple[np.ndarray, Batch]]:
         """These rows and their inputs, a few minibatches' worth at a time, each with its stored memory."""
