@@ -13,7 +13,6 @@ from sparring.platform.config import Config
 from sparring.platform.planning.workload import Workload
 from sparring.policies.networks.continuous.box import Box
 from sparring.policies.networks.heads import HEADS
-from sparring.policies.networks.reader import bounds_mislead
 from sparring.policies.settings import (
     Convolution,
     DeepSettings,
@@ -70,7 +69,7 @@ def choose_model(model: ModelSettings, settings: Settings, work: Workload) -> Mo
         hidden=[512] if work.is_visual else [units, units],
         activation="relu" if is_q or work.side or work.is_plentiful else "tanh",
         layer_norm=is_q or work.is_plentiful,
-        scale_observations="all" if bounds_mislead(work.observation, work.seen) else True,
+        scale_observations=True,
         precision="bfloat16" if torch.cpu._is_avx512_bf16_supported() else "float32",
     )
 

@@ -14,7 +14,7 @@ from sparring.errors import InputError
 from sparring.policies.blueprint import Blueprint
 from sparring.policies.networks.reader import Reader
 from sparring.policies.settings import central_model
-from sparring.policies.tape import NO_TAPES, Tapes, as_tensors
+from sparring.policies.tape import NO_TAPES, Tapes, as_tensors, may_tape
 
 Mode = Literal["train", "sample", "greedy"]
 
@@ -62,7 +62,7 @@ class Network(nn.Module, ABC):
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *args: Any) -> None:
         """Weights of format 1 lack some buffers, which the parts that hold them fill in."""
-        if any(key.startswith(f"{prefix}torso.") for key in state):
+        if any(f"{prefix}{last}.layer.weight" in state for last in ("head", "actor")):
             for name, part in self.named_children():
                 if upgrade := getattr(part, "upgrade", None):
                     upgrade(state, f"{prefix}{name}.")
@@ -77,9 +77,14 @@ class Network(nn.Module, ABC):
         """The one that was trained."""
         return self
 
+    @property
+    def is_taped(self) -> bool:
+        wanted = getattr(self.blueprint.settings, "compile", False) is True
+        return wanted and may_tape(self.blueprint.own_classes)
+
     def new_tapes(self) -> Tapes:
         """For one who will call `act` many times."""
-        return Tapes(getattr(self.blueprint.settings, "compile", False) is True)
+        return Tapes(self.is_taped)
 
     def tensors(self, *arrays: np.ndarray) -> list[Tensor]:
         return as_tensors(arrays, self.device)

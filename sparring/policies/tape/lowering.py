@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -255,6 +256,18 @@ def _adam(p: Program, _: None, *tensors: list[Tensor], lr: Any, grad_scale: Tens
     p.emit(Kind.ADAM, [weights, mean, square], [gradient, settings], len(weights))
 
 
+def _subtract_exactly(p: Program, out: Tensor, a: Operand, b: Operand, alpha: float = 1) -> Any:
+    if alpha != 1 or not (isinstance(a, Tensor) and isinstance(b, Tensor)):
+        return NotImplemented
+    return p.emit(np.subtract, [out], [a, b])
+
+
+FLOAT64_LOWERINGS: dict[str, Lowering] = {
+    "sub": _subtract_exactly,
+    "_to_copy": lambda p, out, source, **_: p.emit(np.positive, [out], [source]),
+    "copy": lambda p, out, _, source, *__: p.emit(np.positive, [out], [source]),
+}
+"""What float64 observations go through until they are centred. NumPy starts sooner than torch."""
 ON_TRUTHS_ONLY = {"all", "bitwise_and", "bitwise_not", "bitwise_or", "logical_and"}
 CONSTANTS = (
     "arange empty empty_like full full_like linspace new_empty new_full new_ones new_zeros ones ones_like"

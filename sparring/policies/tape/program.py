@@ -23,7 +23,7 @@ SHORT = 8
 
 class Instruction(NamedTuple):
     kind: Kind | Callable[..., None]
-    """A function is called in Python, with the places of the tensors."""
+    """A function is called in Python, with the places of the tensors; a NumPy ufunc gets them as arrays."""
     written: Sequence[Tensor]
     read: Sequence[Tensor]
     numbers: Sequence[int] = ()

@@ -8,10 +8,11 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
-from sparring.policies.tape.lowering import LOWERINGS, ON_TRUTHS_ONLY
+from sparring.policies.tape.lowering import FLOAT64_LOWERINGS, LOWERINGS, ON_TRUTHS_ONLY
 from sparring.policies.tape.program import Program, storage_of
 
-AS_FLOAT32 = {torch.float32, torch.bool, torch.uint8, torch.int8, torch.int32, torch.int64}
+CONVERTED = {torch.bool, torch.uint8, torch.int8, torch.int32, torch.int64}
+AS_FLOAT32 = {torch.float32, *CONVERTED}
 """A tape holds all of these as float32. Its whole numbers are places and counts, below MOST_ENTRIES."""
 MOST_ENTRIES = 2**24
 """Of one tensor, so that float32 can count them."""
@@ -67,11 +68,13 @@ class Recorder(Interceptor):
         writes = operation._schema.is_mutable and torch.Tag.inplace_view not in operation.tags
         if (not writes and not fresh) or (results and not any(each.numel() for each in results)):
             return
-        if any(each.dtype != torch.float32 and storage_of(each) not in program.own for each in results):
-            raise UnrepeatableError(f"{operation} changes a buffer that is not float32")
+        if any(each.dtype in CONVERTED and storage_of(each) not in program.own for each in results):
+            raise UnrepeatableError(f"{operation} changes a buffer of whole numbers or truths")
         name = operation.overloadpacket.__name__.removesuffix("_")
         lower, kinds = LOWERINGS.get(name), {each.dtype for each in given + results}
         fits = kinds <= ({torch.bool} if name in ON_TRUTHS_ONLY else AS_FLOAT32)
+        if kinds - {torch.float32} == {torch.float64}:
+            lower, fits = FLOAT64_LOWERINGS.get(name), True
         if lower and fits and lower(program, result, *args, **kwargs) is not NotImplemented:
             return
         if not results:

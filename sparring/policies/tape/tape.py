@@ -25,7 +25,7 @@ class Tape:
         self.state = [self._homes[storage].numpy() for storage in written - program.own.keys()]
         """The parameters and buffers that it changes in place, each flat."""
         self.bytes = sum({id(home): home.nbytes for home in self._homes.values()}.values())
-        self.calls_to_torch = sum(not isinstance(each.kind, Kind) for each in instructions)
+        self.calls_to_torch = sum(not isinstance(each.kind, Kind | np.ufunc) for each in instructions)
         self._steps: list[Callable[[], None]] = []
         for is_own, group in groupby(instructions, lambda each: isinstance(each.kind, Kind)):
             if is_own:
@@ -62,6 +62,9 @@ class Tape:
 
     def _called(self, instruction: Instruction) -> Callable[[], None]:
         assert callable(instruction.kind)
+        if isinstance(instruction.kind, np.ufunc):
+            operands = (*instruction.read, *instruction.written)
+            return partial(instruction.kind, *(self._place(each).numpy() for each in operands))
         return partial(instruction.kind, *(list(map(self._place, part)) for part in instruction[1:3]))
 
 

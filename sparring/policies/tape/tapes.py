@@ -18,7 +18,7 @@ SIGHTINGS = 20
 """Recording costs about as much as this many calls in torch."""
 MOST_TAPES, MOST_BYTES = 16, 2**27
 CHECK_SPACING, LONGEST_UNCHECKED = 4, 2**14
-"""A tape is checked against torch on its calls number 1, 4, 16 and so on, and in the end at even intervals."""
+"""A tape is checked against torch on its calls 1, 4, 16 and so on, and in the end at even intervals."""
 
 Function = Callable[..., Sequence[Tensor]]
 
@@ -39,7 +39,7 @@ class Recorded:
 
 
 class Tapes:
-    """Each thread gets tapes of its own. A function must depend only on its arguments, on float32
+    """Each thread gets tapes of its own. A function must depend only on its arguments, on floating-point
     parameters and buffers that change in place, and on things that never change.
     """
 
@@ -161,7 +161,9 @@ def record(function: Function, arrays: Sequence[np.ndarray]) -> tuple[Any, list[
                 raise recorder.failure
             tape = Tape(recorder.program, inputs, outputs)
         except Exception as error:
-            _report(function, error, logging.INFO if isinstance(error, UnrepeatableError) else logging.WARNING)
+            _report(
+                function, error, logging.INFO if isinstance(error, UnrepeatableError) else logging.WARNING
+            )
     return tape, [each.numpy(force=True).copy() for each in outputs]
 
 

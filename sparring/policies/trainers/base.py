@@ -3,6 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -68,7 +69,7 @@ class GradientTrainer(Trainer):
         assert isinstance(settings, DeepSettings)
         self.objective = objective
         self.settings = settings
-        self.optimiser = Optimiser(objective, settings, peers)
+        self.optimiser = Optimiser(objective, replace(settings, compile=network.is_taped), peers)
         self.length = settings.sequence if network.memory_size else 1
         self.sequences = max(int(settings.minibatch) // (self.length * blueprint.members), 1)
         """A minibatch is this many sequences, each of `length` rows."""

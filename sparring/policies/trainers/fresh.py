@@ -21,7 +21,7 @@ def minibatches(available: int, most: int, epochs: int, rng: np.random.Generator
     """
     count = -(-available // most)
     size = min(most, round_up(-(-available // count), digits=5))
-    is_real = np.arange(size * count).reshape(size, count).T < available
+    is_real = available > np.arange(size * count).reshape(size, count).T
     chosen = np.full((epochs, count, size), PADDING)
     for epoch in chosen:
         epoch[is_real] = rng.permutation(available)

@@ -205,8 +205,8 @@ class ReplayQTrainer(QTrainer):
 
     def load_state(self, state: dict[str, np.ndarray]) -> None:
         super().load_state(state)
-        for name, tensor in self.objective.frozen.state_dict().items():
-            tensor.copy_(torch.tensor(state[f"frozen.{name}"]).view_as(tensor))
+        frozen = {name.removeprefix("frozen."): state[name] for name in state if name.startswith("frozen.")}
+        self.objective.frozen.load_state_dict({name: torch.tensor(array) for name, array in frozen.items()})
 
     def replay_state(self) -> dict[str, np.ndarray]:
         return self.replay.state()

@@ -29,7 +29,7 @@ def test_a_tape_serves_a_few_rows_fewer_and_follows_the_weights():
         scaler.gain.fill_(gain)
         rows = np.random.default_rng(gain).random((13 + gain % 4, 2), np.float32)
         np.testing.assert_array_equal(tapes.by_row(scaler.scale, [rows], CPU)[0], rows * gain)
-    assert scaler.calls == SIGHTINGS
+    assert scaler.calls == SIGHTINGS + len([1, 4, 16])  # the checks
 
 
 def test_a_change_in_place_is_made_once_by_each_call():
