@@ -41,10 +41,6 @@ def _is_measured(leaf: Space) -> bool:
     return leaf.kind == "Box" and not (image and min(image.height, image.width) >= SMALLEST_PICTURE)
 
 
-def bounds_mislead(space: Space, rows: np.ndarray) -> bool:
-    return False
-
-
 def options_of(leaf: Space) -> np.ndarray | None:
     """How many values each entry can take, for a leaf that is read as one-hot."""
     if leaf.kind not in ("Discrete", "MultiDiscrete"):
