@@ -101,6 +101,7 @@ def _from_registry(
     name: str, env_args: Mapping[str, Any], request: Request, wrappers: Sequence[Wrapper]
 ) -> BatchedEnv:
     from sparring.envs import registries
+    from sparring.envs.adapters.copy import Breach
 
     found = registries.find(name, env_args)
     if found is None:
@@ -117,6 +118,9 @@ def _from_registry(
     batch = _adapt(make(), make, request, wrappers, found.parameters())
     traits = {**found.traits, "frames": 1, "vectorised": False} if wrappers else found.traits
     batch.spec = replace(batch.spec, **traits)
+    if wrappers and batch.spec.clip_rewards and "clip_rewards" not in env_args:
+        problem = "Atari is learned from the sign of each reward, also of those that wrappers have changed."
+        Breach(problem, "Set env_args.clip_rewards to false to keep their size, or else to true.").warn()
     return batch
 
 
@@ -129,11 +133,13 @@ def _adapt(
 ) -> BatchedEnv:
     """`keywords` are those that `make` takes."""
     from sparring.envs.adapters import adapt
+    from sparring.envs.adapters.copy import Breach
 
     if request.render:
         first, make = off_screen(first, make, keywords)
     batch = adapt(wrap(first, wrappers), lambda: wrap(make(), wrappers), request)
-    if wrappers:
-        # A wrapper passes the metadata on, even if it changes the observations that symmetries speak of.
+    if wrappers and batch.spec.symmetries:
+        problem = "Its symmetries are not used, since wrappers may change the observations that they speak of."
+        Breach(problem, "If they still hold, wrap it in the function that builds it.").warn()
         batch.spec = replace(batch.spec, symmetries=())
     return batch

@@ -12,11 +12,12 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import load_env_creator
 
-from sparring.envs.adapters.copy import LIBRARIES
+from sparring.envs.adapters.copy import LIBRARIES, Breach
 from sparring.envs.factories import call, parameters
 from sparring.errors import InputError, not_installed
 
-ATARI_FRAMES = 4
+ATARI_FRAMES, MOST_NOOPS = 4, 30
+OWN_PREPROCESSING = "For other observations, give a function that builds the environment."
 
 # Without a render mode it never draws, and its observations stay black.
 _NEEDED_ARGS = {"cooperative_pong": {"render_mode": "rgb_array"}}
@@ -43,6 +44,8 @@ class Registered:
     """A native VectorEnv that is known to play exactly like the single environment."""
     traits: Mapping[str, Any] = field(default_factory=dict)
     """Fields of the spec that hold for it."""
+    own_args: tuple[str, ...] = ()
+    """Those of `env_args` that Sparring obeys itself."""
 
     def make(self, env_args: Mapping[str, Any], copies: int | None = None) -> Any:
         """One environment, or with `copies` the native vector form."""
@@ -52,7 +55,8 @@ class Registered:
         try:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", ".*precision lowered by casting")
-                return call(create, env_args, f"The environment {self.id}", self.parameters())
+                given = {key: value for key, value in env_args.items() if key not in self.own_args}
+                return call(create, given, f"The environment {self.id}", [*self.parameters(), *self.own_args])
         except InputError:
             raise
         except (ImportError, gymnasium.error.DependencyNotInstalled) as error:
@@ -97,10 +101,12 @@ def known_ids() -> list[str]:
 def _from_gymnasium(spec: Any, env_args: Mapping[str, Any]) -> Registered:
     create = partial(gymnasium.make, replace(spec, order_enforce=False, disable_env_checker=True))
     if str(spec.entry_point).startswith("ale_py"):
-        if {**spec.kwargs, **env_args}.get("obs_type") == "ram":
-            return Registered(spec.id, spec.entry_point, create, traits={"clip_rewards": True})
-        traits = {"clip_rewards": True, "frames": ATARI_FRAMES}
-        return Registered(spec.id, spec.entry_point, partial(_atari, create), traits=traits)
+        if not isinstance(clips := env_args.get("clip_rewards", True), bool):
+            raise InputError(f"env_args.clip_rewards must be true or false, not {clips!r}.")
+        traits: dict[str, Any] = {"clip_rewards": clips}
+        if {**spec.kwargs, **env_args}.get("obs_type") != "ram":
+            create, traits = partial(_atari, create), traits | {"frames": ATARI_FRAMES}
+        return Registered(spec.id, spec.entry_point, create, traits=traits, own_args=("clip_rewards",))
     if (
         str(spec.vector_entry_point).startswith("gymnasium.envs.classic_control")
         and env_args.keys() <= set(parameters(load_env_creator(spec.vector_entry_point)))
@@ -118,9 +124,15 @@ def _atari(
     import ale_py
 
     ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+    if env_args.get("sound_obs") or env_args.get("obs_type", "grayscale") not in ("grayscale", "rgb"):
+        raise InputError(f"Atari's preprocessing takes only the screen, not {env_args}. {OWN_PREPROCESSING}")
+    if env_args.get("obs_type") == "rgb":
+        Breach('obs_type="rgb" has no effect: the preprocessing makes frames grey.', OWN_PREPROCESSING).warn()
     # The wrapper reads the screen itself, so the emulator's own observation may as well be the cheapest.
     env = create(**{**env_args, "frameskip": 1, "obs_type": "grayscale"})
-    env = gymnasium.wrappers.AtariPreprocessing(env, frame_skip=frameskip)
+    # It starts an episode by repeating action 0, which must therefore be the one that does nothing.
+    can_wait = not env_args.get("continuous") and env.unwrapped.get_action_meanings()[0] == "NOOP"
+    env = gymnasium.wrappers.AtariPreprocessing(env, MOST_NOOPS * can_wait, frameskip)
     env = gymnasium.wrappers.FrameStackObservation(env, ATARI_FRAMES, padding_type="reset")
     return gymnasium.wrappers.TimeLimit(env, max_episode_steps) if max_episode_steps else env
 

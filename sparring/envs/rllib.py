@@ -16,6 +16,7 @@ from ray.tune.registry import register_env
 
 from sparring.envs.catalog import Env, make_env
 from sparring.envs.protocol import BatchedEnv
+from sparring.envs.spaces import ActionLayout
 from sparring.envs.views import GymnasiumView, OneCopy, SeatView
 
 
@@ -44,6 +45,8 @@ class FlatSeat(LenientSeat):
         shape = (*picture, frames) if self._is_film else (spaces.flatdim(self._own_space),)
         self.observation_space = spaces.Box(-np.inf, np.inf, shape, np.float32)
 
+        # Its choices are listed as a row has them, and so must its masks be.
+        self.actions = ActionLayout(self.actions.space)
         layout, parts = self.actions, list[gymnasium.Space[Any]]()
         if choices := layout.choices:
             parts.append(

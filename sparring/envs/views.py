@@ -11,13 +11,13 @@ from gymnasium import spaces
 
 from sparring.envs.protocol import MASK_KEY, BatchedEnv, Frame, Request
 from sparring.envs.random_play import RandomPlayer
-from sparring.envs.spaces import ActionLayout, ObservationLayout, Space
+from sparring.envs.spaces import ObservationLayout, Space
 
 
 def gymnasium_space(space: Space) -> gymnasium.Space[Any]:
     if space.nested:
         parts = [gymnasium_space(part) for part in space.parts]
-        named: dict[Any, Any] = dict(zip(space.keys, parts, strict=True))
+        named: list[Any] = list(zip(space.keys, parts, strict=True))  # Gymnasium would sort a dict
         return spaces.Dict(named) if space.kind == "Dict" else spaces.Tuple(parts)
     if space.kind == "MultiBinary":
         return spaces.MultiBinary(space.shape[0] if len(space.shape) == 1 else space.shape)
@@ -38,9 +38,9 @@ class SeatView:
         self.group, self.member = batch.spec.place_of(seat)
         group = batch.spec.group_of(seat)
         self._mask = group.mask
-        self._observations, self.actions = ObservationLayout(group.observation), ActionLayout(group.action)
+        self._observations, self.actions = ObservationLayout(group.observation), batch.spec.actions_of(seat)
         seen: Any = gymnasium_space(group.observation)
-        self.action_space = gymnasium_space(group.action)
+        self.action_space = gymnasium_space(self.actions.own)
         if group.mask == "observation":
             mask_space = spaces.Box(0, 1, (self.actions.mask_width,), np.int8)
             seen = spaces.Dict({**seen.spaces, MASK_KEY: mask_space})
@@ -55,9 +55,8 @@ class SeatView:
         observation = self._observations.unpack(rows[self.group][0, self.member])
         info: dict[str, Any] = {}
         if self._mask:
-            (observation if self._mask == "observation" else info)[MASK_KEY] = self.mask(batch, final).astype(
-                np.int8
-            )
+            flags = self.actions.to_own_order(self.mask(batch, final)).astype(np.int8)
+            (observation if self._mask == "observation" else info)[MASK_KEY] = flags
         return observation, info
 
     def row(self, action: Any, batch: BatchedEnv, legal: np.ndarray) -> np.ndarray:

@@ -19,6 +19,7 @@ from ray.rllib.utils.spaces import space_utils
 
 from sparring.envs.protocol import MASK_KEY
 from sparring.envs.spaces import ActionLayout, ObservationLayout
+from sparring.envs.spaces.space import of_copy
 from sparring.envs.views import gymnasium_space
 from sparring.policies.blueprint import Blueprint
 from sparring.policies.networks import Network, build_network
@@ -42,10 +43,8 @@ class NetworkModule(TorchRLModule):
     def setup(self) -> None:
         blueprint = Blueprint.from_json(self.model_config["blueprint"])
         self.network: Network = build_network(blueprint)
-        self._observations, self._actions = (
-            ObservationLayout(blueprint.observation),
-            ActionLayout(blueprint.action),
-        )
+        self._observations = ObservationLayout(blueprint.observation)
+        self._actions = blueprint.actions_of(self.model_config["seat"])
         self._rng = np.random.default_rng(torch.initial_seed())
 
     def get_initial_state(self) -> dict[str, np.ndarray]:
@@ -98,8 +97,8 @@ class NetworkModule(TorchRLModule):
                 f'This policy needs an "{MASK_KEY}". If it comes in the info, set '
                 "env_runners(env_to_module_connector=lambda *_: MasksFromInfos())."
             )
-        parts = [_to_numpy(part).reshape(count, -1) for part in tree.flatten(holder[MASK_KEY])]
-        return np.concatenate(parts, axis=1).astype(bool)
+        masks = tree.map_structure(_to_numpy, holder[MASK_KEY])
+        return np.array([self._actions.pack_mask(of_copy(masks, row)) for row in range(count)])
 
 
 class MasksFromInfos(ConnectorV2):

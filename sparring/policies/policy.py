@@ -11,7 +11,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from sparring.envs.masks import OTHER_KEYS, find_mask
 from sparring.envs.protocol import MASK_KEY
+from sparring.envs.spaces import ActionLayout
+from sparring.envs.spaces.space import of_copy
 from sparring.errors import InputError, did_you_mean
 from sparring.policies.networks import Network
 from sparring.policies.networks.base import Inputs, Mode, Seen, to_numpy
@@ -37,6 +40,11 @@ class Policy:
             for network in networks.values()
             for seat, agent in enumerate(network.blueprint.agents)
         }
+        self._layouts = {
+            agent: network.blueprint.actions_of(seat) if network.blueprint.own_actions else network.layout
+            for agent, (network, seat) in self._seats.items()
+        }
+        self._share_an_order = len({layout.own for layout in self._layouts.values()}) == 1
         self._rng = np.random.default_rng(seed)
         self._tapes = {network: network.new_tapes() for network in networks.values()}
         self._memories: dict[str, np.ndarray] = {}
@@ -85,11 +93,12 @@ class Policy:
     @torch.no_grad()
     def probabilities(self, observation: Any, agent: Any = None, mask: Any = None) -> np.ndarray:
         """What `act` draws from. With several choices: each one's options in turn, as in a mask."""
-        _, network, arrays = self._arrays([observation], agent, None if mask is None else [mask])
+        name, network, arrays = self._arrays([observation], agent, None if mask is None else [mask])
         with _exactly(network, arrays) as given:
             probabilities = to_numpy(network.probabilities(Inputs(*network.tensors(*given))))[0].astype(
                 np.float64
             )
+        probabilities = self._layouts[name].to_own_order(probabilities)
         # Callers such as numpy's choice want a sum that is exact in double precision.
         return probabilities * (len(network.layout.choices) / probabilities.sum())
 
@@ -109,7 +118,8 @@ class Policy:
         network, inputs = self._peek(observation, agent, mask)
         if actions is not None or isinstance(network, ContinuousQNetwork):
             return to_numpy(_assess_actions(network, inputs, actions)[0])
-        return to_numpy(network.q_values(inputs)).reshape(network.layout.choices)
+        layout = self._layouts[self._name(agent)]
+        return to_numpy(network.q_values(inputs)).reshape(layout.choices).transpose(layout.own_choices)
 
     @torch.no_grad()
     def return_distribution(
@@ -121,7 +131,9 @@ class Policy:
         if not isinstance(network, ValueNetwork):
             raise InputError(f"{network.blueprint.settings.name} learns no distribution of returns.")
         if isinstance(network, QNetwork) and actions is None:
-            prediction = network.assess(inputs).prediction[0]
+            layout = self._layouts[self._name(agent)]
+            by_choice = network.assess(inputs).prediction[0].reshape(*layout.choices, -1)
+            prediction = by_choice.permute(*layout.own_choices, -1)
         else:
             prediction = _assess_actions(network, inputs, actions)[1]
         values, weights = network.head.distribution(prediction.reshape(-1, network.head.atoms))
@@ -150,7 +162,7 @@ class Policy:
         network, seat = self._seats[name]
         try:
             rows = _rows(network, observations)
-            mask_rows = _mask_rows(network, observations, masks, len(rows))
+            mask_rows = _mask_rows(self._layouts[name], network.blueprint.masked, observations, masks, len(rows))
         except (TypeError, ValueError) as error:
             raise InputError(f'For agent "{name}", {error}.') from None
         memory = self._memories.get(name)
@@ -165,7 +177,8 @@ class Policy:
     def _name(self, agent: Any) -> str:
         if agent is None:
             first, *others = self.networks.values()
-            if len(self._seats) > 1 and (others or first.knows_seat or first.memory_size):
+            differ = others or first.knows_seat or first.memory_size or not self._share_an_order
+            if len(self._seats) > 1 and differ:
                 raise InputError(f"Say which agent acts, as in agent={self.agents[0]!r}.")
             return first.blueprint.agents[0]
         if (name := str(agent)) not in self._seats:
@@ -200,22 +213,32 @@ def _rows(network: Network, observations: Any) -> np.ndarray:
     return rows
 
 
-def _mask_rows(network: Network, observations: Any, masks: Any, count: int) -> np.ndarray:
-    if not network.layout.choices:
+def _masks_in(layout: ActionLayout, masked: bool, observations: Any) -> Any:
+    """Other keys than `action_mask` count only for a policy that was trained with masks."""
+    if isinstance(observations, dict):
+        others = [key for key in observations if masked and key in OTHER_KEYS]
+        fitting = (key for key in others if find_mask(layout, {key: of_copy(observations[key], 0)}, None))
+        return observations.get(MASK_KEY if MASK_KEY in observations else next(fitting, MASK_KEY))
+    if not (isinstance(observations, list) and isinstance(observations[0], dict)):
+        return None
+    found = [find_mask(layout, each, None, other_keys=masked) for each in observations]
+    return [each and each[1] for each in found] if any(found) or MASK_KEY in observations[0] else None
+
+
+def _mask_rows(layout: ActionLayout, masked: bool, observations: Any, masks: Any, count: int) -> np.ndarray:
+    if not layout.choices:
         return np.empty((count, 0), bool)
-    if masks is None and isinstance(observations, dict):
-        masks = observations.get(MASK_KEY)
-    elif masks is None and isinstance(observations, list) and isinstance(observations[0], dict):
-        masks = [each[MASK_KEY] for each in observations] if MASK_KEY in observations[0] else None
-    if masks is None:
-        if network.blueprint.masked:
+    if masks is None and (masks := _masks_in(layout, masked, observations)) is None:
+        if masked:
             raise ValueError(
                 "an action mask is needed, as in training: pass mask=, or have it in the observation"
             )
         return np.empty((count, 0), bool)
-    rows = np.array([network.layout.pack_mask(mask) for mask in masks])
+    if isinstance(masks, Mapping):  # stacked key by key
+        masks = [of_copy(masks, game) for game in range(count)]
+    rows = np.array([layout.pack_mask(mask) for mask in masks])
     if len(rows) != count:
         raise ValueError(f"there are {len(rows)} masks for {count} observations")
-    if not network.layout.has_options(rows).all():
+    if not layout.has_options(rows).all():
         raise ValueError("the action mask is empty")
     return rows

@@ -23,6 +23,7 @@ from sparring.envs.masks import OTHER_KEYS
 from sparring.envs.protocol import MASK_KEY, BatchedEnv, EnvSpec, Frame, Group, Request
 from sparring.envs.random_play import random_rows
 from sparring.envs.rendering import frame_of
+from sparring.envs.spaces.space import of_copy
 from sparring.errors import EnvError, InputError
 
 MOST_COPIES_PROBED = 8
@@ -124,7 +125,7 @@ class VectorBatch(BatchedEnv):
             asks = self._masks_of.asks()
             for c in copies:
                 ask = asks and (at_the_end(asks[c]) if move else asks[c])
-                sighting.see(0, _of_copy(observation, c), _info_of(info, c), ask or None)
+                sighting.see(0, of_copy(observation, c), _info_of(info, c), ask or None)
             sighting.look_for_unused_attributes(self._first_copy())
             if sighting.settled or move == FEWEST_MOVES:
                 break
@@ -185,7 +186,7 @@ class VectorBatch(BatchedEnv):
         asks = self._masks_of.asks()
         for c in np.flatnonzero(np.broadcast_to(fresh, len(masks))).tolist():
             ask = (at_the_end(asks[c]) if ended and self.done[c] else asks[c]) if asks else None
-            seen = _of_copy(observation, c) if isinstance(observation, Mapping) else None
+            seen = of_copy(observation, c) if isinstance(observation, Mapping) else None
             reader.write(seen, _info_of(info, c), ask, masks[c])
 
     def _write_final(self, info: Mapping[str, Any]) -> None:
@@ -198,7 +199,7 @@ class VectorBatch(BatchedEnv):
         else:
             last = info.get("final_info", {})
             for c in cut:
-                seen = _of_copy(info["final_obs"], c)
+                seen = of_copy(info["final_obs"], c)
                 try:
                     self._codec.write(seen, rows[c])
                     self._masks.write(seen, _info_of(last, c), None, masks[c])
@@ -254,7 +255,7 @@ class _MaskMethods:
         def ask(c: int) -> Any:
             given = answer()
             if isinstance(given, Mapping):
-                return _of_copy(given, c)
+                return of_copy(given, c)
             if given is not None and len(given) != self._env.num_envs:
                 raise ValueError(f"there are {len(given)} action masks for {self._env.num_envs} copies")
             return None if given is None else given[c]
@@ -294,11 +295,5 @@ def _info_of(info: Mapping[str, Any], c: int | np.integer) -> dict[str, Any]:
             own[key] = _info_of(part, c)
         elif isinstance(part, list | tuple | np.ndarray) or getattr(part, "ndim", 0):
             with suppress(IndexError, TypeError):  # a value for the whole batch
-                own[key] = _of_copy(part, c)
+                own[key] = of_copy(part, c)
     return own
-
-
-def _of_copy(batched: Any, c: int | np.integer) -> Any:
-    if isinstance(batched, Mapping):
-        return {key: _of_copy(part, c) for key, part in batched.items()}
-    return tuple(_of_copy(part, c) for part in batched) if isinstance(batched, tuple) else batched[c]

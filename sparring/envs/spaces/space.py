@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -160,6 +160,13 @@ def part_at(value: Any, path: Path) -> Any:
     for key in path:
         value = value[key]
     return value
+
+
+def of_copy(stacked: Any, index: int | np.integer) -> Any:
+    """One of many values that are stacked leaf by leaf."""
+    if isinstance(stacked, Mapping):
+        return {key: of_copy(part, index) for key, part in stacked.items()}
+    return tuple(of_copy(part, index) for part in stacked) if isinstance(stacked, tuple) else stacked[index]
 
 
 def nest(space: Space, flat_leaves: list[np.ndarray]) -> Any:

@@ -12,7 +12,7 @@ from numba import njit
 
 from sparring.envs.builtin.arguments import check_openings
 from sparring.envs.protocol import BatchedEnv, Request
-from sparring.envs.spiel.games import Game, State, apply, load_game, movers, observer, spec_of
+from sparring.envs.spiel.games import Game, Parameters, State, apply, from_parameters, load_with_parameters, movers, observer, spec_of, with_seed
 from sparring.envs.spiel.tree import CHANCE, FINAL, Tree, size_of, walk
 from sparring.errors import EnvError, InputError
 
@@ -21,7 +21,9 @@ MOST_ATTEMPTS_TO_START = 1000
 
 
 def make_batch(env: str, /, request: Request, **env_args: Any) -> BatchedEnv:
-    game = load_game(env, env_args)
+    game, parameters = load_with_parameters(env, env_args)
+    if with_seed(parameters, 0) != parameters:
+        return LiveGame(game, request, parameters)
     if size_of(game) <= NODES_WORTH_WALKING and not (request.openings[1] or request.render):
         return WalkedGame(game, request)
     return LiveGame(game, request)
@@ -30,7 +32,9 @@ def make_batch(env: str, /, request: Request, **env_args: Any) -> BatchedEnv:
 class LiveGame(BatchedEnv):
     render_fps = 1
 
-    def __init__(self, game: Game, request: Request) -> None:
+    def __init__(self, game: Game, request: Request, unseeded: Parameters | None = None) -> None:
+        """A game that draws its own chance is loaded from its `unseeded` parameters for each episode."""
+        self._unseeded = unseeded
         check_openings(request.openings, game.max_game_length())
         super().__init__(spec_of(game), request)
         self.game, self._observe, self._rng = game, observer(game), random.Random(request.seed)
@@ -63,7 +67,10 @@ class LiveGame(BatchedEnv):
 
     def _start(self, copy: int) -> None:
         for _ in range(MOST_ATTEMPTS_TO_START):
-            state = self._states[copy] = self.game.new_initial_state()
+            game = self.game
+            if self._unseeded:
+                game = from_parameters(with_seed(self._unseeded, self._rng.randrange(1, 2**30)))
+            state = self._states[copy] = game.new_initial_state()
             self._roll(state)
             for _ in range(self._rng.randint(*self.request.openings)):
                 if not state.is_terminal():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import math
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any, TypeAlias
 
 from sparring.envs.protocol import EnvSpec, Group
@@ -19,10 +20,15 @@ except ModuleNotFoundError:
 
 Game: TypeAlias = pyspiel.Game
 State: TypeAlias = pyspiel.State
+Parameters: TypeAlias = dict[str, Any]
 GameType = pyspiel.GameType
 
 
 def load_game(env: str, env_args: Mapping[str, Any]) -> Game:
+    return load_with_parameters(env, env_args)[0]
+
+
+def load_with_parameters(env: str, env_args: Mapping[str, Any]) -> tuple[Game, Parameters]:
     """Parameters come in `env_args`, or in the name as OpenSpiel writes them: goofspiel(num_cards=4)."""
     text = env.removeprefix(PREFIX)
     if "python_" in text:
@@ -39,7 +45,7 @@ def load_game(env: str, env_args: Mapping[str, Any]) -> Game:
         for key in (key for key, default in known.items() if type(default) is float):
             if type(parameters.get(key)) is int:
                 parameters[key] = float(parameters[key])
-        game = pyspiel.load_game(name, {key: value for key, value in parameters.items() if key != "name"})
+        game = from_parameters(parameters := {**parameters, "name": name})
     except (pyspiel.SpielError, TypeError, IndexError) as error:
         raise InputError(f"OpenSpiel cannot load {text}: {str(error).splitlines()[0]}") from None
     kind = game.get_type()
@@ -51,7 +57,30 @@ def load_game(env: str, env_args: Mapping[str, Any]) -> Game:
         observation_size(game)
     except pyspiel.SpielError:
         raise InputError(f"{name} promises a tensor, but OpenSpiel does not implement it.") from None
-    return game
+    return game, parameters
+
+
+def from_parameters(parameters: Parameters) -> Game:
+    return pyspiel.load_game(parameters["name"], {k: v for k, v in parameters.items() if k != "name"})
+
+
+def with_seed(parameters: Parameters, seed: int) -> Parameters:
+    """With the seed for this game and any within it, if it draws its own chance and has been given none.
+
+    Apart from Hanabi's, a parameter called `seed` makes the task and not its chance, as in deep_sea.
+    """
+    seeded = {
+        key: with_seed(value, seed) if isinstance(value, Mapping) and "name" in value else value
+        for key, value in parameters.items()
+    }
+    if parameters["name"] == "hanabi" and parameters.get("random_start_player"):
+        return {"seed": seed} | seeded
+    return {"rng_seed": seed} | seeded if parameters["name"] in _games_with_rng_seed() else seeded
+
+
+@cache
+def _games_with_rng_seed() -> set[str]:
+    return {kind.short_name for kind in pyspiel.registered_games() if "rng_seed" in kind.parameter_specification}
 
 
 def observer(game: Game) -> Callable[[State, int], list[float]]:

@@ -62,7 +62,7 @@ class Scripted(Opponent):
         function = import_object(self.function) if isinstance(self.function, str) else self.function
         if not callable(function):
             raise InputError(f"The opponent {self.function} is not a function from observation to action.")
-        return FunctionPlayer(function, group, spec.agents)
+        return FunctionPlayer(function, group, spec)
 
 
 @dataclass

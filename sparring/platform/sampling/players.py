@@ -2,13 +2,13 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from sparring.envs.builtin.boards import Game
-from sparring.envs.protocol import MASK_KEY, Group
+from sparring.envs.protocol import MASK_KEY, EnvSpec, Group
 from sparring.envs.random_play import random_rows
 from sparring.envs.spaces import ActionLayout, ObservationLayout
 from sparring.errors import EnvError
@@ -117,9 +117,10 @@ class WalkedPerfectPlayer(PlainPlayer):
 class FunctionPlayer(PlainPlayer):
     """Observation to action. It is also given `agent` and `mask` if it has parameters of those names."""
 
-    def __init__(self, function: Callable[..., Any], group: Group, agents: Sequence[str]) -> None:
-        self.function, self.group, self.agents = function, group, agents
-        self.observations, self.actions = ObservationLayout(group.observation), ActionLayout(group.action)
+    def __init__(self, function: Callable[..., Any], group: Group, spec: EnvSpec) -> None:
+        self.function, self.group, self.agents = function, group, spec.agents
+        self.observations = ObservationLayout(group.observation)
+        self.actions = {seat: spec.actions_of(seat) for seat in group.seats}
         self.wanted = list(inspect.signature(function).parameters)[1:]
 
     def moves(
@@ -128,8 +129,9 @@ class FunctionPlayer(PlainPlayer):
         return np.array([self._move(*each) for each in zip(observation, mask, seat, strict=True)])
 
     def _move(self, row: np.ndarray, mask: np.ndarray, seat: int) -> np.ndarray:
-        observation, actions = self.observations.unpack(row), self.actions
-        extras = {"agent": self.agents[seat], "mask": mask.astype(np.int8) if mask.size else None}
+        observation, actions = self.observations.unpack(row), self.actions[seat]
+        flags = actions.to_own_order(mask).astype(np.int8) if mask.size else None
+        extras = {"agent": self.agents[seat], "mask": flags}
         if self.group.mask == "observation":
             observation[MASK_KEY] = extras["mask"]
         action = self.function(observation, **{name: extras[name] for name in self.wanted if name in extras})

@@ -1,11 +1,12 @@
 """A player in its seats: what they see is gathered into a table of linked rows, and acted on."""
 
+import warnings
 from collections.abc import Callable
 
 import numba
 import numpy as np
 
-from sparring.envs.protocol import BatchedEnv
+from sparring.envs.protocol import BatchedEnv, EnvSpec, Group
 from sparring.envs.spaces import ActionLayout, ObservationLayout
 from sparring.errors import EnvError
 from sparring.platform.sampling.central import CentralView
@@ -35,6 +36,7 @@ class Seating:
         self.place_in_group = np.full(seats, NONE)
         self.place_in_group[list(group.seats)] = np.arange(len(group.seats))
         self.option_ends = np.cumsum(self.actions.choices if group.mask else (), dtype=np.int64)
+        self._mask_order = _trained_mask_order(env.spec, group, player)
         self.memory = np.zeros((copies, seats, player.memory_size), np.float32)
         self.latest = np.full((copies, len(chains.seats)), NONE)
         self.alive = np.zeros((copies, seats), bool)
@@ -125,6 +127,9 @@ class Seating:
         observations, masks = (
             (env.final_observation, env.final_mask) if final else (env.observation, env.mask)
         )
+        given = masks[self.group]
+        if self._mask_order is not None:
+            given = np.take_along_axis(given, self._mask_order, 2)
         origin, chain, seen = self.origin[rows], table.chain[rows], table.observation[rows]
 
         def error(row: int, member: int, problem: str) -> EnvError:
@@ -132,7 +137,7 @@ class Seating:
 
         row, member = _gather(
             chain, origin, self.chains.seats, self.place_in_group, self.option_ends, final,
-            observations[self.group], masks[self.group], self.memory,
+            observations[self.group], given, self.memory,
             seen, table.mask[rows], table.memory[rows],
         )  # fmt: skip
         if row != NONE:
@@ -170,6 +175,22 @@ class Seating:
         self.latest.ravel()[self.table.chain[open_rows]] = open_rows
         self.first_undecided, self.size = len(kept) - (self.size - self.first_undecided), len(kept)
         return full
+
+
+def _trained_mask_order(spec: EnvSpec, group: Group, player: Player) -> np.ndarray | None:
+    """[1, member, option], for a policy that was trained to read flat masks by the sorted keys of a Dict."""
+    blueprint = player.network.blueprint if isinstance(player, NetworkPlayer) else None
+    if not (blueprint and blueprint.masked and group.mask) or blueprint.own_actions or group.mask_by_key:
+        return None
+    layouts = [spec.actions_of(seat) for seat in group.seats if spec.own_actions]
+    if all(layout.own_options is None for layout in layouts):
+        return None
+    warnings.warn(
+        f"This policy still reads flat action masks as it was trained to, in the order of {group.action}. "
+        "Train a new run with init=RUN to read them in the action space's own order.",
+        stacklevel=1,
+    )
+    return np.array([[layout.to_own_order(np.arange(layout.mask_width)) for layout in layouts]])
 
 
 @numba.njit(cache=True)

@@ -13,8 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sparring.envs.protocol import EnvSpec
 from sparring.envs.spaces import ActionLayout, ObservationLayout, Path, Space
 from sparring.errors import InputError
+from sparring.policies.blueprint import Blueprint
 from sparring.policies.experience.decisions import CUT, END, NO_RUNNER, Decisions
 from sparring.policies.networks import Network
 
@@ -33,6 +35,14 @@ class Recording(NamedTuple):
     truncated: np.ndarray
     final_observations: np.ndarray
     """One for each truncated row."""
+
+    def in_own_order(self, spec: EnvSpec) -> Recording:
+        """With each agent's masks in the order of its own action space's keys."""
+        masks = self.masks.copy()
+        for agent in np.unique(self.agents):
+            rows = self.agents == agent
+            masks[rows] = spec.actions_of(spec.agents.index(agent)).to_own_order(masks[rows])
+        return self._replace(masks=masks)
 
     def arrays(self, observation: Space, action: Space) -> dict[str, np.ndarray]:
         """As the file has them: observations and actions in the environment's own terms."""
@@ -98,8 +108,8 @@ def _table(network: Network, arrays: Arrays, needs_outcomes: bool) -> Decisions 
     action = np.concatenate(_leaves(arrays, "actions", blueprint.action, count), 1)
     action -= np.where(layout.is_choice, layout.low, 0)
     chosen = (action[:, layout.is_choice] + layout.first_options).astype(np.int64)
-    if mask.size and not (legal := np.take_along_axis(mask, chosen, 1).all(1)).all():
-        raise ValueError(f"the action of row {legal.argmin()} is one that its mask forbids")
+    if mask.size:
+        mask = _in_row_order(blueprint, agents, mask, chosen)
 
     reward, terminated = (
         _numbers(arrays, n, count, (), None if needs_outcomes else 0) for n in ("rewards", "terminated")
@@ -140,6 +150,20 @@ def _table(network: Network, arrays: Arrays, needs_outcomes: bool) -> Decisions 
         ready=next_row >= END,
     )
     return table.subset(np.flatnonzero(seat >= 0))
+
+
+def _in_row_order(
+    blueprint: Blueprint, agents: np.ndarray, given: np.ndarray, chosen: np.ndarray
+) -> np.ndarray:
+    """Masks follow a Dict's own keys, unless the actions show that they follow the sorted ones."""
+    masks = given.copy()
+    for seat, agent in enumerate(blueprint.agents):
+        masks[agents == agent] = blueprint.actions_of(seat).from_own_order(given[agents == agent])
+    if (legal := np.take_along_axis(masks, chosen, 1).all(1) | ~np.isin(agents, blueprint.agents)).all():
+        return masks
+    if np.take_along_axis(given, chosen, 1).all():
+        return given
+    raise ValueError(f"the action of row {legal.argmin()} is one that its mask forbids")
 
 
 def _column(arrays: Arrays, name: str, count: int | None, shape: tuple[int, ...], default: Any) -> np.ndarray:

@@ -1,0 +1,19 @@
+"""What a policy keeps from its checkpoint when its run is planned again."""
+
+from dataclasses import replace
+
+from sparring.policies.blueprint import Blueprint
+
+
+def as_saved(planned: Blueprint, saved: Blueprint) -> Blueprint:
+    """Its rows keep their precision, and its flat masks their order. Spaces that have changed stay changed."""
+    kept = replace(planned, skills=saved.skills)
+    if planned.observation == saved.observation:
+        # Symmetries are places in a row, so they depend on its precision.
+        symmetries = saved.symmetries if planned.symmetries else ()
+        kept = replace(kept, observation=saved.observation, symmetries=symmetries)
+    if planned.state == saved.state:
+        kept = replace(kept, state=saved.state)
+    if not saved.own_actions and planned.masked == saved.masked:
+        kept = replace(kept, own_actions=())
+    return kept
