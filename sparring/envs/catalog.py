@@ -139,7 +139,9 @@ def _adapt(
         first, make = off_screen(first, make, keywords)
     batch = adapt(wrap(first, wrappers), lambda: wrap(make(), wrappers), request)
     if wrappers and batch.spec.symmetries:
-        problem = "Its symmetries are not used, since wrappers may change the observations that they speak of."
+        problem = (
+            "Its symmetries are not used, since wrappers may change the observations that they speak of."
+        )
         Breach(problem, "If they still hold, wrap it in the function that builds it.").warn()
         batch.spec = replace(batch.spec, symmetries=())
     return batch

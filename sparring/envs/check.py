@@ -178,14 +178,18 @@ class _Inspector:
                 if mask.size and not actions.has_options(mask):
                     fix = "Give it a legal action, such as passing, or end it."
                     yield seat, "it must act, but its action mask is empty.", fix, True
-                halves = observations.split(batch.observation[g][c, member])
-                if not np.isfinite(halves[0]).all():
-                    yield seat, "its observation holds NaN or infinity.", "Return finite observations.", True
+                row = batch.observation[g][c, member]
+                if fault := observations.fault_in(row[None], "its observation"):
+                    yield seat, f"{fault[1]}.", "Return finite observations that are in their space.", True
                     continue
+                halves = observations.split(row)
                 for slot in observations.slots:
                     low, high = slot.leaf.bounds
                     values = halves[slot.is_bytes][slot.span] + (0 if slot.leaf.kind == "Box" else low)
-                    outside = (values < low.astype(np.float32)) | (values > high.astype(np.float32))
+                    # A float32 space has rounded its bounds, so the values are rounded likewise.
+                    dtype = np.float32 if slot.leaf.dtype == "float32" else observations.float_dtype
+                    values, low, high = (array.astype(dtype) for array in (values, low, high))
+                    outside = (values < low) | (values > high)
                     if outside.any():
                         problem = f"its observation holds {values[outside][0]:g}, outside {slot.leaf}."
                         yield seat, problem, "Widen the observation space, or clip the observation.", False

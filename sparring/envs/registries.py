@@ -67,7 +67,7 @@ class Registered:
         except (AssertionError, LookupError, TypeError, ValueError, gymnasium.error.Error) as error:
             if not env_args or self._module.partition(".")[0] not in LIBRARIES:
                 raise
-            raise InputError(f"{self.id} refused env_args {dict(env_args)}: {error!r}") from None
+            raise InputError(f"{self.id} refused env_args {sorted(env_args)}: {error!r}") from None
 
     @property
     def _module(self) -> str:
@@ -124,10 +124,10 @@ def _atari(
     import ale_py
 
     ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
-    if env_args.get("sound_obs") or env_args.get("obs_type", "grayscale") not in ("grayscale", "rgb"):
-        raise InputError(f"Atari's preprocessing takes only the screen, not {env_args}. {OWN_PREPROCESSING}")
-    if env_args.get("obs_type") == "rgb":
-        Breach('obs_type="rgb" has no effect: the preprocessing makes frames grey.', OWN_PREPROCESSING).warn()
+    if env_args.get("sound_obs"):
+        raise InputError(f"Atari's preprocessing cannot take sound_obs. {OWN_PREPROCESSING}")
+    if (kind := env_args.get("obs_type", "grayscale")) != "grayscale":
+        Breach(f'obs_type="{kind}" has no effect: the frames are made grey.', OWN_PREPROCESSING).warn()
     # The wrapper reads the screen itself, so the emulator's own observation may as well be the cheapest.
     env = create(**{**env_args, "frameskip": 1, "obs_type": "grayscale"})
     # It starts an episode by repeating action 0, which must therefore be the one that does nothing.

@@ -22,7 +22,7 @@ def gymnasium_space(space: Space) -> gymnasium.Space[Any]:
     if space.kind == "MultiBinary":
         return spaces.MultiBinary(space.shape[0] if len(space.shape) == 1 else space.shape)
     dtype = np.dtype(space.dtype).type
-    low, high = (bound.reshape(space.shape).astype(dtype) for bound in space.bounds)
+    low, high = (space.cast(bound).reshape(space.shape) for bound in space.bounds)
     if space.kind == "Box":
         return spaces.Box(low, high, dtype=dtype)
     if space.kind == "Discrete":

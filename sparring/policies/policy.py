@@ -162,7 +162,9 @@ class Policy:
         network, seat = self._seats[name]
         try:
             rows = _rows(network, observations)
-            mask_rows = _mask_rows(self._layouts[name], network.blueprint.masked, observations, masks, len(rows))
+            mask_rows = _mask_rows(
+                self._layouts[name], network.blueprint.masked, observations, masks, len(rows)
+            )
         except (TypeError, ValueError) as error:
             raise InputError(f'For agent "{name}", {error}.') from None
         memory = self._memories.get(name)
@@ -193,8 +195,9 @@ def _exactly(network: Network, arrays: Seen) -> Iterator[Seen]:
     if not needs_float64(network):
         yield arrays
         return
+    layout = network.reader.layout
     with InFloat64():
-        yield np.concatenate(network.reader.layout.split(arrays[0]), 1, dtype=np.float32), *arrays[1:]
+        yield np.concatenate(layout.split(arrays[0]), 1, dtype=layout.float_dtype), *arrays[1:]
 
 
 def _assess_actions(network: Network, inputs: Inputs, actions: Any) -> tuple[torch.Tensor, torch.Tensor]:
@@ -208,8 +211,8 @@ def _rows(network: Network, observations: Any) -> np.ndarray:
     rows = layout.pack_many(observations)
     if not len(rows):
         raise ValueError("there are no observations")
-    if layout.floats and not np.isfinite(layout.split(rows)[0]).all():
-        raise ValueError("the observation holds NaN or infinity")
+    if fault := layout.fault_in(rows):
+        raise ValueError(fault[1])
     return rows
 
 

@@ -96,7 +96,7 @@ def _symmetry(pair: Any, group: Group) -> Symmetry:
 def _row_order(rearrange: Callable[[Any], Any], space: Space) -> tuple[int, ...]:
     """Show the function an observation whose entries are their own places in a row, and see where they go."""
     layout = ObservationLayout(space)
-    float_width = 4 if layout.bytes else 1
+    float_width = layout.float_dtype.itemsize if layout.bytes else 1
     places: dict[Path, np.ndarray] = {}
     for slot in layout.slots:
         entries = np.arange(slot.span.start, slot.span.stop).reshape(slot.leaf.shape)

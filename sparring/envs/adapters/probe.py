@@ -16,6 +16,7 @@ from sparring.envs.masks import OTHER_KEYS, Found
 from sparring.envs.protocol import MASK_KEY, EnvSpec, Group, MaskSource
 from sparring.envs.random_play import random_rows
 from sparring.envs.spaces import UNBOUNDED, ActionLayout, ObservationLayout, Space
+from sparring.envs.spaces.observations import exact_for
 from sparring.errors import InputError
 
 FEWEST_MOVES, MOST_MOVES = 4, 64
@@ -66,6 +67,8 @@ class Sighting:
                 self._adopt(found, observation)
         elif not self.mask:
             self.look_for_unused_masks({"observation": observation, "info": info})
+        # Many environments declare float32, and return float64 or Python's numbers.
+        self.observation = exact_for(self.observation, observation)
         self._unused_keys |= dict.fromkeys(_keys_outside(self.observation, observation, "observation"))
         return found
 
@@ -257,6 +260,7 @@ def _state_space(copy: Copy) -> Space | None:
             space = Space.box(low, high, np.shape(state), dtype)
         else:
             space = describe_space(declared, "state space").in_row_order()
+        space = exact_for(space, state)
         ObservationLayout(space).pack_many([state])
     except NotImplementedError:
         return None

@@ -55,9 +55,7 @@ class GroupCodec:
         """Rows [..., width] as a new array of actions [..., *shape], for a space that is not nested."""
         layout, space = self.actions, self.actions.space
         values = rows.clip(layout.low, layout.high) if space.kind == "Box" else rows + layout.low
-        if space.kind == "Box" and np.dtype(space.dtype).kind != "f":
-            values = values.round()
-        return values.astype(space.dtype).reshape(*rows.shape[:-1], *space.shape)
+        return space.cast(values).reshape(*rows.shape[:-1], *space.shape)
 
     def table(self, rows: np.ndarray) -> Any:
         """Rows [copy, seat, width] as something that gives an action at [copy][seat]."""

@@ -107,9 +107,16 @@ class Space:
         """A leaf's entries as rows hold them, [..., size], in its own terms, shape and dtype."""
         if self.kind != "Box":
             entries = entries + self.bounds[0]
-        if np.dtype(self.dtype).kind != "f" and entries.dtype.kind == "f":
-            entries = entries.round()
-        return entries.astype(self.dtype).reshape(entries.shape[:-1] + self.shape)
+        return self.cast(entries).reshape(entries.shape[:-1] + self.shape)
+
+    def cast(self, numbers: np.ndarray) -> np.ndarray:
+        """To the leaf's dtype, rounded if that is for whole numbers."""
+        if np.dtype(self.dtype).kind != "f" and numbers.dtype.kind == "f":
+            numbers = numbers.round()
+            if self.dtype in ("int64", "uint64"):  # as a float, the largest rounds up and would overflow
+                largest = np.nextafter(numbers.dtype.type(np.iinfo(self.dtype).max), numbers.dtype.type(0))
+                numbers = np.minimum(numbers, largest)
+        return numbers.astype(self.dtype)
 
     def is_like(self, other: Space) -> bool:
         """Whether a network for one can take the other: they differ at most in a Box's bounds."""

@@ -12,7 +12,18 @@ from numba import njit
 
 from sparring.envs.builtin.arguments import check_openings
 from sparring.envs.protocol import BatchedEnv, Request
-from sparring.envs.spiel.games import Game, Parameters, State, apply, from_parameters, load_with_parameters, movers, observer, spec_of, with_seed
+from sparring.envs.spiel.games import (
+    Game,
+    Parameters,
+    State,
+    apply,
+    from_parameters,
+    load_with_parameters,
+    movers,
+    observer,
+    spec_of,
+    with_seed,
+)
 from sparring.envs.spiel.tree import CHANCE, FINAL, Tree, size_of, walk
 from sparring.errors import EnvError, InputError
 

@@ -80,7 +80,9 @@ def with_seed(parameters: Parameters, seed: int) -> Parameters:
 
 @cache
 def _games_with_rng_seed() -> set[str]:
-    return {kind.short_name for kind in pyspiel.registered_games() if "rng_seed" in kind.parameter_specification}
+    return {
+        kind.short_name for kind in pyspiel.registered_games() if "rng_seed" in kind.parameter_specification
+    }
 
 
 def observer(game: Game) -> Callable[[State, int], list[float]]:

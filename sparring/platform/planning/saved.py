@@ -6,7 +6,7 @@ from sparring.policies.blueprint import Blueprint
 
 
 def as_saved(planned: Blueprint, saved: Blueprint) -> Blueprint:
-    """Its rows keep their precision, and its flat masks their order. Spaces that have changed stay changed."""
+    """Its rows keep their precision, and its flat masks their order. Changed spaces stay changed."""
     kept = replace(planned, skills=saved.skills)
     if planned.observation == saved.observation:
         # Symmetries are places in a row, so they depend on its precision.

@@ -33,6 +33,8 @@ class Seating:
         self.group, _ = env.spec.place_of(chains.seats[0, 0])
         group, (copies, seats) = env.spec.groups[self.group], env.acting.shape
         self.observations, self.actions = ObservationLayout(group.observation), ActionLayout(group.action)
+        if isinstance(player, NetworkPlayer):  # its rows may have another precision than the environment's
+            self.observations = player.network.reader.layout
         self.place_in_group = np.full(seats, NONE)
         self.place_in_group[list(group.seats)] = np.arange(len(group.seats))
         self.option_ends = np.cumsum(self.actions.choices if group.mask else (), dtype=np.int64)
@@ -137,19 +139,19 @@ class Seating:
 
         row, member = _gather(
             chain, origin, self.chains.seats, self.place_in_group, self.option_ends, final,
-            observations[self.group], given, self.memory,
+            self.observations.convert(observations[self.group]), given, self.memory,
             seen, table.mask[rows], table.memory[rows],
         )  # fmt: skip
         if row != NONE:
             raise error(row, member, "it must act, but its action mask is empty")
-        if self.observations.floats and not _is_finite(floats := self.observations.split(seen)[0]):
-            row, member, _ = np.argwhere(~np.isfinite(floats))[0]
-            raise error(row, member, "its observation holds NaN or infinity")
+        if fault := self.observations.fault_in(seen, "its observation"):
+            (row, member), problem = fault
+            raise error(row, member, problem)
         if self.central:
             table.state[rows] = self.central.rows(*np.divmod(chain, chains), final)
-            if not _is_finite(floats := self.central.layout.split(table.state[rows])[0]):
-                row = np.argwhere(~np.isfinite(floats))[0, 0]
-                raise error(row, origin[row].argmax(), "the global state holds NaN or infinity")
+            if fault := self.central.layout.fault_in(table.state[rows], "the global state"):
+                (row,), problem = fault
+                raise error(row, origin[row].argmax(), problem)
 
     def _grow(self) -> None:
         needed = self.size + 2 * self.latest.size
@@ -191,14 +193,6 @@ def _trained_mask_order(spec: EnvSpec, group: Group, player: Player) -> np.ndarr
         stacklevel=1,
     )
     return np.array([[layout.to_own_order(np.arange(layout.mask_width)) for layout in layouts]])
-
-
-@numba.njit(cache=True)
-def _is_finite(numbers: np.ndarray) -> bool:
-    finite = True
-    for number in numbers.flat:
-        finite &= abs(number) < np.inf
-    return finite
 
 
 @numba.njit(cache=True)
