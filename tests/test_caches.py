@@ -33,7 +33,12 @@ def test_compiled_code_runs_where_neither_the_install_nor_the_home_folder_can_be
         "print(ObservationLayout(Space.discrete(2)).fault_in(numpy.float32([[1]])))"
     )
     done = subprocess.run(
-        [sys.executable, "-c", code], cwd=tmp_path, env=os.environ, capture_output=True, text=True, check=False
+        [sys.executable, "-c", code],
+        cwd=tmp_path,
+        env=os.environ,
+        capture_output=True,
+        text=True,
+        check=False,
     )
     assert (done.stdout, done.stderr) == ("None\n", "")
     assert list(no_home.rglob("*.nbi"))

@@ -163,6 +163,8 @@ class MaskReader:
                     yield from self.unused({f"{path}[{key!r}]": part})
 
     def unused_attributes(self, env: Any) -> Iterator[str]:
+        if self.attribute and self.attribute.certain and self.layout.mask_width:
+            return
         for layer in (*layers(env), getattr(env, "unwrapped", env)) if self.other_keys else ():
             for name in filter(is_named_like_a_mask, dir(layer)):
                 found = getattr(layer, name, None)

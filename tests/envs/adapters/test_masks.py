@@ -226,8 +226,14 @@ def test_a_mask_that_would_be_misread_stops_the_run(mask, space, message, batche
         (variant(Counter, action_space=spaces.Box(0, 1, (2,)), action_masks=lambda self: [1, 0]), "a Box"),
         (variant(Counter, get_avail_actions=lambda self: only(1)), "env.get_avail_actions"),
         (variant(Counter, action_mask=lambda self, state: only(state)), "env.action_mask"),
-        (variant(Pair, bend=lambda self, *results: results[4].update(action_mask={"left": only(1)})), "infos["),
-        (partial(variant(Counter, info=lambda self: {"legal_moves": [2]} if self.t > 20 else {}), 30), "legal"),
+        (
+            variant(Pair, bend=lambda self, *results: results[4].update(action_mask={"left": only(1)})),
+            "infos[",
+        ),
+        (
+            partial(variant(Counter, info=lambda self: {"legal_moves": [2]} if self.t > 20 else {}), 30),
+            "legal",
+        ),
     ],
 )
 def test_what_looks_like_a_mask_and_is_not_used_is_reported(env, place):

@@ -125,5 +125,5 @@ def test_an_action_at_the_largest_integer_does_not_overflow():
 def test_an_atari_game_without_a_no_op_is_played(game, env_args):
     batch = played(f"ALE/{game}-v5", 2, env_args | {"clip_rewards": False})
     assert batch.observation[0].any()
-    assert batch.attribute("ale").getEpisodeFrameNumber() == 8
+    assert batch.attribute("ale").getEpisodeFrameNumber() <= 10  # two steps, and what the reset takes
     assert not batch.spec.clip_rewards

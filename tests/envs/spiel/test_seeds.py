@@ -30,6 +30,7 @@ def test_hanabis_first_player_comes_from_the_seed():
 
 def test_a_seed_that_the_user_gave_is_kept():
     state = pyspiel.load_game("negotiation(rng_seed=7)").new_initial_state()
+    state.apply_action(0)
     given = played("openspiel/negotiation", env_args={"rng_seed": 7}, seed=3)
     assert given.render() == str(state)
     assert deals("negotiation(rng_seed=7)", 0) == deals("negotiation(rng_seed=7)", 1)
