@@ -22,10 +22,12 @@ from sparring.platform.planning.negamax import uses_negamax
 from sparring.platform.planning.prediction import with_followed
 from sparring.platform.planning.survey import Survey, survey_stages
 from sparring.platform.planning.threads import choose_threads
+from sparring.platform.planning.unused import unused_keys
 from sparring.platform.planning.warm_start import initial_weights, with_model_of, with_skills_of
 from sparring.platform.planning.workload import Workload, workload_of
 from sparring.platform.sampling.central import central_space
 from sparring.platform.sampling.opponents import Opponent, find_opponent, load_networks, seed_for
+from sparring.platform.unused import warn_or_hold
 from sparring.policies.aids.curiosity import curious
 from sparring.policies.aids.demonstrations import demonstrated
 from sparring.policies.blueprint import Blueprint
@@ -75,7 +77,7 @@ class Plan:
 
 
 def make_plan(config: Config) -> Plan:
-    """Raises InputError for anything in the config that does not fit the environment."""
+    """Raises InputError for what in the config does not fit, and warns of what has no effect."""
     surveys = survey_stages(config)
     specs = [each.spec for each in surveys]
     config = config.model_copy(update={"metrics": dict(specs[0].metrics) | config.metrics})
@@ -111,7 +113,7 @@ def make_plan(config: Config) -> Plan:
     check_pool(config, specs[0], networks)
     _check_evaluation(complete, networks)
     initial = initial_weights(start, networks)
-    return replace(
+    plan = replace(
         plan,
         initial={name: initial.get(name, {}) | weights for name, weights in followed.items()},
         threads=choose_threads(
@@ -119,6 +121,8 @@ def make_plan(config: Config) -> Plan:
         ),
         demonstrations=load_demonstrations(config, networks),
     )
+    warn_or_hold(unused_keys(config, plan, surveys, networks, loads))
+    return plan
 
 
 def _learning_and_fixed(
@@ -159,6 +163,8 @@ def _blueprint(
 ) -> Blueprint:
     group = spaces[agents[0]]
     blueprint = Blueprint(agents, group.observation, group.action, bool(group.mask), settings, model)
+    own_actions = next((own for spec in specs if (own := spec.own_actions_of(agents))), ())
+    blueprint = replace(blueprint, own_actions=own_actions)
     if not settings.learns_as_team:
         return replace(blueprint, symmetries=specs[0].symmetries, frames=specs[0].frames)
     stages = [(spec, seats) for spec in specs if (seats := lineup.seats_of(spec, agents))]

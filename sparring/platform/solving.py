@@ -12,18 +12,23 @@ import numpy as np
 from sparring.envs.finite import FiniteMDP
 from sparring.envs.protocol import BatchedEnv, Request
 from sparring.errors import InputError, did_you_mean
-from sparring.platform.config import Config
+from sparring.platform.config import Config, user_keys
 from sparring.platform.pictures import Subject, draw_pictures
 from sparring.platform.plan import make_plan
 from sparring.platform.planning.stages import make_stage
 from sparring.platform.runs import RunFolder
 from sparring.platform.tracking import Tracker
+from sparring.platform.unused import holding_warnings, keys_outside, warn_of
 from sparring.platform.watchdog import watching
 from sparring.policies.files import save_policy
 from sparring.policies.networks.lookup.table import Table
 from sparring.policies.rules.planning import METHODS, Model
 from sparring.policies.rules.tables import soft_policy
 from sparring.policies.settings import ModelBasedSettings
+
+_PROBLEM = ("env", "env_args", "algorithm.name", "algorithm.gamma", "algorithm.temperature")
+_SAVED_RUN = ("output", "tracking", "seed", "metrics", "evaluation", "resources.env_timeout")
+"""The run that holds the answer is pictured and evaluated like any other."""
 
 
 @dataclass(frozen=True)
@@ -50,10 +55,13 @@ def solve(config: Config, method: str) -> Solved:
         raise InputError(
             "Solving reads the environment's own table, which wrappers and a curriculum do not change."
         )
-    with watching(config):
+    with watching(config), holding_warnings():
         with closing(make_stage(config, 0, Request(1, config.seed))) as env:
             model = Model.of(_mdp_of(env))
         plan = make_plan(config)
+    unused = keys_outside(user_keys(config), (*_PROBLEM, *_SAVED_RUN))
+    unused += sorted(user_keys(config) & {"evaluation.against", "evaluation.every_seconds"})
+    warn_of(dict.fromkeys(unused, "solving is exact, and trains nothing"))
     began = time.perf_counter()
     q, iterations = METHODS[method](model, float(settings.gamma), settings.temperature)
     figures = {"steps": 0, "episodes": 0, "updates": iterations, "seconds": time.perf_counter() - began}
@@ -72,7 +80,7 @@ def solve(config: Config, method: str) -> Solved:
                 save_policy(path, networks)
             draw_pictures(Subject(plan, networks, folder))
         finally:
-            saved = folder.newest_checkpoint()
+            saved = folder.newest_policy()
             tracker.finish("FINISHED" if saved else "FAILED", saved)
     probabilities, values = soft_policy(q, float(settings.temperature))
     summary = {"run": folder.path, "method": method, "iterations": iterations, "seconds": figures["seconds"]}

@@ -10,15 +10,24 @@ import typer
 from rich.table import Table
 
 from sparring.imports import loading_libraries
-from sparring.platform.cli.options import AsJson, Assignments, Greedy, RunName, config_and_policy
+from sparring.platform.cli.options import (
+    AsJson,
+    Assignments,
+    Greedy,
+    RunName,
+    config_and_policy,
+    episodes_asked,
+)
 from sparring.platform.cli.output import Output, table
+from sparring.platform.cli.overrides import keys_set_by, overridden
 from sparring.platform.cli.progress import Progress
-from sparring.platform.config import load_config
 from sparring.platform.runs import find_run
+from sparring.platform.unused import warn_of
 from sparring.platform.wording import interval, number
 
 _ASSIGNMENT = re.compile(r"[\w.]+=")
 _MOST_WITH_INTERVALS = 6
+_GAMES = 200
 
 
 def tournament(
@@ -32,8 +41,11 @@ def tournament(
         ),
     ] = None,
     games: Annotated[
-        int, typer.Option("--games", "--episodes", min=2, metavar="N", help="For each pair of players.")
-    ] = 200,
+        int | None,
+        typer.Option(
+            "--games", "--episodes", min=2, metavar="N", help=f"For each pair of players; else {_GAMES}."
+        ),
+    ] = None,
     snapshots: Annotated[
         int, typer.Option(min=0, metavar="N", help="The most of the run's own policies to enter.")
     ] = 20,
@@ -43,7 +55,13 @@ def tournament(
     """Play a run's snapshots and other opponents against each other."""
     output, folder = Output(as_json), find_run(run)
     assignments = [word for word in words or [] if _ASSIGNMENT.match(word)]
-    config = load_config(folder.config, assignments)
+    config = overridden(folder.config, assignments, "tournament")
+    games = episodes_asked(games, config, assignments) or _GAMES
+    opponents = [word for word in words or [] if word not in assignments]
+    if "evaluation.against" in (keys := keys_set_by(assignments)):
+        opponents += map(str, config.evaluation.against)
+    if "resources.address" in keys and not config.resources.runners:
+        warn_of({"resources.address": "resources.runners is 0, so this process plays all games"})
 
     with loading_libraries():
         from sparring.platform.selfplay.tournament import matches, report
@@ -51,7 +69,7 @@ def tournament(
 
     entrants = matches.line_up(
         matches.snapshots_of(folder, snapshots),
-        [word for word in words or [] if word not in assignments],
+        opponents,
         config.evaluation.greedy if greedy is None else greedy,
     )
     returns, cut = matches.play_all(config, entrants, games + games % 2)  # each side equally often
@@ -111,14 +129,19 @@ def exploitability(
 ) -> None:
     """What best responses gain against a run's policy: exactly, in a small OpenSpiel game."""
     output = Output(as_json)
-    config, folder = config_and_policy(run, assignments)
+    config, folder = config_and_policy(
+        run, assignments, "exploitability" + " --best-response" * best_response
+    )
     if best_response:
+        episodes = episodes_asked(episodes, config, assignments)
         with loading_libraries():
             from sparring.platform.selfplay.best_response import lower_bound
 
         with Progress() as progress:
             result = lower_bound(config, folder, episodes, progress.show)
     else:
+        if episodes:
+            warn_of({"--episodes": "without --best-response, the result is exact"})
         with loading_libraries():
             from sparring.platform.selfplay.exploitability import exact
             from sparring.policies.files import load_policy

@@ -14,7 +14,9 @@ from rich.table import Table
 from sparring.envs.catalog import BUILT_IN, ORIGINALS
 from sparring.platform.cli.options import AsJson, Assignments
 from sparring.platform.cli.output import Output, table
+from sparring.platform.cli.overrides import warn_of_unused
 from sparring.platform.config import load_config, recipes
+from sparring.platform.config.credentials import redacted, redacting_errors
 from sparring.platform.config.loader import recipe_file
 from sparring.platform.config.text import read_table
 from sparring.platform.wording import listed, number
@@ -76,10 +78,11 @@ def check(
     """Examine an environment: its spaces, its faults, and what fits."""
     output = Output(as_json)
     config = load_config({"env": env.removeprefix("env=")}, assignments or [])
+    warn_of_unused(config, assignments, "check")
     from sparring.envs.check import check_env
     from sparring.platform.watchdog import watching
 
-    with watching(config):
+    with watching(config), redacting_errors():
         report = check_env(config.env, config.env_args, config.wrappers)
     findings = _findings(report)
     output.result(findings, *_tables(findings))
@@ -111,7 +114,7 @@ def _findings(report: Report) -> dict[str, Any]:
         "steps": report.steps,
         "episodes": report.episodes,
         "steps_per_second": report.steps_per_second,
-        "breaches": [asdict(breach) for breach in report.breaches],
+        "breaches": [asdict(breach) | {"problem": redacted(breach.problem)} for breach in report.breaches],
     }
 
 

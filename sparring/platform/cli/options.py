@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from sparring.errors import InputError
-from sparring.platform.config import Config, load_config
+from sparring.platform.cli.overrides import keys_set_by, overridden
+from sparring.platform.config import Config
 from sparring.platform.runs import find_policy
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout, and nothing else.")]
@@ -26,10 +27,28 @@ Search = Annotated[
 ]
 
 
-def config_and_policy(run: str, assignments: list[str] | None) -> tuple[Config, Path]:
+def config_and_policy(run: str, assignments: list[str] | None, command: str) -> tuple[Config, Path]:
     """The run's config with the user's changes, and the folder of its policy."""
     saved, folder = find_policy(run)
-    return load_config(saved, assignments or []), folder
+    return overridden(saved, assignments, command), folder
+
+
+def episodes_asked(option: int | None, config: Config, assignments: list[str] | None) -> int | None:
+    """The option, or else an `evaluation.episodes` among the command's own arguments."""
+    if option or "evaluation.episodes" not in keys_set_by(assignments):
+        return option
+    if not config.evaluation.episodes:
+        raise InputError("evaluation.episodes must be at least 1 here, or there is nothing to play.")
+    return config.evaluation.episodes
+
+
+def opponent_asked(option: str | None, config: Config, assignments: list[str] | None) -> str | None:
+    """The option, or else an `evaluation.against` among the command's own arguments."""
+    named = config.evaluation.against if "evaluation.against" in keys_set_by(assignments) else []
+    opponents = [*filter(None, [option]), *(str(each) for each in named if each != option)]
+    if len(opponents) > 1:
+        raise InputError("This command plays one opponent at a time. Name it with --against alone.")
+    return next(iter(opponents), None)
 
 
 def check_destination(file: Path, *suffixes: str) -> Path:

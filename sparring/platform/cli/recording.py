@@ -18,6 +18,8 @@ from sparring.platform.cli.options import (
     Search,
     check_destination,
     config_and_policy,
+    episodes_asked,
+    opponent_asked,
 )
 from sparring.platform.cli.output import Output, table
 from sparring.platform.config import Config
@@ -51,9 +53,10 @@ def record(
     output = Output(as_json)
     to = check_destination(to, ".gif", ".npz")
     is_film = to.suffix.lower() == ".gif"
-    if against and not is_film:
+    config, folder = config_and_policy(run, assignments, "record")
+    episodes = episodes_asked(episodes, config, assignments)
+    if (against := opponent_asked(against, config, assignments)) and not is_film:
         raise InputError("--against is for a .gif. To imitate, fix the other seats under `policies`.")
-    config, folder = config_and_policy(run, assignments)
     greedy = config.evaluation.greedy if greedy is None else greedy
 
     with loading_libraries():

@@ -16,9 +16,13 @@ from sparring.platform.cli.options import (
     RunName,
     Search,
     config_and_policy,
+    episodes_asked,
+    opponent_asked,
 )
 from sparring.platform.cli.output import Output, table
+from sparring.platform.cli.overrides import keys_set_by
 from sparring.platform.config import Evaluation, load_config
+from sparring.platform.unused import warn_of
 from sparring.platform.wording import interval, number
 
 
@@ -35,8 +39,9 @@ def evaluate(
 ) -> None:
     """Score a run's policy, alone or against an opponent."""
     output = Output(as_json)
-    config, folder = config_and_policy(run, assignments)
-    if episodes is not None:
+    config, folder = config_and_policy(run, assignments, "evaluate")
+    against = opponent_asked(against, config, assignments)
+    if episodes := episodes_asked(episodes, config, assignments):
         config = load_config(config, {"evaluation.episodes": episodes})
 
     with loading_libraries():
@@ -53,6 +58,8 @@ def evaluate(
             greedy=config.evaluation.greedy if greedy is None else greedy,
             seed=config.seed,
         )
+    missing = {f"metrics.{name}" for name in config.metrics if name not in result["metrics"]}
+    warn_of(dict.fromkeys(sorted(missing & keys_set_by(assignments)), "it did not appear in `info`"))
     overview = [("episodes", f"{result['episodes']:,}")]
     if result["cut"]:
         overview.append(("cut off", f"{result['cut']:,} of them, before their end"))

@@ -10,6 +10,7 @@ from sparring.imports import loading_libraries
 from sparring.platform.cli.options import AsJson, Assignments
 from sparring.platform.cli.output import Output, table
 from sparring.platform.config import load_config
+from sparring.platform.config.loader import read_source
 from sparring.platform.wording import number
 
 MOST_STATES_SHOWN = 64
@@ -28,7 +29,14 @@ def solve(
     source = env if env.endswith((".yaml", ".yml")) else {"env": env.removeprefix("env=")}
     options = {"gamma": gamma, "temperature": temperature}
     flags = [f"algorithm.{name}={value!r}" for name, value in options.items() if value is not None]
-    config = load_config(source, ["algorithm.name=model-based", *(assignments or []), *flags])
+    # Naming another algorithm replaces the block, which would lose a file's own gamma.
+    block = read_source(source).get("algorithm")
+    kept = [
+        f"algorithm.{name}={block[name]}"
+        for name in options
+        if isinstance(block, dict) and isinstance(block.get(name), int | float)
+    ]
+    config = load_config(source, ["algorithm.name=model-based", *kept, *(assignments or []), *flags])
 
     with loading_libraries():
         from sparring.platform import solving

@@ -28,6 +28,7 @@ class Tally:
         self._metric_names = list(plan.config.metrics)
         self._summed = [name for name, how in plan.config.metrics.items() if how == "sum"]
         self._totals = np.zeros(len(self._metric_names))
+        self._missing = list(range(len(self._metric_names)))
         self._window = np.zeros((0, len(self.agents) + 1 + len(self._metric_names)))
         self._unmerged: list[Any] = []
         self._reward, self._reward_steps = np.zeros((2, len(self.agents)))
@@ -41,9 +42,15 @@ class Tally:
             self.episodes += ended
             if self._summed:
                 self._totals += np.nansum(rollout.episodes.metrics, 0)
+            if self._missing:
+                self._missing = [k for k in self._missing if np.isnan(rollout.episodes.metrics[:, k]).all()]
             self._unmerged.append(rollout.episodes)
             if len(self._unmerged) > WINDOW:
                 del self._unmerged[0]
+
+    def missing_metrics(self) -> list[str]:
+        """Those that no episode has reported so far."""
+        return [self._metric_names[k] for k in self._missing]
 
     def share_of(self, stop: Stop) -> float | None:
         """How far the run is towards its nearest limit in steps, episodes or seconds, if it has one."""
@@ -102,12 +109,14 @@ class Tally:
             **{name: getattr(self, name) for name in COUNTERS},
             "window": window,
             "totals": self._totals.tolist(),
+            "missing": list(self._missing),
         }
 
     def load_state(self, state: dict[str, Any]) -> None:
         for name in COUNTERS:
             setattr(self, name, state[name])
         self._totals = np.array(state["totals"], float)
+        self._missing = list(state.get("missing", ()))
         self._window = np.array(state["window"], float).reshape(-1, self._window.shape[1])
         self._unmerged = []
         self._reward[:] = self._reward_steps[:] = 0

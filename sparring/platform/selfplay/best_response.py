@@ -15,11 +15,12 @@ from sparring.platform import training
 from sparring.platform.config import Config, PolicyEntry
 from sparring.platform.evaluation import Cutoff, evaluate, make_evaluation_env
 from sparring.platform.planning import lineup
-from sparring.platform.planning.stages import arguments_at
+from sparring.platform.planning.stages import as_evaluated
 from sparring.platform.sampling.opponents import load_networks
 from sparring.platform.selfplay.exploitability import Result, summary
+from sparring.platform.unused import holding_warnings, keys_outside, warn_of
 from sparring.platform.watchdog import watching
-from sparring.policies.settings import PolicyGradientSettings
+from sparring.policies.settings import PolicyGradientSettings, Unused
 
 FROZEN = "frozen policy"
 COMPILED_EPISODES, PYTHON_EPISODES = 100_000, 1000
@@ -52,13 +53,18 @@ def lower_bound(
             )
 
     own, returns, responses, doubts = play(config, str(policy), False), {}, {}, []
+    unused: list[Unused] = []
     for team in filter(None, teams):
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder, holding_warnings() as held:
             responding = _responding(config, assigned, team, str(policy), folder)
             earned = play(responding, training.train(responding, on_iteration).path, True)
+        unused.append(held)
         name = ", ".join(team)
         (returns[name], doubt), (responses[name], other_doubt) = _mean(own, team), _mean(earned, team)
         doubts += [doubt, other_doubt]
+    # The other blocks were changed here, so the user's values in them are not in question.
+    keys = keys_outside(unused[0], ("self_play", "evaluation", "*.magnet_lag"))
+    warn_of({key: unused[0][key] for key in keys if all(key in each for each in unused)})
     return summary(returns, responses, doubt=math.hypot(*doubts)) | {
         "episodes": episodes,
         "cut": cutoff.count,
@@ -75,6 +81,7 @@ def _mean(result: Result, team: list[str]) -> tuple[float, float]:
 def _responding(
     config: Config, assigned: dict[str, tuple[str, ...]], team: list[str], policy: str, output: str
 ) -> Config:
+    config = as_evaluated(config)
     entries = config.entries
     table, frozen = {}, []
     for name, agents in assigned.items():
@@ -92,8 +99,6 @@ def _responding(
     return config.model_copy(
         update={
             "policies": table,
-            "env_args": arguments_at(config, len(config.curriculum)) | config.evaluation.env_args,
-            "curriculum": [],
             "self_play": config.self_play.model_copy(update=plain),
             "evaluation": config.evaluation.model_copy(update={"episodes": 0}),
             "init": None,

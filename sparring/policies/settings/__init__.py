@@ -7,9 +7,12 @@ from sparring.policies.settings.base import (
     OwnClass,
     Schedule,
     Settings,
+    Situation,
+    Unused,
     by_family,
     central_model,
     scheduled,
+    unused_if,
 )
 from sparring.policies.settings.deep import (
     CloningSettings,
@@ -44,11 +47,14 @@ __all__ = [
     "SarsaSettings",
     "Schedule",
     "Settings",
+    "Situation",
     "SoftSettings",
     "TableSettings",
+    "Unused",
     "by_family",
     "central_model",
     "scheduled",
+    "unused_if",
 ]
 
 PRESETS: dict[str, Settings] = {

@@ -76,6 +76,42 @@ def central_model(model: ModelSettings) -> ModelSettings:
 
 
 @dataclass(frozen=True)
+class Situation:
+    """What decides, besides its own settings, whether a key has an effect on a policy."""
+
+    model: ModelSettings
+    seats: int
+    """That the policy plays."""
+    team: int
+    """Seats in the largest team in which it learns."""
+    has_choices: bool
+    """Some part of its action is discrete."""
+    has_continuous_actions: bool
+    has_symmetries: bool
+    has_state: bool
+    """The environment has a global state."""
+    observes_box: bool
+    observes_image: bool
+    state_has_image: bool
+    standardises: bool
+    """Its network scales some number of the observation or the state."""
+    decisions: int
+    """In each round."""
+    stale_rollouts: bool
+    """Runners may sample with older weights."""
+    shaped: bool
+    warm_started: bool
+
+
+Unused = dict[str, str]
+"""Config keys that have no effect, each with the reason."""
+
+
+def unused_if(condition: object, reason: str, *keys: str) -> Unused:
+    return dict.fromkeys(keys, reason) if condition else {}
+
+
+@dataclass(frozen=True)
 class Settings:
     """What every family has. In configs, `lambda_` is spelt `lambda`."""
 
@@ -107,6 +143,28 @@ class Settings:
     def whole_return(self) -> int:
         """The decisions after which rewards are discounted to 1%."""
         return round(4.6 / max(1 - float(self.gamma), 4.6 / LONGEST_WAIT))
+
+    @property
+    def keeps_replay(self) -> bool:
+        return False
+
+    @property
+    def takes_symmetries(self) -> bool:
+        return False
+
+    def unused(self, situation: Situation) -> Unused:
+        """The keys that would not change how this policy learns, whatever their values."""
+        return {
+            **unused_if(situation.seats == 1, "the policy plays one seat", "model.seat"),
+            **unused_if(
+                not self.keeps_replay, f"{self.name}, as set here, has no replay", "checkpoint.replay"
+            ),
+            **unused_if(
+                not self.takes_symmetries,
+                f"only dqn and its family learn from mirror images, not {self.name}",
+                "algorithm.symmetries",
+            ),
+        }
 
 
 def by_family(table: Mapping[type[Settings], Entry], settings: Settings) -> Entry:

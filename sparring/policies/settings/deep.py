@@ -5,7 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from sparring.policies.settings.base import Auto, OwnClass, Schedule, Settings, setting
+from sparring.policies.settings.base import (
+    Auto,
+    OwnClass,
+    Schedule,
+    Settings,
+    Situation,
+    Unused,
+    setting,
+    unused_if,
+)
 
 
 @dataclass(frozen=True)
@@ -21,8 +30,31 @@ class DeepSettings(Settings):
     max_grad_norm: float = setting(10.0, "Gradients are shortened to this norm.", gt=0)
     sequence: int = setting(32, "Decisions that memory is trained through.", ge=1, le=4096)
     compile: bool | Auto = setting(
-        "auto", "Replay updates and moves from tapes; auto does for Sparring's own small networks."
+        "auto",
+        "Replay the updates and moves of Sparring's own networks from tapes; auto does for small ones.",
     )
+
+    def unused(self, situation: Situation) -> Unused:
+        model = situation.model
+        is_flat = not (situation.observes_image or situation.state_has_image)
+        is_linear = not model.hidden and not self.sees_state
+        return {
+            **super().unused(situation),
+            **dict.fromkeys(
+                ["model.bins", "model.bounds"], f"it is for tables, and {self.name} has a network"
+            ),
+            **unused_if(model.memory == "none", "model.memory is none", "algorithm.sequence"),
+            **unused_if(
+                model.network and not situation.state_has_image, "model.network is the encoder", "model.conv"
+            ),
+            **unused_if(is_flat, "the observation holds no image or board of at least 5 x 5", "model.conv"),
+            **unused_if(is_linear, "model.hidden has no layer", "model.activation", "model.layer_norm"),
+            **unused_if(
+                not situation.standardises,
+                "no number of the observation is of a kind that it scales",
+                "model.scale_observations",
+            ),
+        }
 
 
 @dataclass(frozen=True)
@@ -50,10 +82,35 @@ class PolicyGradientSettings(DeepSettings):
     def horizon(self) -> int:
         return 0 if self.baseline else self.whole_return
 
+    def unused(self, situation: Situation) -> Unused:
+        steps_once = self.epochs == 1 and int(self.minibatch) >= situation.decisions
+        is_alone = situation.team == 1 and not situation.has_state
+        return {
+            **super().unused(situation),
+            **unused_if(
+                not self.baseline, "algorithm.baseline is off, so whole returns are used", "algorithm.lambda"
+            ),
+            **unused_if(
+                steps_once and not situation.stale_rollouts,
+                "with one update a batch (algorithm.epochs=1), every probability ratio is 1",
+                "algorithm.clip",
+            ),
+            **unused_if(not situation.has_choices, "the actions are continuous", "algorithm.barrier"),
+            **unused_if(self.magnet == 0, "algorithm.magnet is 0", "algorithm.magnet_lag"),
+            **unused_if(is_alone, "there is no team-mate and no global state", "algorithm.central"),
+        }
+
 
 @dataclass(frozen=True)
 class CloningSettings(DeepSettings):
     updates: int = setting(5000, "Gradient steps in all, spread evenly over the run.", ge=1, le=10**9)
+
+    def unused(self, situation: Situation) -> Unused:
+        return {
+            **super().unused(situation),
+            "algorithm.gamma": f"{self.name} does not learn from rewards",
+            "algorithm.epochs": f"algorithm.updates says how long {self.name} learns",
+        }
 
 
 @dataclass(frozen=True)
@@ -96,6 +153,46 @@ class QSettings(DeepSettings):
     def off_policy(self) -> bool:
         return self.lambda_ is None and self.mixer == "none"
 
+    @property
+    def keeps_replay(self) -> bool:
+        return self.lambda_ is None
+
+    @property
+    def takes_symmetries(self) -> bool:
+        return True
+
+    def unused(self, situation: Situation) -> Unused:
+        of_replay = ("replay", "n_step", "double", "steps_per_update", "warmup", "target_every")
+        return {
+            **super().unused(situation),
+            **unused_if(
+                not self.keeps_replay,
+                "algorithm.lambda learns from fresh rollouts, with no replay and no target network",
+                *(f"algorithm.{name}" for name in of_replay),
+            ),
+            **unused_if(
+                self.keeps_replay,
+                "replay is drawn from as algorithm.steps_per_update says",
+                "algorithm.epochs",
+            ),
+            **unused_if(self.head == "scalar", "algorithm.head is scalar", "algorithm.atoms"),
+            **unused_if(situation.has_continuous_actions, "the actions are continuous", "algorithm.dueling"),
+            **unused_if(
+                self.mixer == "sum" and situation.team == 1,
+                "each agent learns as a team of one",
+                "algorithm.mixer",
+            ),
+            **unused_if(
+                not situation.has_symmetries, "the environment declares none", "algorithm.symmetries"
+            ),
+            **unused_if(
+                self.learns_as_team, "a mixer's global state is not mirrored", "algorithm.symmetries"
+            ),
+            **unused_if(
+                situation.model.memory != "none", "model.memory cannot be mirrored", "algorithm.symmetries"
+            ),
+        }
+
 
 @dataclass(frozen=True)
 class SoftSettings(QSettings):
@@ -108,3 +205,13 @@ class SoftSettings(QSettings):
     target_entropy: float | Auto | None = setting(
         None, "Learn the temperature, to keep this entropy; auto does unless a temperature is given."
     )
+
+    def unused(self, situation: Situation) -> Unused:
+        of_box = ("algorithm.sampler", "algorithm.particles", "algorithm.target_entropy")
+        return {
+            **super().unused(situation),
+            **unused_if(
+                self.sampler != "stein", f"algorithm.sampler is {self.sampler}", "algorithm.particles"
+            ),
+            **unused_if(not situation.has_continuous_actions, "the actions are discrete", *of_box),
+        }

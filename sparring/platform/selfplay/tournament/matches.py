@@ -44,7 +44,7 @@ def snapshots_of(run: RunFolder, most: int) -> list[Entrant]:
         raise InputError(f"{run.path} has no whole checkpoint.")
     chosen = np.linspace(len(kept) - 1, 0, min(most, len(kept))).round().astype(int)[::-1]
     return [
-        Entrant(f"@{steps}", Trained(load_policy(run.fetch_policy(folder), trust=True).networks), steps)
+        Entrant(f"@{steps}", Trained(load_policy(folder, trust=True).networks), steps)
         for steps, folder in (kept[index] for index in chosen)
     ]
 

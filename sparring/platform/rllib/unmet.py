@@ -1,0 +1,89 @@
+"""Settings that only running shows to have no effect: metrics that never appear, and goals never judged."""
+
+from __future__ import annotations
+
+from contextlib import closing
+
+from sparring.envs.protocol import Request
+from sparring.envs.random_play import RandomPlayer
+from sparring.errors import did_you_mean
+from sparring.platform.config import Config, Stop
+from sparring.platform.config.schema import DEFAULT_STEPS
+from sparring.platform.plan import Plan
+from sparring.platform.planning.stages import make_stage
+from sparring.platform.rllib.tally import WINDOW, Tally
+from sparring.platform.unused import warn_of
+from sparring.platform.watchdog import watching
+from sparring.policies.settings import Unused, unused_if
+
+MOVES_TO_FIND_KEYS = 200
+
+
+class UnmetSettings:
+    def __init__(self, plan: Plan) -> None:
+        self._config, self._declared = plan.config, dict(plan.env.metrics)
+        self._told: set[str] = set()
+
+    def warn(self, tally: Tally, done: bool) -> None:
+        """Each is told once: at the end, or earlier if the run is waiting for it."""
+        unmet = self._metrics(tally, done) | self._goals(tally, done)
+        warn_of({key: reason for key, reason in unmet.items() if key not in self._told})
+        self._told |= unmet.keys()
+
+    def _metrics(self, tally: Tally, done: bool) -> Unused:
+        """A key may be rare, or belong to a later stage, so the run gets time to show it."""
+        config, unmet = self._config, {}
+        path, awaited = _awaited(config, tally.stage)
+        for name in tally.missing_metrics():
+            is_awaited = name in awaited.metrics and tally.episodes - tally.stage_began >= WINDOW
+            if f"metrics.{name}" in self._told or not (is_awaited or (done and name not in self._declared)):
+                continue
+            if tally.episodes:
+                hint = did_you_mean(name, _info_keys(config, tally.stage) - {name})
+                reason = f'"{name}" has not appeared in `info` in {tally.episodes:,} episodes'
+                reason += f".{hint}" if hint else ""
+            else:
+                reason = "it is reduced over an episode, and none has ended"
+            unmet[f"metrics.{name}"] = reason
+            unmet |= unused_if(name in awaited.metrics, reason, f"{path}.{name}")
+        return unmet
+
+    def _goals(self, tally: Tally, done: bool) -> Unused:
+        stop, stages = self._config.stop, len(self._config.curriculum)
+        means = [f"stop.{name}" for name in ["return"] * (stop.return_ is not None) + list(stop.metrics)]
+        is_endless = not tally.episodes and tally.steps >= DEFAULT_STEPS and not (stop.steps or stop.seconds)
+        return {
+            **unused_if(
+                done and tally.episodes < WINDOW,
+                f"it is judged on the last {WINDOW} episodes, and only {tally.episodes} have ended",
+                *means,
+            ),
+            **unused_if(
+                is_endless,
+                f"no episode has ended in {tally.steps:,} steps. Add stop.steps or stop.seconds",
+                *means,
+                *["stop.episodes"] * bool(stop.episodes),
+            ),
+            **unused_if(
+                done,
+                f"the run ended before curriculum.{tally.stage}.after was reached",
+                *(f"curriculum.{index}" for index in range(tally.stage, stages)),
+            ),
+        }
+
+
+def _awaited(config: Config, stage: int) -> tuple[str, Stop]:
+    if stage < len(config.curriculum):
+        return f"curriculum.{stage}.after", config.curriculum[stage].after
+    return "stop", config.stop
+
+
+def _info_keys(config: Config, stage: int) -> set[str]:
+    keys: set[str] = set()
+    with watching(config), closing(make_stage(config, stage, Request(1, config.seed))) as env:
+        env.reset()
+        player = RandomPlayer(env, config.seed)
+        for _ in range(MOVES_TO_FIND_KEYS):
+            env.step(player.actions())
+            keys |= env.info_keys()
+    return keys
