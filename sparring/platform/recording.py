@@ -150,4 +150,4 @@ def _in_order(env: BatchedEnv, parts: list[Columns], limit: int) -> Recording:
         terminated=columns["terminated"],
         truncated=truncated,
         final_observations=columns["successor"][truncated],
-    )
+    ).in_own_order(env.spec)

@@ -1,12 +1,16 @@
+import gymnasium
 import numpy as np
 import pytest
 from scipy import stats
 
 from sparring.errors import EnvError
 from sparring.platform.config import load_config
-from sparring.platform.evaluation import evaluate
+from sparring.platform.evaluation import cutoff, evaluate
 from sparring.platform.intervals import mean_interval, score_interval
 from sparring.platform.plan import make_plan
+from sparring.platform.recording import record
+from sparring.platform.sampling.opponents import Opponent
+from sparring.platform.selfplay.tournament.matches import Entrant, play_all
 from tests.envs.scripted import Beat, Script
 from tests.tasks import Graph
 
@@ -62,6 +66,47 @@ def test_short_episodes_are_not_favoured():
 def test_an_endless_episode_is_cut_off():
     result = untrained(3, env=lambda: Graph([{0: (2, 0)}]), evaluation={"max_steps": 50})
     assert (result["return"], result["episode_length"]) == ({"agent": 100}, 50)
+    assert result["cut"] == 3
+
+
+def test_a_long_episode_is_played_to_its_end(caplog):
+    result = untrained(1, env=lambda: Graph([{0: (0.1, 0)}], limit=30_000))
+    assert (result["return"]["agent"], result["cut"]) == (pytest.approx(3000), 0)
+    assert not caplog.messages
+
+
+@pytest.fixture
+def short_limits(monkeypatch):
+    monkeypatch.setattr(cutoff, "ENDLESS_STEPS", 10)
+    monkeypatch.setattr(cutoff, "LONGEST_EPISODE", 100)
+
+
+def test_endless_episodes_are_waited_for_once_and_scored_alike(short_limits, caplog):
+    steps = []
+    result = untrained(24, env=lambda: Graph([{0: (lambda rng: steps.append(1) or 2, 0)}]))
+    assert (result["return"], result["interval"]["agent"][1], result["cut"]) == ({"agent": 20}, 20, 24)
+    assert len(steps) < 2 * 8 * 100
+    assert ["evaluation.max_steps" in message for message in caplog.messages] == [True]
+
+
+def test_a_time_limit_is_always_waited_for(short_limits):
+    result = untrained(2, env=lambda: gymnasium.wrappers.TimeLimit(Graph([{0: (1, 0)}]), 300))
+    assert (result["return"], result["cut"]) == ({"agent": 300}, 0)
+
+
+def test_endless_episodes_do_not_shorten_the_long_ones_beside_them(short_limits):
+    way = [{0: (1, place + 1 if place < 51 else None)} for place in range(2, 52)]
+    result = untrained(40, env=lambda: Graph([{0: (0, 1), 1: (0, 2)}, {0: (0, 1)}, *way]))
+    assert 5 < result["cut"] < 35
+    assert result["return"]["agent"] == pytest.approx(50 * (40 - result["cut"]) / 40)
+
+
+def test_recordings_and_tournaments_count_what_they_cut(short_limits, tmp_path):
+    plan = make_plan(load_config({"env": lambda: Graph([{0: (2, 0)}])}))
+    written = record(plan.config, plan.networks(), tmp_path / "endless.npz", 12, greedy=False)
+    assert (written["cut"], written["decisions"], written["return"]) == (12, 120, {"agent": 20})
+    entrants = [Entrant(name, Opponent()) for name in "ab"]
+    assert play_all(load_config({"env": "connect-four", "evaluation.max_steps": 3}), entrants, 4)[1] == 4
 
 
 def test_intervals_are_scipys():

@@ -10,6 +10,7 @@ from sparring.errors import InputError
 from sparring.platform.cli.overrides import keys_set_by, overridden
 from sparring.platform.config import Config
 from sparring.platform.runs import find_policy
+from sparring.platform.unused import warn_of
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout, and nothing else.")]
 Assignments = Annotated[
@@ -49,6 +50,11 @@ def opponent_asked(option: str | None, config: Config, assignments: list[str] | 
     if len(opponents) > 1:
         raise InputError("This command plays one opponent at a time. Name it with --against alone.")
     return next(iter(opponents), None)
+
+
+def warn_if_search_ignores(greedy: bool | None, search: int | None) -> None:
+    if search and greedy is False:
+        warn_of({"--sample": "--search always plays the move that it prefers"})
 
 
 def check_destination(file: Path, *suffixes: str) -> Path:

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from sparring.imports import loading_libraries
-from sparring.platform.cli.options import RunName, Search
+from sparring.platform.cli.options import RunName, Search, warn_if_search_ignores
 from sparring.platform.runs import locate_policy
 
 
@@ -26,6 +26,7 @@ def play(
 ) -> None:
     """Play connect four or tic-tac-toe against a run's policy."""
     folder = locate_policy(run).folder
+    warn_if_search_ignores(greedy, search)
     if isinstance(sys.stdin, io.TextIOWrapper):
         sys.stdin.reconfigure(errors="replace")
 

@@ -20,6 +20,7 @@ from sparring.platform.cli.options import (
     config_and_policy,
     episodes_asked,
     opponent_asked,
+    warn_if_search_ignores,
 )
 from sparring.platform.cli.output import Output, table
 from sparring.platform.config import Config
@@ -57,6 +58,7 @@ def record(
     episodes = episodes_asked(episodes, config, assignments)
     if (against := opponent_asked(against, config, assignments)) and not is_film:
         raise InputError("--against is for a .gif. To imitate, fix the other seats under `policies`.")
+    warn_if_search_ignores(greedy, search)
     greedy = config.evaluation.greedy if greedy is None else greedy
 
     with loading_libraries():

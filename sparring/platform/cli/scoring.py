@@ -18,6 +18,7 @@ from sparring.platform.cli.options import (
     config_and_policy,
     episodes_asked,
     opponent_asked,
+    warn_if_search_ignores,
 )
 from sparring.platform.cli.output import Output, table
 from sparring.platform.cli.overrides import keys_set_by
@@ -40,6 +41,7 @@ def evaluate(
     """Score a run's policy, alone or against an opponent."""
     output = Output(as_json)
     config, folder = config_and_policy(run, assignments, "evaluate")
+    warn_if_search_ignores(greedy, search)
     against = opponent_asked(against, config, assignments)
     if episodes := episodes_asked(episodes, config, assignments):
         config = load_config(config, {"evaluation.episodes": episodes})

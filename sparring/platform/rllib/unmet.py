@@ -14,7 +14,7 @@ from sparring.platform.planning.stages import make_stage
 from sparring.platform.rllib.tally import WINDOW, Tally
 from sparring.platform.unused import warn_of
 from sparring.platform.watchdog import watching
-from sparring.policies.settings import Unused, unused_if
+from sparring.policies.settings import Unused, scheduled, unused_if
 
 MOVES_TO_FIND_KEYS = 200
 
@@ -22,6 +22,8 @@ MOVES_TO_FIND_KEYS = 200
 class UnmetSettings:
     def __init__(self, plan: Plan) -> None:
         self._config, self._declared = plan.config, dict(plan.env.metrics)
+        rates = [getattr(blueprint.settings, "lr", "auto") for blueprint in plan.blueprints.values()]
+        self._rates_end_at_0 = all(rate != "auto" and scheduled(rate, 1.0) == 0 for rate in rates)
         self._told: set[str] = set()
 
     def warn(self, tally: Tally, done: bool) -> None:
@@ -63,6 +65,12 @@ class UnmetSettings:
                 f"no episode has ended in {tally.steps:,} steps. Add stop.steps or stop.seconds",
                 *means,
                 *["stop.episodes"] * bool(stop.episodes),
+            ),
+            **unused_if(
+                self._rates_end_at_0 and not done and tally.progress >= 1,
+                "with no steps, episodes or seconds in `stop`, algorithm.lr fell to 0 "
+                f"over {DEFAULT_STEPS:,} steps",
+                "Further training",
             ),
             **unused_if(
                 done,
