@@ -251,3 +251,14 @@ def test_a_sweep_names_what_no_variant_uses(tmp_path):
     sweep = read_sweep(str(tmp_path / "sweep.yaml"), ["algorithm.lr=0.1"])
     by_cell = [unused(cell.config) for cell in sweep.cells]
     assert list(unused_in(sweep, by_cell)) == ["algorithm.atoms", "seed", 'The variant "fast"']
+
+
+def test_rllibs_own_settings_are_named_unless_sparring_reads_them(caplog):
+    config = sparring.rllib_config(**toys.small()).training(lr=0.1, grad_clip=1)
+    config.evaluation(evaluation_interval=1).rl_module(
+        model_config={"fcnet_hiddens": [3]}
+    ).build_algo().stop()
+    assert [message.split()[1] for message in caplog.messages if "no effect" in message] == [
+        "model_config",
+        "grad_clip",
+    ]
