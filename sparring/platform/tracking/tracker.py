@@ -22,7 +22,7 @@ from sparring.platform.config import Config, Tracking, config_data, dump_config
 from sparring.platform.config.building import refuse_missing
 from sparring.platform.config.credentials import redacted, without_credentials
 from sparring.platform.runs import RunFolder
-from sparring.platform.runs.folder import METRICS, POLICY_FILES
+from sparring.platform.runs.folder import METRICS
 from sparring.platform.runs.places import env_name
 from sparring.platform.tracking.job import FINISH_SECONDS, FOLDER_TAG, ID_TAG, Ending, Job, Link, Status
 from sparring.platform.tracking.names import user_tags
@@ -84,8 +84,7 @@ class Tracker:
         """Send a run that nobody is training; one that never said how it ended has failed."""
         assert self._config.tracking
         status = self._run.about.get("status", "RUNNING")
-        newest = next(self._run.checkpoints.whole(), None)
-        policy = self._run.checkpoints.fetch(newest, POLICY_FILES) if newest else None
+        policy = self._run.newest_policy()
         sender = Sender.of(job_for(self._config, self._config.tracking, self._run))
         return sender.finish(self._ending("FAILED" if status == "RUNNING" else status, policy), None)
 

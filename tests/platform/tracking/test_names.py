@@ -3,6 +3,7 @@ from mlflow.utils.validation import _validate_metric_name, _validate_param
 
 from sparring.platform.config import Tracking, config_data, load_config
 from sparring.platform.naming import named_opponents
+from sparring.platform.sweep.trials import Measure
 from sparring.platform.tracking import store_uri
 from sparring.platform.tracking.names import curves, parameters, safe, user_tags
 
@@ -63,6 +64,23 @@ def test_metrics_opponents_parameters_and_tags_replace_nothing():
     assert sorted(parameters({"env_args": {"a.b": 1, "a": {"b": 2}}}).values()) == ["1", "2"]
     tags = user_tags({"sparring.id": "a", "resumed.seed": "b", "resumed.by": "c"}, {"seed": 0})
     assert (len(tags), tags.keys() & {"sparring.id", "resumed.seed", "resumed.by"}) == (3, {"resumed.by"})
+
+
+def test_a_sweep_compares_by_the_users_metric_whatever_its_name():
+    def measured(name, **keys):
+        config = load_config({"env": "tag", "metrics": {"score": "last", "return": "sum"}}, keys)
+        record = {
+            "return": {"a": 1},
+            "metrics": {"score": 2, "return": 3},
+            "evaluation": {"random": {"score": 0.5}},
+        }
+        return Measure.choose(name, config, ("a",)).of(record)
+
+    assert [measured(name) for name in ("auto", "score", "metrics.return")] == [1, 2, 3]
+    assert [measured(name, evaluation={"against": "random"}) for name in ("auto", "metrics.score")] == [
+        0.5,
+        2,
+    ]
 
 
 def test_opponents_have_names_of_their_own_without_credentials():
