@@ -17,14 +17,13 @@ from sparring.platform.sweep.parent import ParentRun
 from sparring.platform.sweep.placement import check_room
 from sparring.platform.sweep.plot import plot
 from sparring.platform.sweep.spec import Cell, Sweep, in_cell
-from sparring.platform.sweep.trials import DONE, Measure, Trial, location_of, register, trials_of
+from sparring.platform.sweep.trials import DONE, FILES, Measure, Trial, location_of, register, trials_of
 from sparring.platform.sweep.tuning import run_trials
 from sparring.platform.tracking.store import sqlite_file, store_uri
 from sparring.platform.training.signals import Interrupted, Signals
 from sparring.platform.watchdog import watching
 
 Say = Callable[[str], None]
-FILES = {"csv": "results.csv", "runs_csv": "runs.csv", "plot": "results.png"}
 
 
 @dataclass(frozen=True)

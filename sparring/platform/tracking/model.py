@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sparring.platform.config.credentials import without_credentials
-from sparring.platform.runs.folder import CONFIG, POLICY_FILES
+from sparring.platform.runs.checkpoints import POLICY_FILES
+from sparring.platform.runs.folder import CONFIG
 
 if TYPE_CHECKING:
     from sparring.policies.policy import Policy

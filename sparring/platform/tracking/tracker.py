@@ -22,7 +22,7 @@ from sparring.platform.config import Config, Tracking, config_data, dump_config
 from sparring.platform.config.building import refuse_missing
 from sparring.platform.config.credentials import redacted, without_credentials
 from sparring.platform.runs import RunFolder
-from sparring.platform.runs.folder import METRICS
+from sparring.platform.runs.metrics import METRICS
 from sparring.platform.runs.places import env_name
 from sparring.platform.tracking.job import FINISH_SECONDS, FOLDER_TAG, ID_TAG, Ending, Job, Link, Status
 from sparring.platform.tracking.names import user_tags
@@ -43,7 +43,7 @@ def check_tracking(config: Config) -> None:
 
 
 def link_of(run: RunFolder) -> Link | None:
-    return Link.read(run.read_text(LINK))
+    return Link.read(run.storage.read(LINK))
 
 
 def store_of(tracking: Tracking, run: RunFolder) -> str:
@@ -89,7 +89,12 @@ class Tracker:
         return sender.finish(self._ending("FAILED" if status == "RUNNING" else status, policy), None)
 
     def _ending(self, status: Status, policy: Path | None) -> Ending:
-        return Ending(status=status, policy=policy, pictures=self._run.pictures())
+        try:
+            pictures = self._run.pictures()
+        except OSError as error:  # the run's store may be what ended it, and MLflow must still be told
+            logger.warning("The pictures cannot be sent to MLflow. %s", error)
+            pictures = None
+        return Ending(status=status, policy=policy, pictures=pictures)
 
 
 def job_for(config: Config, tracking: Tracking, run: RunFolder) -> Job:
