@@ -19,9 +19,12 @@ from sparring.platform.sweep.plot import plot
 from sparring.platform.sweep.spec import Cell, Sweep, in_cell
 from sparring.platform.sweep.trials import DONE, FILES, Measure, Trial, location_of, register, trials_of
 from sparring.platform.sweep.tuning import run_trials
+from sparring.platform.sweep.unused import unused_in
 from sparring.platform.tracking.store import sqlite_file, store_uri
 from sparring.platform.training.signals import Interrupted, Signals
+from sparring.platform.unused import holding_warnings, warn_of
 from sparring.platform.watchdog import watching
+from sparring.policies.settings import Unused
 
 Say = Callable[[str], None]
 
@@ -36,11 +39,13 @@ class Report:
 
 def run_sweep(sweep: Sweep, say: Say) -> Report:
     location = location_of(sweep)
+    unused: list[Unused] = []
     trials = [
         trial
         for cell in sweep.cells
-        for trial in trials_of(cell, sweep.seeds_of(cell), location, _measure(sweep, cell))
+        for trial in trials_of(cell, sweep.seeds_of(cell), location, _measure(sweep, cell, unused))
     ]
+    warn_of(unused_in(sweep, unused))
     storage = open_storage(location)
     with connected_with_code(sweep.shared):
         for resources in {cell.config.resources for cell in sweep.cells}:
@@ -61,11 +66,12 @@ def _is_shared(sweep: Sweep) -> bool:
     return "://" in (output or "") and not (tracking and sqlite_file(store_uri(tracking)))
 
 
-def _measure(sweep: Sweep, cell: Cell) -> Measure:
+def _measure(sweep: Sweep, cell: Cell, unused: list[Unused]) -> Measure:
     """Planning also shows whatever is wrong with a cell, before any run starts."""
     try:
-        with watching(cell.config):
+        with watching(cell.config), holding_warnings() as held:
             plan = make_plan(cell.config)
+        unused.append(held)
         return Measure.choose(sweep.settings.metric, cell.config, plan.learning_agents)
     except InputError as error:
         raise in_cell(error, cell.name) from None

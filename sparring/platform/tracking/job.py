@@ -18,11 +18,19 @@ FINISH_SECONDS = 120
 """How long the sending may go on after a run has ended."""
 
 
+class Asked(BaseModel):
+    """The keys of `tracking` that say where a run goes, as the user set them."""
+
+    uri: str | None = None
+    experiment: str | None = None
+    name: str | None = None
+
+
 class Job(BaseModel):
     """Sent through a pipe, since the URI may hold credentials."""
 
     uri: str
-    configured_uri: str | None
+    asked: Asked
     experiment: str
     name: str
     tags: dict[str, str]
@@ -44,8 +52,8 @@ class Link(BaseModel):
 
     uri: str
     run_id: str
-    configured_uri: str | None = None
-    """`tracking.uri` at the time. While that is the same, the run stays with this store."""
+    asked: Asked = Asked()
+    """At the time, so that a later change shows."""
 
     @classmethod
     def read(cls, content: str | bytes | None) -> Link | None:

@@ -13,7 +13,7 @@ from sparring.platform.runs.folder import CONFIG, PICTURES_FOLDER
 from sparring.platform.runs.metrics import Record, Tail
 from sparring.platform.runs.storage import write_atomically
 from sparring.platform.tracking.database import abandon
-from sparring.platform.tracking.job import FOLDER_TAG, ID_TAG, Job, Link, Say
+from sparring.platform.tracking.job import FOLDER_TAG, ID_TAG, Asked, Job, Link, Say
 from sparring.platform.tracking.names import CLOCK, RESUMED, curves, parameters
 from sparring.platform.tracking.opening import create_run, find_run, open_experiment, runs_with_identity
 from sparring.platform.tracking.policies import log_policy
@@ -137,13 +137,25 @@ class Mirror:
                     f"The MLflow run {linked.info.run_id} {problem}, so this one is tracked "
                     f'as {run.info.run_id}, in the experiment "{experiment.name}".'
                 )
-        new = Link(
-            uri=without_credentials(job.uri), run_id=run.info.run_id, configured_uri=job.configured_uri
-        )
+        elif link:
+            self._follow_changes(run, link.asked)
+        new = Link(uri=without_credentials(job.uri), run_id=run.info.run_id, asked=job.asked)
         if new != link:
             with suppress(OSError):  # on a full disk, the run is found again by its tag
                 write_atomically(job.link_file, new.model_dump_json().encode())
         return run
+
+    def _follow_changes(self, run: Run, before: Asked) -> None:
+        """A name that is not new may since have been changed in MLflow, and is left alone."""
+        asked = self._job.asked
+        if asked.name not in (None, before.name):
+            self._client.update_run(run.info.run_id, name=asked.name)
+        if asked.experiment not in (None, before.experiment):
+            actual = self._client.get_experiment(run.info.experiment_id).name
+            if actual != asked.experiment:
+                self._say(
+                    f'tracking.experiment has no effect: MLflow cannot move a run, so it stays in "{actual}".'
+                )
 
     def _why_not(self, run: Run) -> str | None:
         """What keeps this folder from going on in the MLflow run."""

@@ -24,7 +24,16 @@ from sparring.platform.config.credentials import redacted, without_credentials
 from sparring.platform.runs import RunFolder
 from sparring.platform.runs.metrics import METRICS
 from sparring.platform.runs.places import env_name
-from sparring.platform.tracking.job import FINISH_SECONDS, FOLDER_TAG, ID_TAG, Ending, Job, Link, Status
+from sparring.platform.tracking.job import (
+    FINISH_SECONDS,
+    FOLDER_TAG,
+    ID_TAG,
+    Asked,
+    Ending,
+    Job,
+    Link,
+    Status,
+)
 from sparring.platform.tracking.names import user_tags
 from sparring.platform.tracking.store import sqlite_file, store_near, store_uri
 
@@ -53,7 +62,7 @@ def store_of(tracking: Tracking, run: RunFolder) -> str:
         return named
     if not sqlite_file(link.uri):
         return named if tracking.uri else link.uri
-    if tracking.uri and link.uri != named and link.configured_uri != without_credentials(tracking.uri):
+    if tracking.uri and link.uri != named and link.asked.uri != without_credentials(tracking.uri):
         return named
     return store_near(link.uri, run.path, link.run_id) or named
 
@@ -101,7 +110,11 @@ def job_for(config: Config, tracking: Tracking, run: RunFolder) -> Job:
     about, data = run.about, config_data(config)
     return Job(
         uri=store_of(tracking, run),
-        configured_uri=tracking.uri and without_credentials(tracking.uri),
+        asked=Asked(
+            uri=tracking.uri and without_credentials(tracking.uri),
+            experiment=tracking.experiment,
+            name=tracking.name and redacted(tracking.name),
+        ),
         experiment=experiment_name(tracking, env_name(config)),
         name=redacted(tracking.name or run.path.partition("?")[0].rpartition("/")[2]),
         tags={**user_tags(tracking.tags, data), FOLDER_TAG: run.path, ID_TAG: about["id"]},

@@ -302,6 +302,15 @@ def test_a_key_that_is_changed_back_shows_its_present_value(client):
     assert client.get_run(run_id).data.tags["resumed.seed"] == "1"
 
 
+def test_a_resume_renames_the_run_and_says_that_it_cannot_move(client, capfd):
+    run = new_run(tracking={"name": "first"})
+    client.update_run(run_id := finish(run), name="by hand")
+    assert client.get_run(finish(run)).info.run_name == "by hand"
+    finish(run, tracking={"name": "second", "experiment": "other"})
+    assert client.get_run(run_id).info.run_name == "second"
+    assert 'it stays in "CartPole-v1"' in capfd.readouterr().out
+
+
 def test_a_sweep_keeps_the_users_notes_and_ends_without_an_artifact_store(client):
     Path("mlartifacts").write_text("not a folder")
     config = load_config({"env": "bandit", "tracking.tags": {"data": "s3://ann:hunter2@bucket"}})
