@@ -153,9 +153,6 @@ class RunFolder:
             return self.checkpoints.policy()
         return None
 
-    def fetch_policy(self, folder: Path) -> Path:
-        return folder
-
     def mend(self) -> None:
         """Before a run goes on: replace a lost run.json, and record whether there is a checkpoint."""
         if not (about := self._read_about()):

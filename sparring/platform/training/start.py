@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable
 from contextlib import ExitStack
 
@@ -18,6 +19,7 @@ from sparring.platform.watchdog import watching
 
 OnIteration = Callable[[Record], None] | None
 OnStart = Callable[[RunFolder], None] | None
+logger = logging.getLogger(__name__)
 
 
 def train(config: Config, on_iteration: OnIteration = None, on_start: OnStart = None) -> Run:
@@ -54,6 +56,8 @@ def _go_on(folder: RunFolder, config: Config, on_iteration: OnIteration, on_star
         session = Session(_build(plan, stack), folder, signals, on_iteration, checkpoint)
         folder.mend()
         folder.write_config(plan.config.model_copy(update={"init": config.init}))
+        if session.algorithm.tally.reaches(plan.config.stop):
+            logger.warning("The run has already reached its `stop`, so nothing is trained. Give a later one.")
         return session.run(on_start)
 
 
