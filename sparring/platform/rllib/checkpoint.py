@@ -19,6 +19,7 @@ from safetensors.numpy import load_file, save_file
 from sparring.errors import InputError
 from sparring.platform.rllib.learner import COMPONENT_REPLAY, COMPONENT_TRAINERS
 from sparring.platform.runs.manifest import MANIFEST, Manifest, is_essential, is_replay
+from sparring.platform.runs.storage import LocalStorage
 from sparring.policies.files import load_policy, reading, save_policy
 from sparring.policies.module import Weights
 
@@ -47,9 +48,9 @@ def write_state(folder: Path, state: dict[str, Any]) -> None:
 
 
 def read_state(folder: Path) -> dict[str, Any]:
-    if not (folder / STATE_FILE).is_file():
+    if STATE_FILE not in (names := LocalStorage(folder).names()):
         raise InputError(f"{folder} is not a checkpoint: it has no {STATE_FILE}.")
-    parts = [COMPONENT_TRAINERS, COMPONENT_REPLAY] if _verify(folder) else [COMPONENT_TRAINERS]
+    parts = [COMPONENT_TRAINERS, COMPONENT_REPLAY] if _verify(folder, names) else [COMPONENT_TRAINERS]
     with reading(folder / STATE_FILE):
         saved = json.loads((folder / STATE_FILE).read_text("utf-8"))
         if saved["format"] > FORMAT:
@@ -67,10 +68,10 @@ def read_state(folder: Path) -> dict[str, Any]:
     return {"run": saved["run"], "weights": weights, "learners": learners, "league": league}
 
 
-def _verify(folder: Path) -> bool:
+def _verify(folder: Path, names: list[str]) -> bool:
     """Returns whether every learner has its replay. They update in step, so all get theirs or none does."""
-    if not (folder / MANIFEST).exists():  # it was saved through RLlib's own API
-        return any(is_replay(file.name) for file in folder.iterdir())
+    if MANIFEST not in names:  # it was saved through RLlib's own API
+        return any(map(is_replay, names))
     with reading(folder / MANIFEST):
         manifest = Manifest.parse((folder / MANIFEST).read_bytes())
     if damage := manifest.damage(folder, manifest.names(is_essential)):

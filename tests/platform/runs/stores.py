@@ -48,7 +48,9 @@ class Disk(Store):
         self._hook = None
 
     def files(self):
-        return {p.relative_to(self.root).as_posix(): p.read_bytes() for p in self.root.rglob("*") if p.is_file()}
+        return {
+            p.relative_to(self.root).as_posix(): p.read_bytes() for p in self.root.rglob("*") if p.is_file()
+        }
 
     def put(self, name, content):
         (self.root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -72,7 +74,8 @@ class Disk(Store):
     def _wrapped(self, name, call):
         def wrapper(*arguments, **options):
             paths = [str(each) for each in arguments if isinstance(each, str | Path)]
-            ours = name == "fsync" or options.get("dir_fd") or any(p.startswith(self.uri) for p in paths)
+            paths = [path for path in paths if path.startswith(self.uri)]
+            ours = paths or name == "fsync" or options.get("dir_fd")
             # The operating system releases a killed process's lock, so those calls must go through.
             if not (ours and self._hook) or any(path.endswith(".lock") for path in paths):
                 return call(*arguments, **options)

@@ -127,7 +127,9 @@ def test_a_run_that_has_had_a_checkpoint_never_starts_afresh(store, trained, los
     assert contents(store) == before
 
 
-@pytest.mark.parametrize("name", ["run.json", "metrics.jsonl", f"{NEWEST}/manifest.json", f"{NEWEST}/state.json"])
+@pytest.mark.parametrize(
+    "name", ["run.json", "metrics.jsonl", f"{NEWEST}/manifest.json", f"{NEWEST}/state.json"]
+)
 def test_a_file_that_cannot_be_read_is_not_taken_for_lost(store, trained, name, monkeypatch):
     monkeypatch.setattr(remote, "PATIENCE_SECONDS", 0)
     store.hold(trained)

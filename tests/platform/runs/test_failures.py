@@ -10,7 +10,7 @@ from contextlib import suppress
 import pytest
 
 import sparring
-from sparring import InputError
+from sparring.errors import InputError, StorageError
 from sparring.platform.runs import remote
 from tests.platform.runs.stores import ERROR, KILL, S3, TIME_OUT, Disk, Killed
 
@@ -107,7 +107,7 @@ class Scene:
         def note(record):
             made.setdefault(record["steps"], []).append(record)
 
-        with self.store.hooked(strike), suppress(Killed, OSError, InputError):
+        with self.store.hooked(strike), suppress(Killed, StorageError, InputError):
             command(self.name, self.store, 3 if self.files else 2, keep, note)
         return made
 
