@@ -113,10 +113,13 @@ class Copy(ABC):
 
         Much other code builds a new generator at each reset, from the operating system if it gets no seed.
         """
-        kind = type(self.unwrapped)
-        resets = [getattr(layer, "reset", None) for layer in layers(self.env)]
-        is_hanabi = kind.__module__.startswith("pettingzoo.classic.hanabi")
-        return all(map(is_from_a_library, [kind, *filter(None, resets)])) and not is_hanabi
+        module = type(self.unwrapped).__module__
+        if not is_from_a_library(type(self.unwrapped)) or module.startswith("pettingzoo.classic.hanabi"):
+            return False
+        is_built_anew = module.startswith(("ale_py", "sparring"))  # by every seed
+        return is_built_anew or all(
+            is_from_a_library(layer.reset) for layer in layers(self.env) if hasattr(layer, "reset")
+        )
 
     def warn(self, breach: Breach) -> None:
         """For a breach whose workaround changes what is learned."""

@@ -5,12 +5,14 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from sparring.envs.adapters.copy import Agent, Breach, layers
+from sparring.envs.adapters.declarations import declarations
 from sparring.envs.masks import OTHER_KEYS, Found, find_mask, is_mask
 from sparring.envs.protocol import MASK_KEY, MaskSource
 from sparring.envs.spaces import ActionLayout
@@ -75,6 +77,11 @@ class MaskAttribute:
         return ask_for_own
 
 
+def looks_for_masks(env: Any) -> bool:
+    """Whether anything but an `action_mask` in the observation or the info may be a mask."""
+    return declarations(env).get(MASK_KEY) is not False
+
+
 def _action_space(env: Any) -> Any:
     return getattr(env, "action_space", None)
 
@@ -102,7 +109,8 @@ class MaskReader:
         self.layout, self.attribute, self.other_keys = layout, attribute, other_keys
         self.source: MaskSource | None = None
         """Where masks are expected, if they are."""
-        self._watched = {MASK_KEY, *OTHER_KEYS, "mask"} if other_keys else {MASK_KEY}
+        self._watched = {*OTHER_KEYS, MASK_KEY, "mask"} if other_keys else {MASK_KEY}
+        """Keys that are looked out for in every step."""
 
     def find(self, observation: Any, info: Any, ask: Ask | None) -> Found | None:
         if not self.layout.mask_width:
@@ -117,7 +125,7 @@ class MaskReader:
 
     def may_hold_one(self, observation: Any, info: Any) -> bool:
         """A quick look at the keys alone."""
-        return (bool(info) and not self._watched.isdisjoint(info)) or (
+        return (isinstance(info, dict) and not self._watched.isdisjoint(info)) or (
             isinstance(observation, dict) and not self._watched.isdisjoint(observation)
         )
 
@@ -167,14 +175,15 @@ class MaskReader:
             return
         for layer in (*layers(env), getattr(env, "unwrapped", env)) if self.other_keys else ():
             for name in filter(is_named_like_a_mask, dir(layer)):
-                found = getattr(layer, name, None)
-                if callable(found) or self._resembles_a_mask(name, found):
+                found = None
+                with suppress(Exception):  # a property that has no value just now
+                    found = getattr(layer, name)
+                if (callable(found) and name not in ("mask", "masks")) or self._resembles_a_mask(name, found):
                     yield f"env.{name}"
 
     def _resembles_a_mask(self, key: Any, value: Any) -> bool:
-        if not is_named_like_a_mask(key) or np.isscalar(value) or not isinstance(value, Sized):
-            return False
-        if isinstance(value, np.ndarray) and not value.ndim:
+        is_one_value = isinstance(value, str) or not getattr(value, "ndim", 1)
+        if is_one_value or not (isinstance(value, Sized) and is_named_like_a_mask(key)):
             return False
         if key.lower() in ("mask", "masks"):
             return is_mask(self.layout, "mask", value)
@@ -186,11 +195,14 @@ class MaskReader:
         )
 
     def _report(self, observation: Any, info: Any) -> None:
+        """Then stops watching what has been reported, or is plainly no mask."""
         places = list(self.unused({"observation": observation, "info": info}))
         self.warn_of(places)
-        self._watched -= {"mask"}
-        if places:
-            self._watched &= {MASK_KEY} if self.layout.mask_width else set()
+        holders = [holder for holder in (observation, info) if isinstance(holder, dict)]
+        for key, value in (item for holder in holders for item in holder.items()):
+            is_settled = places or key == "mask" or np.isscalar(value)
+            if not self.layout.mask_width or (is_settled and key != MASK_KEY):
+                self._watched.discard(key)
 
     def warn_of(self, places: Iterable[str]) -> None:
         for place in places:

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
 from typing import Any
 
 import numba
 import numpy as np
-from gymnasium.vector import AsyncVectorEnv, AutoresetMode, VectorEnv
+from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import concatenate, create_empty_array
 
-from sparring.envs.adapters.copy import ONLY_AGENT, is_from_a_library, wrapped_attribute
-from sparring.envs.adapters.infos import holder_of, names_in
-from sparring.envs.adapters.masks import SB3_METHOD, Ask, MaskAttribute, at_the_end
-from sparring.envs.adapters.probe import FEWEST_MOVES, Sightings, looks_for_masks
+from sparring.envs.adapters.copy import ONLY_AGENT, Agent, is_from_a_library, wrapped_attribute
+from sparring.envs.adapters.infos import holder_of, info_of_copy, names_in
+from sparring.envs.adapters.masks import at_the_end
+from sparring.envs.adapters.probe import FEWEST_MOVES
 from sparring.envs.adapters.rows import GroupCodec
 from sparring.envs.adapters.seeding import Lockstep, seeds_from
-from sparring.envs.masks import OTHER_KEYS
+from sparring.envs.adapters.sightings import Sightings
+from sparring.envs.adapters.vector_masks import VectorMasks
 from sparring.envs.protocol import MASK_KEY, BatchedEnv, EnvSpec, Frame, Group, Request
 from sparring.envs.random_play import random_rows
 from sparring.envs.rendering import frame_of
@@ -115,8 +114,8 @@ class VectorBatch(BatchedEnv):
     def _probe(self) -> EnvSpec:
         env = self._env
         observation, info = self._seeded_reset()
-        self._masks_of = _MaskMethods(env)
-        spaces = {ONLY_AGENT: (env.single_observation_space, env.single_action_space)}
+        self._masks_of = VectorMasks(env)
+        spaces: dict[Agent, Any] = {ONLY_AGENT: (env.single_observation_space, env.single_action_space)}
         sightings = Sightings(env, spaces, self._masks_of.attribute)
         (sighting,), (self._masks,) = sightings.by_seat, sightings.readers
         self._codec = GroupCodec(Group((0,), sighting.observation, sighting.actions.space))
@@ -125,7 +124,7 @@ class VectorBatch(BatchedEnv):
             asks = self._masks_of.asks()
             for c in copies:
                 ask = asks and (at_the_end(asks[c]) if move else asks[c])
-                sighting.see(0, of_copy(observation, c), _info_of(info, c), ask or None)
+                sighting.see(0, of_copy(observation, c), info_of_copy(info, c), ask or None)
             sighting.look_for_unused_attributes(self._first_copy())
             if sighting.settled or move == FEWEST_MOVES:
                 break
@@ -183,11 +182,13 @@ class VectorBatch(BatchedEnv):
             and reader.copied(holder[MASK_KEY], masks)
         ):
             return
+        if fresh is True and reader.source == "method" and reader.copied(self._masks_of.batch(), masks):
+            return
         asks = self._masks_of.asks()
         for c in np.flatnonzero(np.broadcast_to(fresh, len(masks))).tolist():
             ask = (at_the_end(asks[c]) if ended and self.done[c] else asks[c]) if asks else None
             seen = of_copy(observation, c) if isinstance(observation, Mapping) else None
-            reader.write(seen, _info_of(info, c), ask, masks[c])
+            reader.write(seen, info_of_copy(info, c), ask, masks[c])
 
     def _write_final(self, info: Mapping[str, Any]) -> None:
         rows, masks = self.final_observation[0][:, 0], self.final_mask[0][:, 0]
@@ -202,7 +203,7 @@ class VectorBatch(BatchedEnv):
                 seen = of_copy(info["final_obs"], c)
                 try:
                     self._codec.write(seen, rows[c])
-                    self._masks.write(seen, _info_of(last, c), None, masks[c])
+                    self._masks.write(seen, info_of_copy(last, c), None, masks[c])
                 except (TypeError, ValueError) as error:
                     raise self._error(str(error)) from None
         masks[~masks.any(-1)] = True
@@ -226,51 +227,6 @@ class VectorBatch(BatchedEnv):
         return EnvError(f'Agent "{ONLY_AGENT}", at step {self._steps} of the vector environment: {problem}.')
 
 
-class _MaskMethods:
-    """`action_masks()` and its like: of the vector environment itself, or of each of its copies."""
-
-    def __init__(self, env: VectorEnv) -> None:
-        self._env, inner = env, env.unwrapped
-        self._remote = inner if isinstance(inner, AsyncVectorEnv) and looks_for_masks(env) else None
-        self._all_at_once: Ask | None = None
-        self._one_by_one: list[Ask] = []
-        self.attribute: MaskAttribute | None = None
-        if not looks_for_masks(env):
-            return
-        copies = getattr(inner, "envs", ())
-        if found := MaskAttribute.of(env, several_agents=False):
-            self._all_at_once = found.asking(env)
-        elif copies and (found := MaskAttribute.of(copies[0], several_agents=False)):
-            self._one_by_one = [found.asking(copy) for copy in copies]
-        elif self._remote and self._remote_has(SB3_METHOD):
-            found, self._all_at_once = MaskAttribute(0, SB3_METHOD), partial(self._remote.call, SB3_METHOD)
-        self.attribute = found
-
-    def asks(self) -> list[Ask]:
-        """By copy, for this step; none if there is nothing to ask."""
-        if self._all_at_once is None:
-            return self._one_by_one
-        answer = cache(self._all_at_once)
-
-        def ask(c: int) -> Any:
-            given = answer()
-            if isinstance(given, Mapping):
-                return of_copy(given, c)
-            if given is not None and len(given) != self._env.num_envs:
-                raise ValueError(f"there are {len(given)} action masks for {self._env.num_envs} copies")
-            return None if given is None else given[c]
-
-        return [partial(ask, c) for c in range(self._env.num_envs)]
-
-    def unused(self) -> list[str]:
-        """Those of copies in other processes, which can only be asked for by name."""
-        names = (MASK_KEY, f"get_{MASK_KEY}", *OTHER_KEYS) if self._remote else ()
-        return [f"env.{name}" for name in names if self._remote_has(name)]
-
-    def _remote_has(self, name: str) -> bool:
-        return bool(self._remote and all(self._remote.call("has_wrapper_attr", name)))
-
-
 @numba.njit(cache=True)
 def _settle(
     acting: np.ndarray, reward: np.ndarray, terminated: np.ndarray, truncated: np.ndarray, done: np.ndarray
@@ -282,18 +238,3 @@ def _settle(
         truncated[c, 0] &= not terminated[c, 0]
         done[c] = terminated[c, 0] or truncated[c, 0]
     return done.sum(), truncated.sum()
-
-
-def _info_of(info: Mapping[str, Any], c: int | np.integer) -> dict[str, Any]:
-    """Gymnasium keeps beside each key, under _key, which copies reported it."""
-    own: dict[str, Any] = {}
-    for key, part in info.items():
-        is_marker = isinstance(key, str) and key.startswith("_") and key[1:] in info
-        if is_marker or key in ("final_obs", "final_info") or (f"_{key}" in info and not info[f"_{key}"][c]):
-            continue
-        if isinstance(part, Mapping):
-            own[key] = _info_of(part, c)
-        elif isinstance(part, list | tuple | np.ndarray) or getattr(part, "ndim", 0):
-            with suppress(IndexError, TypeError):  # a value for the whole batch
-                own[key] = of_copy(part, c)
-    return own

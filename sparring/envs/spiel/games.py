@@ -70,7 +70,7 @@ def with_seed(parameters: Parameters, seed: int) -> Parameters:
     Apart from Hanabi's, a parameter called `seed` makes the task and not its chance, as in deep_sea.
     """
     seeded = {
-        key: with_seed(value, seed) if isinstance(value, Mapping) and "name" in value else value
+        key: with_seed(value, seed) if isinstance(value, dict) and "name" in value else value
         for key, value in parameters.items()
     }
     if parameters["name"] == "hanabi" and parameters.get("random_start_player"):
