@@ -73,7 +73,8 @@ def tournament(
         config.evaluation.greedy if greedy is None else greedy,
     )
     returns, cut = matches.play_all(config, entrants, games + games % 2)  # each side equally often
-    result = standings([entrant.name for entrant in entrants], returns) | {"cut": cut}
+    result = standings([entrant.name for entrant in entrants], returns)
+    result["cut"] = cut
     report.publish(config, folder, entrants, result)
     ratings, intervals = result["ratings"], result["rating_intervals"]
     rows = [
@@ -88,7 +89,7 @@ def tournament(
     ]
     notes = [
         result["verdict"],
-        cut and f"{cut:,} games were cut off before their end.",
+        f"{cut:,} games were cut off before their end." if cut else "",
         f"Intervals and pictures: {folder.path}/{report.FOLDER}",
     ]
     output.result(

@@ -43,7 +43,7 @@ USED = {
 }
 
 
-def overridden(base: Config, assignments: Sequence[str] | None, command: str) -> Config:
+def overridden(base: Config | None, assignments: Sequence[str] | None, command: str) -> Config:
     """A run's config with the command's arguments on top."""
     config = load_config(base, assignments or [])
     warn_of_unused(config, assignments, command)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import closing
+from typing import Any
 
 from sparring.envs.protocol import Request
 from sparring.envs.random_play import RandomPlayer
@@ -22,7 +23,7 @@ MOVES_TO_FIND_KEYS = 200
 class UnmetSettings:
     def __init__(self, plan: Plan) -> None:
         self._config, self._declared = plan.config, dict(plan.env.metrics)
-        rates = [getattr(blueprint.settings, "lr", "auto") for blueprint in plan.blueprints.values()]
+        rates: list[Any] = [getattr(blueprint.settings, "lr", "auto") for blueprint in plan.blueprints.values()]
         self._rates_end_at_0 = all(rate != "auto" and scheduled(rate, 1.0) == 0 for rate in rates)
         self._told: set[str] = set()
 
