@@ -22,10 +22,27 @@ from sparring.platform.planning.stages import make_stage
 from sparring.platform.rllib import SparringAlgorithm
 from tests.platform.toys import Cue, checkpoints, small
 
-LOOKALIKES = ["1e3", "007", "1_0", "0x1f", "no", "null", "~", "1:30", "2024-01-01", ".nan", "<<", "=", "", " a "]
+LOOKALIKES = [
+    "1e3",
+    "007",
+    "1_0",
+    "0x1f",
+    "no",
+    "null",
+    "~",
+    "1:30",
+    "2024-01-01",
+    ".nan",
+    "<<",
+    "=",
+    "",
+    " a ",
+]
 LOOKALIKES += ["<secret>", "<unsaved set>", "py/tuple", "py/str", "a.b", "? a", "a: b", "#", "x" * 300]
 TEXT = st.text(max_size=8) | st.sampled_from(LOOKALIKES)
-DTYPES = st.sampled_from(["?", "u1", "i4", ">i2", "u8", "f2", "f4", "f8", "c8", "U3", "S2", "M8[s]"]).map(np.dtype)
+DTYPES = st.sampled_from(["?", "u1", "i4", ">i2", "u8", "f2", "f4", "f8", "c8", "U3", "S2", "M8[s]"]).map(
+    np.dtype
+)
 HASHABLE = st.recursive(
     st.one_of(
         st.none(),
@@ -34,7 +51,9 @@ HASHABLE = st.recursive(
         st.floats(allow_nan=False),
         TEXT,
         st.binary(max_size=4),
-        st.sampled_from([Path("a/b"), Path("/"), range(1, 7, 2), 1 - 2j, np.int8(3), np.float32(0.1), np.str_("a")]),
+        st.sampled_from(
+            [Path("a/b"), Path("/"), range(1, 7, 2), 1 - 2j, np.int8(3), np.float32(0.1), np.str_("a")]
+        ),
     ),
     lambda inner: st.lists(inner, max_size=3).map(tuple) | st.frozensets(inner, max_size=3),
     max_leaves=4,
@@ -106,7 +125,16 @@ def test_a_large_array_is_packed_and_a_huge_one_is_asked_for_again():
 
 @pytest.mark.parametrize(
     "value",
-    [Level.HARD, Point(2, 1), defaultdict(int), abs, {Level.EASY: 1}, {Level.EASY}, (1, object()), np.array([None])],
+    [
+        Level.HARD,
+        Point(2, 1),
+        defaultdict(int),
+        abs,
+        {Level.EASY: 1},
+        {Level.EASY},
+        (1, object()),
+        np.array([None]),
+    ],
 )
 @pytest.mark.parametrize("place", ["env_args", "wrappers", "curriculum", "evaluation"])
 def test_what_text_cannot_hold_is_asked_for_again(value, place):
@@ -119,7 +147,10 @@ def test_what_text_cannot_hold_is_asked_for_again(value, place):
 
 def test_files_and_arguments_may_name_a_type():
     Path("mine.yaml").write_text("env: tag\nenv_args: {goal: {py/tuple: [2, 1]}}")
-    assert load_config("mine.yaml", ["env_args.walls={py/set: [3]}"]).env_args == {"goal": (2, 1), "walls": {3}}
+    assert load_config("mine.yaml", ["env_args.walls={py/set: [3]}"]).env_args == {
+        "goal": (2, 1),
+        "walls": {3},
+    }
     with pytest.raises(InputError, match="not a valid py/array"):
         load_config("mine.yaml", ["env_args.walls={py/array: {dtype: object, values: [1]}}"])
 

@@ -33,7 +33,9 @@ def edit(old, new, file=SAVED):
     file.write_text(file.read_text().replace(old, new))
 
 
-@pytest.mark.parametrize("overrides", [[], ["seed=1", "output=there", "tracking=false", "evaluation.episodes=5"]])
+@pytest.mark.parametrize(
+    "overrides", [[], ["seed=1", "output=there", "tracking=false", "evaluation.episodes=5"]]
+)
 def test_choices_stand_while_nothing_that_they_depend_on_changes(overrides):
     complete = save(GIVEN)
     assert load_config(SAVED, overrides) == load_config(complete, overrides)

@@ -40,11 +40,17 @@ SECRETS = [
     {"key": f"sk-{S}"},
 ]
 HARMLESS = {
-    **dict.fromkeys(["key", "obs_key", "sort_key", "monkey", "keyboard", "tokenizer", "author", "compass"], "red"),
+    **dict.fromkeys(
+        ["key", "obs_key", "sort_key", "monkey", "keyboard", "tokenizer", "author", "compass"], "red"
+    ),
     **{"n_keys": 3, "max_tokens": 1_000_000, "has_key": True, "token": 2, "secret": 42, "password": None},
     **{"keys": ["red"], "tokens": ["X", "O"], "pad_token": "<pad>", "secret_word": "apple", "api_key": ""},
     **{"password_file": "/run/a", "token_type": "disc", "use_auth": "no", "factory": "my_auth:make"},
-    **{"level": "https://host/get?level_key=hard&v=2", "page": "http://host:5000/a@100?b=&c#d", "mail": "a@b.c"},
+    **{
+        "level": "https://host/get?level_key=hard&v=2",
+        "page": "http://host:5000/a@100?b=&c#d",
+        "mail": "a@b.c",
+    },
 }
 
 
