@@ -1,17 +1,17 @@
 """Arguments that an environment may change without touching those of the config, or of another copy."""
 
 import copy
+import sys
 from collections import Counter, OrderedDict, defaultdict, deque
 from typing import Any
-
-import numpy as np
 
 _MAX_COPIED_BYTES = 2**22
 
 
 def copied(value: Any) -> Any:
     """Containers and arrays are copied. Other objects may be clients or locks, so they are shared."""
-    if isinstance(value, np.ndarray):
+    numpy = sys.modules.get("numpy")  # the catalog is imported without it
+    if numpy and isinstance(value, numpy.ndarray):
         return _copied_array(value)
     if type(value) is tuple:
         return tuple(map(copied, value))
@@ -24,7 +24,7 @@ def copied(value: Any) -> Any:
     return copy.copy(value) if type(value) in (set, bytearray, deque, Counter) else value
 
 
-def _copied_array(array: np.ndarray) -> np.ndarray:
+def _copied_array(array: Any) -> Any:
     """Hundreds of copies of a data set would fill the memory, so a large one is shared, read-only."""
     if array.nbytes <= _MAX_COPIED_BYTES:
         return array.copy("K")

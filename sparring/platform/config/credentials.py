@@ -48,6 +48,7 @@ _ISSUED = re.compile(
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*"
 )
 _ASSIGNMENT = re.compile(r"""(?<![\w.-])([\w.-]+)(?:\s*=\s*|["']:\s*|:\s+)(?=["']?([^\s;&,"'}]+))""")
+_OPTION = re.compile(r"""(?<!\S)--([\w-]+)\s+(?=["']?([^\s;"'-][^\s"']*))""")
 
 # People leave "@" and "/" unescaped in passwords, so only a port tells a host from a user.
 # Azure's schemes put the container in the user's place, and that is no secret.
@@ -187,10 +188,10 @@ def _secrets_in_uris(text: str) -> list[str]:
 
 
 def _secrets_in_text(text: str) -> list[str]:
-    """Those of a known form, and those in a connection string, a header or JSON."""
+    """Those of a known form, and those in a connection string, a command, a header or JSON."""
     text = re.sub(rf"(\w+ )?{REFERENCE.pattern}", ";", text)
-    assigned = [value for name, value in _ASSIGNMENT.findall(text) if is_secret(name, value)]
-    return _ISSUED.findall(text) + assigned
+    assigned = _ASSIGNMENT.findall(text) + _OPTION.findall(text)
+    return _ISSUED.findall(text) + [value for name, value in assigned if is_secret(name, value)]
 
 
 def _noted(secrets: list[str]) -> list[str]:

@@ -51,6 +51,8 @@ def read_saved(table: Table) -> Table:
         return table
     provenance = Provenance(is_known=False) if record is None else Provenance.read(record)
     table = decode({name: part for name, part in table.items() if name != PROVENANCE})
+    if record is None:
+        table = _from_format_1(table)
     chosen = still_chosen(table, provenance)
     keys = dict(flatten(table)).keys() - chosen.keys()
     edited = {key for key in keys if key in provenance.chosen or key.startswith("metrics.")}
@@ -85,6 +87,14 @@ def with_inferred_choices(table: Table, file: Path) -> Table:
     return table | {
         PROVENANCE: replace(provenance, chosen_for=fingerprint(after.with_provenance(provenance)))
     }
+
+
+def _from_format_1(table: Table) -> Table:
+    """Its default cut every episode off at 10,000 steps."""
+    evaluation = table.get("evaluation")
+    if isinstance(evaluation, dict) and evaluation.get("max_steps") == 10_000:
+        return table | {"evaluation": evaluation | {"max_steps": "auto"}}
+    return table
 
 
 def _saved_config(table: Any, origin: str) -> Config:

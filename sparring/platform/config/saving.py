@@ -46,7 +46,7 @@ def config_data(config: Config) -> Table:
 def dump_config(config: Config) -> str:
     provenance, tree = config.provenance, as_tree(config)
     record = {
-        "given": sorted(provenance.given & dict(flatten(tree)).keys()),
+        "given": [key for key, _ in flatten(tree) if key in provenance.given and "env_args." not in key],
         "chosen": still_chosen(tree, provenance) if provenance.is_known else None,
         "asked": plain(provenance.asked),
         "algorithm": config.algorithm.name,

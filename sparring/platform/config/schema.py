@@ -129,7 +129,9 @@ class Evaluation(Block):
     against: Annotated[list[Reference], ONE_OR_MORE] = key([], "Opponents to score against.")
     greedy: bool = key(False, "Play the best action instead of sampling.")
     env_args: Arguments = key({}, "Arguments that differ from training.")
-    max_steps: int = key(10_000, "An episode is cut off after this many steps.", ge=1, le=10**9)
+    max_steps: int | Auto = key(
+        "auto", "An episode is cut off after this many steps; auto cuts only endless ones.", ge=1, le=10**9
+    )
     openings: int = key(0, "Games start with this many random moves.", ge=0, le=10_000)
 
 
@@ -216,7 +218,6 @@ class Config(Block):
     @classmethod
     def prepare(cls, data: dict[str, Any]) -> dict[str, Any]:
         """What needs an off-policy algorithm gets one that takes any actions, unless the user chose."""
-        data.pop("provenance", None)
         block = as_table(data.get("algorithm", {}))
         if (data.get("hindsight") is True or data.get("demonstrations")) and isinstance(block, dict):
             return {**data, "algorithm": {"name": "soft-q", **block}}

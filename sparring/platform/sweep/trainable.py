@@ -18,6 +18,7 @@ from sparring.platform.config.saving import as_written
 from sparring.platform.runs import RunFolder
 from sparring.platform.runs.metrics import Record
 from sparring.platform.sweep.trials import Measure
+from sparring.platform.unused import holding_warnings
 
 _ANSWER_SECONDS = 1
 _GIVEN_AGAIN = ("tracking", "checkpoint", "env", "env_args", "wrappers", "curriculum", "evaluation")
@@ -63,12 +64,15 @@ class RunTrainable(tune.Trainable):
                 self._results.put({"percent": 100 * (record["progress"] or 0), "value": value})
 
         try:
-            if RunFolder.exists(str(config.output)):
-                os.environ.update(config.provenance.variables)  # another node lacks them
-                written = as_written(config)
-                training.resume(str(config.output), {name: written[name] for name in _GIVEN_AGAIN}, report)
-            else:
-                training.train(config, report)
+            with holding_warnings():  # the sweep has given them once
+                if RunFolder.exists(str(config.output)):
+                    os.environ.update(config.provenance.variables)  # another node lacks them
+                    written = as_written(config)
+                    training.resume(
+                        str(config.output), {name: written[name] for name in _GIVEN_AGAIN}, report
+                    )
+                else:
+                    training.train(config, report)
             self._results.put({"done": True, "ended": True})
         except training.Interrupted:
             pass

@@ -8,16 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from sparring.errors import InputError
-from sparring.platform.config import Config, config_data, restoring
+from sparring.platform.config import Config, config_data
 from sparring.platform.config.building import refuse_missing
 from sparring.platform.config.comparing import differences, with_live_values
-from sparring.platform.config.restoring import parse_saved_config
+from sparring.platform.config.restoring import GIVEN, parse_saved_config
 from sparring.platform.plan import Plan
+from sparring.platform.planning.saved import as_saved
 from sparring.platform.runs import RunFolder
 from sparring.policies.blueprint import Blueprint
 from sparring.policies.files import load_policy
-
-GIVEN = restoring.GIVEN
 
 FIXED = {
     "output": "a run stays in its folder",
@@ -31,8 +30,8 @@ STRUCTURAL = ("sampler", "name", "head", "atoms", "support", "dueling", "mixer",
 def resubmitted(folder: RunFolder, config: Config) -> Config:
     """The run's complete config with the new `stop`, if `config` is the one that it was started from."""
     given = folder.read_text(GIVEN)
-    # Without the file, the run was killed as it was created, and holds nothing.
-    first = parse_saved_config(given, f"{folder.path}/{GIVEN}") if given else config
+    # Without the file, only the complete config shows that it is the same run.
+    first = parse_saved_config(given, f"{folder.path}/{GIVEN}") if given else folder.config
     if differences(folder.config, config) and (keys := differences(first, config)):
         raise InputError(
             f"{folder.path} already holds a run with another {', '.join(keys[:5])}. Choose another "
@@ -51,20 +50,24 @@ def check_settings(old: Config, new: Config) -> None:
 
 
 def fit_to_checkpoint(checkpoint: Path, plan: Plan) -> Plan:
-    """Refuses a plan that the saved weights do not fit, and gives a composition its skills back."""
+    """Refuses a plan that the saved weights do not fit, and gives the others what they were saved with."""
     saved = {
         name: network.blueprint for name, network in load_policy(checkpoint, trust=True).networks.items()
     }
     if list(saved) != list(plan.blueprints):
         raise InputError(f"The checkpoint holds the policies {list(saved)}, not {list(plan.blueprints)}.")
     for name, blueprint in plan.blueprints.items():
+        if saved[name].masked and not blueprint.masked:
+            raise InputError(
+                f'Masking cannot end when a run is resumed: policy "{name}" was saved with action masks.'
+            )
         old, new = _structure(saved[name]), _structure(blueprint)
         for part in (part for part in old if old[part] != new.get(part)):
             raise InputError(
                 f'{part} cannot change when a run is resumed: policy "{name}" was saved with '
                 f"{old[part]}, not {new.get(part)}."
             )
-    blueprints = {name: replace(each, skills=saved[name].skills) for name, each in plan.blueprints.items()}
+    blueprints = {name: as_saved(each, saved[name]) for name, each in plan.blueprints.items()}
     return replace(plan, blueprints=blueprints)
 
 
@@ -74,11 +77,11 @@ def _structure(blueprint: Blueprint) -> dict[str, Any]:
     return {
         **{f"algorithm.{key}": settings[key] for key in STRUCTURAL if key in settings},
         "Learning from replay": "head" in settings and settings["lambda_"] is None,
+        "Learning the temperature": settings.get("target_entropy") is not None,
         **{f"model.{key}": value for key, value in model.items() if key != "precision"},
         "The list of agents": list(blueprint.agents),
         "The observation space": blueprint.observation,
         "The action space": blueprint.action,
         "The size of a team": blueprint.members,
         "The global state": blueprint.state,
-        "Masking": blueprint.masked,
     }

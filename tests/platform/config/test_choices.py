@@ -39,7 +39,7 @@ def edit(old, new, file=SAVED):
 def test_choices_stand_while_nothing_that_they_depend_on_changes(overrides):
     complete = save(GIVEN)
     assert load_config(SAVED, overrides) == load_config(complete, overrides)
-    assert dump_config(planned(SAVED)) == SAVED.read_text()
+    assert yaml.safe_load(dump_config(planned(SAVED))) == yaml.safe_load(SAVED.read_text())
     SAVED.write_text(yaml.safe_dump(yaml.safe_load(SAVED.read_text())))  # in another order, without comments
     assert load_config(SAVED, overrides) == load_config(complete, overrides)
 
@@ -89,13 +89,9 @@ def test_a_variable_that_has_changed_is_another_setting():
     assert load_config(SAVED) == load_config(GIVEN, ["env=gridworld"])
 
 
-class Declaring(Cue):
-    metadata = {"metrics": {"right": "sum"}}  # noqa: RUF012
-
-
 def test_metrics_that_an_environment_declared_do_not_follow_to_another():
-    given = {"env": Declaring, "metrics": {"mine": "max"}}
-    assert save(given).metrics == {"right": "sum", "mine": "max"}
+    given = {"env": "bandit", "metrics": {"mine": "max"}}
+    assert save(given).metrics == {"regret": "sum", "mine": "max"}
     edit("mine: max", "mine: max, added: min")
     assert load_config(SAVED, ["env=tag"]).metrics == {"mine": "max", "added": "min"}
 
@@ -123,6 +119,7 @@ def test_the_users_keys_are_known_wherever_the_config_goes():
 def test_a_run_of_format_1_is_chosen_for_again_by_its_given_config():
     run = Path(shutil.copytree(FORMAT_1 / "policy-gradient" / "run", "run"))
     assert load_config(run / "config.yaml") == read_saved_config(run / "config.yaml")
+    assert load_config(run / "config.yaml").evaluation.max_steps == "auto"
     assert user_keys(read_saved_config(run / "config.yaml")) == set()
     edit("epochs: 4", "epochs: 3", run / "config.yaml")
     expected = load_config(run / "given.yaml", ["env=tag", "algorithm.epochs=3", "output=null"])
@@ -153,13 +150,15 @@ class Dial(Cue):
 
 def test_resuming_keeps_the_choices_but_for_those_that_would_defeat_a_change():
     algorithm = {"name": "sac", "compile": False, "minibatch": 8}
-    sparring.train(**small(steps=64, env=Dial, output="run") | {"algorithm": algorithm})
+    sparring.train(**small(steps=64, env=Dial, output="run") | {"algorithm": algorithm, "resources": {}})
     first = read_saved_config(Path("run/config.yaml")).algorithm
     sparring.resume("run", stop={"steps": 128})
     assert read_saved_config(Path("run/config.yaml")).algorithm == first
     assert load_config("run/config.yaml").algorithm == first
     assert first.target_entropy is not None
 
-    sparring.resume("run", stop={"steps": 192}, algorithm={"temperature": 0.5})
-    last = read_saved_config(Path("run/config.yaml")).algorithm
-    assert (last.temperature, last.target_entropy, last.warmup) == (0.5, None, first.warmup)
+    sparring.resume("run", stop={"steps": 192}, algorithm={"batch": 1})
+    last = read_saved_config(Path("run/config.yaml"))
+    assert (last.resources.envs_per_runner, last.algorithm.warmup) == (1, first.warmup)
+    with pytest.raises(sparring.InputError, match="Learning the temperature cannot change"):
+        sparring.resume("run", algorithm={"temperature": 0.5})
