@@ -10,6 +10,8 @@ from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 from sparring.platform.config import Config, load_config
 from sparring.platform.config.loader import read_source
 from sparring.platform.config.saving import as_tree, flatten
+from sparring.platform.rllib.stock_settings import unused_stock_settings
+from sparring.platform.unused import warn_of
 
 MIRRORED = {
     "env": "env",
@@ -64,6 +66,10 @@ class SparringConfig(AlgorithmConfig):
         changed |= {"env_args": self.env_config} if self.env_config else {}
         changed |= self.changes
         return load_config(read_source(self.origin.config), changed) if changed else self.origin.config
+
+    def validate(self) -> None:
+        super().validate()
+        warn_of(unused_stock_settings(self, MIRRORED))
 
     def unseeded(self) -> AlgorithmConfig:
         """For EnvRunner and Learner, where a seed would put the whole process on torch's slow paths."""
