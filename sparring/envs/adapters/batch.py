@@ -171,7 +171,9 @@ class CopyBatch(BatchedEnv):
             self.acting[place.index] = True
             try:
                 place.codec.write(observation, place.observation)
-                place.masks.write(observation, infos.get(agent), place.ask, place.mask)
+                info = infos.get(agent)
+                if info or place.ask or place.masks.source or type(observation) is not np.ndarray:
+                    place.masks.write(observation, info, place.ask, place.mask)
             except (TypeError, ValueError) as error:
                 raise self.copies[c].error(str(error), agent) from None
         if self._state:
