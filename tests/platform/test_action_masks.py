@@ -140,7 +140,10 @@ def test_a_policy_that_was_trained_on_sorted_keys_keeps_them_and_a_new_run_from_
         with pytest.warns(UserWarning, match="init=RUN"):
             run = train("flat")
     with pytest.warns(UserWarning, match="init=RUN"):
-        assert sparring.resume(run.path, stop={"steps": 2 * run.summary["steps"]}).summary["return"]["agent"] == 0
+        assert (
+            sparring.resume(run.path, stop={"steps": 2 * run.summary["steps"]}).summary["return"]["agent"]
+            == 0
+        )
     assert sparring.load(run.path).act(SEEN, mask=MASK) == BY_SORTED_KEYS
     new = train("flat", init=str(run.path))
     assert (new.summary["return"]["agent"], sparring.load(new.path).act(SEEN, mask=MASK)) == (3, LEGAL)

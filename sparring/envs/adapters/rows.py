@@ -54,8 +54,11 @@ class GroupCodec:
     def unpack(self, rows: np.ndarray) -> np.ndarray:
         """Rows [..., width] as a new array of actions [..., *shape], for a space that is not nested."""
         layout, space = self.actions, self.actions.space
-        values = rows.clip(layout.low, layout.high) if space.kind == "Box" else rows + layout.low
-        return space.cast(values).reshape(*rows.shape[:-1], *space.shape)
+        if space.kind == "Box":
+            values = space.cast(rows.clip(layout.low, layout.high))
+        else:
+            values = (rows + layout.low).astype(space.dtype)
+        return values.reshape(*rows.shape[:-1], *space.shape)
 
     def table(self, rows: np.ndarray) -> Any:
         """Rows [copy, seat, width] as something that gives an action at [copy][seat]."""

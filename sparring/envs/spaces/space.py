@@ -113,7 +113,9 @@ class Space:
         """To the leaf's dtype, rounded if that is for whole numbers."""
         if np.dtype(self.dtype).kind != "f" and numbers.dtype.kind == "f":
             numbers = numbers.round()
-            if self.dtype in ("int64", "uint64"):  # as a float, the largest rounds up and would overflow
+            if (
+                max(self.high, default=0) >= 2**63
+            ):  # as a float, the largest int64 rounds up and would overflow
                 largest = np.nextafter(numbers.dtype.type(np.iinfo(self.dtype).max), numbers.dtype.type(0))
                 numbers = np.minimum(numbers, largest)
         return numbers.astype(self.dtype)
