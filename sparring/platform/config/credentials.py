@@ -19,7 +19,7 @@ from sparring.platform.config.values import Withheld
 from sparring.platform.config.variables import REFERENCE
 
 SECRET = Withheld("<secret>")
-_SHORTEST_REDACTED = 4
+_SHORTEST_REDACTED, _LONGEST_NAME = 4, 200
 
 # These match a name's words in lower case, joined by "_".
 _KEY_OWNERS = (
@@ -41,13 +41,13 @@ _SYMBOL_NAME = re.compile(
     r"(^|_)(pad|eos|bos|unk|sep|cls|mask|start|end|stop|empty|blank|player|goal)_token$"
 )
 _KEY_NAME = re.compile(r"key|token|secret")
-_RANDOM = re.compile(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{16,}")
+_RANDOM = re.compile(r"(?<![A-Za-z\d])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{16,}")
 _ISSUED = re.compile(
     r"\b(?:Bearer [\w.~+/=-]{6,}|Basic (?=[A-Za-z]*[\d+/=])[A-Za-z\d+/=]{8,}|AKIA[A-Z\d]{16}"
     r"|(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AIza)[\w-]{16,}|hf_[A-Za-z\d]{30,})"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*"
 )
-_ASSIGNMENT = re.compile(r"""(?<![\w.-])([\w.-]+)(?:\s*=\s*|["']:\s*|:\s+)(?=["']?([^\s;&,"'}]+))""")
+_ASSIGNMENT = re.compile(r"""(?<![\w.-])([\w.-]+)(?:\s*=\s*|["']:\s*|:\s+)(?=["']?([^\s;&,"'}]{1,2000}))""")
 _OPTION = re.compile(r"""(?<!\S)--([\w-]+)\s+(?=["']?([^\s;"'-][^\s"']*))""")
 
 # People leave "@" and "/" unescaped in passwords, so only a port tells a host from a user.
@@ -63,7 +63,7 @@ _redactions: dict[str, str] = {}
 
 def is_secret(name: str, text: str = "") -> bool:
     """Whether text under this name is a secret. `key` and `secret_word` are only if the text looks random."""
-    words = _words(name)
+    words = _words(name[-_LONGEST_NAME:])
     if _HARMLESS_NAME.search(words):
         return False
     is_named_so = _SECRET_NAME.search(words) and not _SYMBOL_NAME.search(words)
@@ -189,7 +189,7 @@ def _secrets_in_uris(text: str) -> list[str]:
 
 def _secrets_in_text(text: str) -> list[str]:
     """Those of a known form, and those in a connection string, a command, a header or JSON."""
-    text = re.sub(rf"(\w+ )?{REFERENCE.pattern}", ";", text)
+    text = re.sub(rf"(\b\w+ )?{REFERENCE.pattern}", ";", text)
     assigned = _ASSIGNMENT.findall(text) + _OPTION.findall(text)
     return _ISSUED.findall(text) + [value for name, value in assigned if is_secret(name, value)]
 

@@ -20,6 +20,9 @@ from sparring.platform.config.values import decode
 GIVEN = "given.yaml"
 """The config as the user gave it, before its autos were filled in."""
 
+MAX_STEPS_OF_FORMAT_1 = 10_000
+"""Its default for `evaluation.max_steps`, which is `auto` now."""
+
 _KEYS_OF_FORMAT_1 = {
     "wrappers",
     "teams",
@@ -90,9 +93,8 @@ def with_inferred_choices(table: Table, file: Path) -> Table:
 
 
 def _from_format_1(table: Table) -> Table:
-    """Its default cut every episode off at 10,000 steps."""
     evaluation = table.get("evaluation")
-    if isinstance(evaluation, dict) and evaluation.get("max_steps") == 10_000:
+    if isinstance(evaluation, dict) and evaluation.get("max_steps") == MAX_STEPS_OF_FORMAT_1:
         return table | {"evaluation": evaluation | {"max_steps": "auto"}}
     return table
 

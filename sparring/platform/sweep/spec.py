@@ -14,6 +14,7 @@ from sparring.errors import InputError
 from sparring.platform.config import Config, Overrides, config_data, load_config
 from sparring.platform.config.block import Block, key, refusal
 from sparring.platform.config.loader import Table, nest, override, read_source
+from sparring.platform.config.restoring import MAX_STEPS_OF_FORMAT_1
 from sparring.platform.runs.metrics import to_json
 from sparring.platform.runs.places import env_name
 from sparring.platform.sweep.search import Search
@@ -68,6 +69,8 @@ class Cell:
     def digest(self) -> str:
         """Equal for configs that learn the same, wherever they run and report."""
         learning = config_data(self.config) | dict.fromkeys(["tracking", "output", "resources", "checkpoint"])
+        if self.config.evaluation.max_steps == "auto":
+            learning["evaluation"]["max_steps"] = MAX_STEPS_OF_FORMAT_1  # so that its sweeps are found again
         return hashlib.sha256(to_json(learning)).hexdigest()
 
 
