@@ -8,8 +8,9 @@ from __future__ import annotations
 import importlib
 import os
 from collections.abc import Callable, Iterable
+from functools import wraps
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from sparring.errors import EnvError, InputError
 
@@ -25,45 +26,71 @@ if TYPE_CHECKING:
 __all__ = ["EnvError", "InputError", "compose", "envs", "load", "resume", "rllib_config", "solve", "train"]
 
 OnIteration = Callable[[dict[str, Any]], None]
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
 
 
+def _isolated(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+    """Leaves the caller's generators and other process-wide settings as they were."""
+
+    @wraps(function)
+    def call(*arguments: _Parameters.args, **keys: _Parameters.kwargs) -> _Result:
+        from sparring.isolation import Isolation
+
+        with Isolation().entered() as isolation:
+            if callable(callback := keys.get("on_iteration")):
+                keys["on_iteration"] = isolation.outside(callback)
+            return function(*arguments, **keys)
+
+    return call
+
+
+@_isolated
 def train(source: Source = None, /, *, on_iteration: OnIteration | None = None, **keys: Any) -> Run:
     """Train from a recipe, a YAML file or a mapping, with `keys` of the config on top."""
     from sparring.platform.config import load_config
+    from sparring.platform.config.credentials import redacting_errors
     from sparring.platform.tracking import head_start
 
     config = load_config(source, keys)
-    with head_start(config):
+    with head_start(config), redacting_errors():
         from sparring.platform import training
 
         return training.train(config, on_iteration)
 
 
+@_isolated
 def resume(run: str | os.PathLike[str], /, *, on_iteration: OnIteration | None = None, **keys: Any) -> Run:
     """Go on from the run's newest checkpoint, with `keys` of its config changed."""
     from sparring.platform import training
+    from sparring.platform.config.credentials import redacting_errors
 
-    return training.resume(os.fspath(run), keys, on_iteration)
+    with redacting_errors():
+        return training.resume(os.fspath(run), keys, on_iteration)
 
 
+@_isolated
 def load(run: str | os.PathLike[str], *, trust: bool = False, search: int | None = None) -> Policy:
     """The policy of RUN, RUN@best, RUN@STEP or runs:/ID.
 
     `trust` allows importing the network or head class that it names. With `search`, it makes that many
     simulations of a tree search before each move of a board game.
     """
+    from sparring.isolation import lasting
     from sparring.platform.runs import locate_policy
     from sparring.platform.runs.folder import CONFIG
 
     folder, config, _ = locate_policy(run)
     from sparring.policies.files import load_policy
 
-    policy = load_policy(folder, trust, search)
+    with lasting():  # the user's network may import more from its folder as it acts
+        policy = load_policy(folder, trust, search)
     if config:
         policy.attachments[CONFIG] = config.decode(errors="replace")
     return policy
 
 
+@_isolated
 def compose(policies: Iterable[Policy | str | os.PathLike[str]]) -> Policy:
     """Soft Q policies, or their runs, as one that acts on the mean of their Q functions."""
     from sparring.policies import composition
@@ -74,6 +101,7 @@ def compose(policies: Iterable[Policy | str | os.PathLike[str]]) -> Policy:
     return composition.compose([each if isinstance(each, Policy) else load(each) for each in policies])
 
 
+@_isolated
 def solve(
     env: str | Callable[..., Any],
     /,
@@ -93,6 +121,7 @@ def solve(
     return solving.solve(config, method)
 
 
+@_isolated
 def rllib_config(source: Source = None, /, **keys: Any) -> AlgorithmConfig:
     """The config as RLlib's own, to call `build_algo()` on or to hand to Tune."""
     from sparring.platform.config import load_config

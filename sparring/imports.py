@@ -4,16 +4,22 @@ import gc
 import hashlib
 import importlib
 import importlib.util
+import os
+import signal
 import sys
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
-from sparring.errors import InputError, did_you_mean
+from sparring.errors import EnvError, InputError, did_you_mean
+from sparring.isolation import lasting
 
 Base = TypeVar("Base")
+SENT_CODE = "SPARRING_SENT_CODE"
+"""A variable that is set for actors which run on a copy of the user's code."""
 
 
 @contextmanager
@@ -39,13 +45,27 @@ def loading_libraries() -> Iterator[None]:
         gc.freeze()
 
 
+@contextmanager
+def exit_as_error(who: str) -> Iterator[None]:
+    """`sys.exit` in the user's code is a failure, whatever its status. In a signal's handler it is meant."""
+    try:
+        yield
+    except SystemExit as stop:
+        handlers = {getattr(signal.getsignal(each), "__code__", None) for each in signal.valid_signals()}
+        if any(frame.f_code in handlers for frame, _ in traceback.walk_tb(stop.__traceback__)):
+            raise
+        place = "".join(traceback.format_tb(stop.__traceback__, limit=-3)).rstrip()
+        raise EnvError(f"{who} called sys.exit({stop.code!r}), at:\n{place}") from None
+
+
 def import_object(reference: str) -> Any:
     """An InputError if it is not there. What the user's module raises as it loads passes through."""
     where, _, name = reference.rpartition(":")
     if not where or not name:
         raise InputError(f'"{reference}" must have the form module:name or path/file.py:Name.')
     _make_importable(Path.cwd())
-    found: Any = _import_file(where) if where.endswith(".py") else import_module(where)
+    with exit_as_error(f"Importing {where}"):
+        found: Any = _import_file(where) if where.endswith(".py") else import_module(where)
     for part in name.split("."):
         if not hasattr(found, part):
             raise InputError(f'{where} has no "{name}".{did_you_mean(part, dir(found))}')
@@ -69,7 +89,8 @@ def import_module(name: str) -> ModuleType:
         raise InputError(f'"{name}" is neither a module\'s name nor a path that ends in .py.')
     _make_importable(Path.cwd())
     try:
-        return importlib.import_module(name)
+        with lasting():
+            return importlib.import_module(name)
     except ModuleNotFoundError as error:
         if not f"{name}.".startswith(f"{error.name}."):
             raise
@@ -79,6 +100,8 @@ def import_module(name: str) -> ModuleType:
 
 def _import_file(location: str) -> ModuleType:
     path = Path(location).expanduser().resolve()
+    if not path.is_file() and SENT_CODE in os.environ:
+        path = _sent_copy_of(path)
     if not path.is_file():
         hint = did_you_mean(path.name, (file.name for file in path.parent.glob("*.py")))
         raise InputError(f"There is no file {path}.{hint}")
@@ -88,7 +111,7 @@ def _import_file(location: str) -> ModuleType:
     _make_importable(path.parent)
     parts = path.relative_to(root).with_suffix("").parts
     if all(part.isidentifier() for part in parts) and _leads_to(parts[0], root):
-        return importlib.import_module(".".join(parts))
+        return import_module(".".join(parts))
 
     # Its name is taken by another module, or is none that `import` accepts.
     name = f"user_file_{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
@@ -98,11 +121,18 @@ def _import_file(location: str) -> ModuleType:
         assert spec.loader is not None
         module = sys.modules[name] = importlib.util.module_from_spec(spec)
         try:
-            spec.loader.exec_module(module)
+            with lasting():
+                spec.loader.exec_module(module)
         except BaseException:
             del sys.modules[name]
             raise
     return sys.modules[name]
+
+
+def _sent_copy_of(path: Path) -> Path:
+    """The copies lie on the import path. The one that shares most of the path's end is meant."""
+    copies = (Path(folder, *path.parts[start:]) for start in range(1, len(path.parts)) for folder in sys.path)
+    return next((copy.resolve() for copy in copies if copy.is_file()), path)
 
 
 def _leads_to(name: str, folder: Path) -> bool:

@@ -12,6 +12,8 @@ from typing import NoReturn
 import typer
 
 from sparring.errors import EnvError, InputError
+from sparring.imports import exit_as_error
+from sparring.platform import supervisor
 from sparring.platform.cli import (
     competing,
     exporting,
@@ -24,7 +26,7 @@ from sparring.platform.cli import (
     tracking,
     training,
 )
-from sparring.platform.config.credentials import without_credentials
+from sparring.platform.config.credentials import redacted, show_redacted
 
 _COMMANDS: dict[str, Callable[..., None]] = {
     "train": training.train,
@@ -42,6 +44,8 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "ui": tracking.ui,
     "sync": tracking.sync,
 }
+_UNSUPERVISED = ("list", "ui", "sync")
+"""They run none of the user's code."""
 _STORAGE_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 app = typer.Typer(
@@ -57,11 +61,23 @@ for _name, _command in _COMMANDS.items():
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Exit with 0 if done, 2 for wrong input, 1 for a failure, or 128 plus the signal's number."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments, sys.excepthook = sys.argv[1:], show_redacted
+        if arguments and arguments[0] in _COMMANDS and arguments[0] not in _UNSUPERVISED:
+            supervisor.supervise(on_failure=training.mark_failed)
+    try:
+        _run(arguments)
+    finally:
+        supervisor.note_explained()
+
+
+def _run(arguments: Sequence[str]) -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # an agent's id need not suit the locale
     try:
-        sys.exit(app(arguments or ["--help"], prog_name="sparring", standalone_mode=False) or 0)
+        with exit_as_error("Your code"):
+            status = app(arguments or ["--help"], prog_name="sparring", standalone_mode=False)
+        sys.exit(status or 0)
     except typer.TyperException as error:
         _fail(error.format_message(), 2)
     except InputError as error:
@@ -80,5 +96,5 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    print(without_credentials(message), file=sys.stderr)
+    print(redacted(message), file=sys.stderr)
     sys.exit(status)

@@ -12,6 +12,7 @@ import typer
 
 from sparring.errors import InputError
 from sparring.imports import loading_libraries
+from sparring.platform import supervisor
 from sparring.platform.cli.options import AsJson, Assignments, RunName
 from sparring.platform.cli.output import Output, table
 from sparring.platform.cli.progress import Progress, standing
@@ -58,6 +59,13 @@ def resume(run: RunName, assignments: Assignments = None, as_json: AsJson = Fals
         _watch(partial(training.resume, run, assignments or []), config, output)
 
 
+def mark_failed(run: str) -> None:
+    """For a run whose process died. MLflow hears of it from the run's own sender."""
+    folder = find_run(run)
+    if folder.about.get("status") == "RUNNING":
+        folder.set_status("FAILED")
+
+
 def _source_and_assignments(arguments: list[str]) -> tuple[str | None, list[str]]:
     sources = [word for word in arguments if "=" not in word or os.path.isfile(word)]
     if len(sources) > 1:
@@ -69,6 +77,7 @@ def _watch(start: Callable[..., Run], config: Config, output: Output) -> None:
     from sparring.platform.training import Interrupted
 
     def announce(folder: RunFolder) -> None:
+        supervisor.note_run(folder.path)
         places["run"] = folder.path
         if config.tracking:
             places["mlflow"] = without_credentials(store_of(config.tracking, folder))

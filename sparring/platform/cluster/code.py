@@ -1,21 +1,22 @@
 """Sends the user's code to nodes that share no disk with the driver."""
 
+import os
 import site
 import sys
 import sysconfig
-import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import ray
-from ray._private.runtime_env.py_modules import upload_py_modules_if_needed
-from ray._private.runtime_env.working_dir import upload_working_dir_if_needed
-from ray.exceptions import RuntimeEnvSetupError
+from ray._private import ray_constants
+from ray._private.runtime_env.packaging import pin_runtime_env_uri
 
-from sparring.errors import InputError
+from sparring.imports import SENT_CODE
 from sparring.platform.cluster.connection import connected, is_private
+from sparring.platform.cluster.package import Package
 from sparring.platform.config import Config
 
 RESULTS = [
@@ -26,6 +27,9 @@ RESULTS = [
     "checkpoints/*/*.safetensors",
     "metrics.jsonl",
 ]
+MOST_NEIGHBOUR_BYTES = 64 * 2**20
+"""A module outside the working folder takes its folder along, for its data, if that is no larger."""
+PIN_SECONDS = 120
 
 
 def runtime_env_for(config: Config) -> dict[str, Any]:
@@ -38,25 +42,55 @@ def runtime_env_for(config: Config) -> dict[str, Any]:
     if is_private() or context.runtime_env.working_dir() or context.get_actor_id():
         return {}
     modules = _uninstalled_modules()
-    if not modules and not callable(config.env):
+    names_a_file = any(
+        isinstance(each, str | Path) and os.path.exists(each) for each in config.env_args.values()
+    )
+    if not (modules or names_a_file or callable(config.env)):
         return {}
-    folder = Path.cwd()
-    elsewhere = [str(module) for module in modules if module.parent != folder]
-    runtime_env = {
-        "working_dir": str(folder),
-        "py_modules": [*context.runtime_env.py_modules(), *elsewhere],
-        "excludes": RESULTS,
+    folder = Package(Path.cwd(), [*ray_constants.get_runtime_env_default_excludes(), *RESULTS])
+    within = [module for module in modules if module in folder.sizes]
+    # Actors start in their copy of the working folder, so these are found there, beside their data.
+    path = {str(module.parent.relative_to(folder.path)): None for module in within}
+    inherited = context.runtime_env.env_vars().get("PYTHONPATH")
+    runtime_env: dict[str, Any] = {
+        "working_dir": folder.upload(),
+        "env_vars": {"PYTHONPATH": os.pathsep.join(filter(None, [*path, inherited])), SENT_CODE: "1"},
     }
-    try:
-        with tempfile.TemporaryDirectory() as scratch:
-            for upload in (upload_working_dir_if_needed, upload_py_modules_if_needed):
-                runtime_env = upload(runtime_env, include_gitignore=True, scratch_dir=scratch)
-    except RuntimeEnvSetupError as error:
-        raise InputError(
-            f"{folder} cannot be sent to the cluster; list its large files in .rayignore. "
-            f"{error.error_message}"
-        ) from None
+    elsewhere = {each.path: each for each in map(_package_for, sorted({*modules} - {*within}))}
+    if uris := [*context.runtime_env.py_modules(), *(each.upload() for each in elsewhere.values())]:
+        runtime_env["py_modules"] = uris  # an empty list would kill every worker
     return runtime_env
+
+
+def _package_for(module: Path) -> Package:
+    if module.is_dir():
+        return Package(module, [], keeps_its_name=True)
+    if not Path.home().is_relative_to(module.parent) and not module.is_relative_to(Path.cwd()):
+        neighbours = Package(module.parent, [".*", *RESULTS])
+        if neighbours.holds_at_most(MOST_NEIGHBOUR_BYTES) and module in neighbours.sizes:
+            return neighbours
+    return Package(module, [])
+
+
+@contextmanager
+def keeping(runtime_env: dict[str, Any]) -> Iterator[None]:
+    """Ray drops an upload after ten minutes, and a node that joins later could not start an actor."""
+
+    def keep_pinning() -> None:
+        while not finished.wait(PIN_SECONDS) and ray.is_initialized():
+            for uri in [runtime_env["working_dir"], *runtime_env.get("py_modules", [])]:
+                pin_runtime_env_uri(uri)
+
+    if not runtime_env:
+        yield
+        return
+    finished, thread = threading.Event(), threading.Thread(target=keep_pinning, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        thread.join()
 
 
 @contextmanager
@@ -79,7 +113,7 @@ def _uninstalled_modules() -> list[Path]:
         if "." in name or name in ("__main__", "sparring") or spec is None:
             continue
         found.update(spec.submodule_search_locations or ([spec.origin] if spec.has_location else []))
-    paths = (Path(path) for path in sorted(found))
+    paths = (Path(path).absolute() for path in sorted(found))
     return [
         path
         for path in paths

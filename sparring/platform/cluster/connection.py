@@ -1,19 +1,22 @@
 """This process's one connection to Ray, shared by everything that needs it."""
 
+import faulthandler
 import logging
 import os
 import signal
 import socket
 import sys
+import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 from unittest.mock import patch
 
 import ray
 from ray._common.network_utils import parse_address
+from ray._common.utils import get_default_ray_temp_dir
 from ray._private import ray_constants
 from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
 from ray._private.node import Node
@@ -23,12 +26,16 @@ from sparring.errors import InputError
 
 CONNECT_SECONDS = 5
 PRIVATE_MARK = "sparring_private"
+LONGEST_TEMP_FOLDER = 38
+"""A Unix socket's path holds 103 bytes or more, of which Ray needs up to 65 below its folder."""
+SHORT_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm")
 
 
 @dataclass
 class _Connection:
     users: int = 0
-    ours: bool = False
+    ours: ExitStack = field(default_factory=ExitStack)
+    """What ends a connection that was made here."""
 
 
 _connection = _Connection()
@@ -49,18 +56,23 @@ def connected(address: str | None = None, runtime_env: dict[str, Any] | None = N
     with _lock:
         if not ray.is_initialized():
             address = _cluster_address(address)
-            with _keeping_sigterm_handler():
-                _join(address, runtime_env) if address else _start_private()
-            _connection.ours = True
+            with ExitStack() as stack, _keeping_sigterm_handler():
+                if not faulthandler.is_enabled():  # ray.init enables it
+                    stack.callback(faulthandler.disable)
+                if address:
+                    _join(address, runtime_env)
+                else:
+                    _start_private(stack.enter_context(_short_temp_folder()))
+                stack.callback(ray.shutdown)
+                _connection.ours.push(stack.pop_all())
         _connection.users += 1
     try:
         yield
     finally:
         with _lock:
             _connection.users -= 1
-            if _connection.ours and not _connection.users:
-                _connection.ours = False
-                ray.shutdown()
+            if not _connection.users:
+                _connection.ours.close()
 
 
 def loopback_only() -> AbstractContextManager[object]:
@@ -99,12 +111,36 @@ def _keeping_sigterm_handler() -> Iterator[None]:
             signal.signal(signal.SIGTERM, handler)
 
 
-def _start_private() -> None:
+@contextmanager
+def _short_temp_folder() -> Iterator[str]:
+    """Ray's folder in RAY_TMPDIR or TMPDIR, through a link if its path is too long for sockets."""
+    folder = os.path.abspath(get_default_ray_temp_dir())
+    if len(os.fsencode(folder)) <= LONGEST_TEMP_FOLDER:
+        yield folder
+        return
+    os.makedirs(folder, exist_ok=True)
+    if writable := next((each for each in SHORT_FOLDERS if os.access(each, os.W_OK)), None):
+        with tempfile.TemporaryDirectory(prefix="sparring-", dir=writable) as short:
+            os.symlink(folder, f"{short}/ray")
+            yield f"{short}/ray"
+        return
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield f"/proc/{os.getpid()}/fd/{descriptor}"
+    finally:
+        os.close(descriptor)
+
+
+def _start_private(temp_folder: str) -> None:
     with _stderr_dropped():  # on first use, native code announces the token that it made
         ensure_token_if_auth_enabled()
     with kept_private():
         ray.init(
-            address="local", include_dashboard=False, resources={PRIVATE_MARK: 1}, logging_level=logging.ERROR
+            address="local",
+            include_dashboard=False,
+            resources={PRIVATE_MARK: 1},
+            logging_level=logging.ERROR,
+            _temp_dir=temp_folder,
         )
 
 

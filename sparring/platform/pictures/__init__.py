@@ -1,12 +1,13 @@
 """Pictures of a finished run. Each is a function that gives a figure or a file's bytes, or None."""
 
 import logging
+from contextlib import closing
 
 from sparring.platform.figures import to_png
 from sparring.platform.pictures import episode, grid, multi_goal, regret, returns
 from sparring.platform.pictures.subject import Subject
 from sparring.platform.runs.folder import PICTURES_FOLDER
-from sparring.platform.watchdog import watching
+from sparring.platform.watchdog import Watchdog
 
 __all__ = ["Subject", "draw_pictures"]
 
@@ -22,10 +23,14 @@ logger = logging.getLogger(__name__)
 
 
 def draw_pictures(subject: Subject) -> None:
+    with closing(Watchdog(subject.plan.config)) as watchdog:
+        _draw_each(subject, watchdog)
+
+
+def _draw_each(subject: Subject, watchdog: Watchdog) -> None:
     for name, picture in PICTURES.items():
         try:
-            with watching(subject.plan.config):
-                drawn = picture(subject)
+            drawn = watchdog.run(picture, subject)
             if drawn is not None:
                 content = drawn if isinstance(drawn, bytes) else to_png(drawn)
                 subject.folder.storage.write(f"{PICTURES_FOLDER}/{name}", content)

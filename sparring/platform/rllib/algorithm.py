@@ -6,12 +6,13 @@ import math
 import os
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import ray
+import torch
 from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.callbacks.utils import make_callback
 from ray.rllib.core import DEFAULT_MODULE_ID
@@ -20,13 +21,16 @@ from ray.rllib.utils import force_list
 from ray.rllib.utils.metrics import EVALUATION_RESULTS
 from ray.tune.result import DONE
 
+from sparring.isolation import Isolation
 from sparring.platform import cluster
-from sparring.platform.config import dump_config, load_config
+from sparring.platform.config import Config, dump_config, load_config
+from sparring.platform.config.restoring import read_saved_config
 from sparring.platform.evaluation import evaluate
+from sparring.platform.naming import named_opponents
 from sparring.platform.plan import Plan, make_plan
 from sparring.platform.planning.threads import torch_threads
 from sparring.platform.rllib import checkpoint
-from sparring.platform.rllib.compute import numba_timer, own_globals
+from sparring.platform.rllib.compute import Generators, numba_timer, own_globals
 from sparring.platform.rllib.config import SparringConfig, rllib_config
 from sparring.platform.rllib.learner_group import SparringLearnerGroup
 from sparring.platform.rllib.placement import Placement
@@ -35,13 +39,20 @@ from sparring.platform.rllib.runner import ColumnarEnvRunner
 from sparring.platform.rllib.runner_group import RunnerGroup
 from sparring.platform.rllib.tally import Tally
 from sparring.platform.selfplay.league import League
-from sparring.platform.watchdog import watching
+from sparring.platform.watchdog import watched
 from sparring.policies.files import save_policy
 from sparring.policies.module import Weights, check_finite, networks_of
 
 ITERATIONS = 50
 LONGEST_ITERATION = 2.0
 """An iteration ends with each fiftieth of the run, or else after this many seconds."""
+Result = TypeVar("Result")
+
+
+def plan_for(config: Config) -> Plan:
+    """Planning plays the environment, which may hang or draw from the global generators."""
+    with own_globals(config.seed):
+        return watched(config, make_plan, config)
 
 
 class SparringAlgorithm(Algorithm):
@@ -58,14 +69,16 @@ class SparringAlgorithm(Algorithm):
         """Seconds of training at which the current iteration ends early."""
         self.longest_round = 0.0
         """Seconds; earlier iterations count less and less."""
-        # Trainable asks for this machine's address, which Ray finds by opening a socket to 8.8.8.8.
-        with nullcontext() if ray.is_initialized() else cluster.loopback_only():
-            super().__init__(config=config, **kwargs)
-        try:
-            self._place()
-        except BaseException:
-            self._resources.close()
-            raise
+        self._isolation = Isolation()
+        with self._isolation.entered():
+            # Trainable asks for this machine's address, which Ray finds by opening a socket to 8.8.8.8.
+            with nullcontext() if ray.is_initialized() else cluster.loopback_only():
+                super().__init__(config=config, **kwargs)
+            try:
+                self._place()
+            except BaseException:
+                self._resources.close()
+                raise
         self._callback("on_algorithm_init", metrics_logger=self.metrics)
 
     @classmethod
@@ -83,9 +96,8 @@ class SparringAlgorithm(Algorithm):
         os.makedirs(self._logdir, exist_ok=True)
 
     def setup(self, config: Any) -> None:
-        settings = config.resolve()
-        with watching(settings):
-            self.plan = self._given_plan or make_plan(settings)
+        self.plan = self._given_plan or plan_for(config.resolve())
+        self._generators = Generators(self.plan.config.seed)
         self.tally, self.league = Tally(self.plan), League(self.plan)
         self.callbacks = [callback() for callback in force_list(config.callbacks_class)]
         self._set_up_metrics()
@@ -95,8 +107,10 @@ class SparringAlgorithm(Algorithm):
         if resources.runners or resources.learners:
             self._resources.enter_context(cluster.connected(resources.address))
         self._placement = Placement.of(self.plan)
+        self._resources.enter_context(cluster.keeping(self._placement.runner.get("runtime_env", {})))
         self._resources.callback(self._stop_actors)
-        self._make_actors()
+        with self._generators.in_use():
+            self._make_actors()
 
     def _make_actors(self) -> None:
         config, placement = self.config.unseeded(), self._placement
@@ -117,39 +131,46 @@ class SparringAlgorithm(Algorithm):
         """After LearnerLost: begin again from nothing, with the runners for which there is still room."""
         self._stop_actors()
         self.tally, self.league = Tally(self.plan), League(self.plan)
-        with self._computing():
-            self._interruptible = True  # there may be no room for a learner yet
+        self._interruptible = True  # there may be no room for a learner yet
+        try:
             self._make_actors()
+        finally:
+            self._interruptible = False
         self.env_runner_group.patience = 0
 
     def cleanup(self) -> None:
-        self._resources.close()
+        with self._isolation.entered():
+            self._resources.close()
 
     def step(self) -> dict[str, Any]:
         tally, stop = self.tally, self.plan.config.stop
-        steps, episodes, was_done = tally.steps, tally.episodes, tally.reaches(stop)
-        until_share = (math.floor(tally.progress * ITERATIONS + 1e-9) + 1) / ITERATIONS
-        until_seconds = min(tally.seconds + LONGEST_ITERATION, self.pause_at)
-        self.longest_round *= 0.9
-        with self._computing():
-            if not self.env_runner_group.started:
-                self._interruptible = True
-                self.env_runner_group.start(tally.stage)
-            began = self._clock() - tally.seconds
-            while not self._interrupted:
-                self.training_step()
-                before, tally.seconds = tally.seconds, self._clock() - began
-                self.longest_round = max(self.longest_round, tally.seconds - before)
-                if tally.progress >= until_share or tally.seconds >= until_seconds:
-                    break
-                if not was_done and tally.reaches(stop):
-                    break
+        steps, episodes = tally.steps, tally.episodes
+        self._compute(self._run_rounds, self._generators.in_use())
         check_finite(self.env_runner.module)
         results = training_results(self.record(), tally, tally.steps - steps, tally.episodes - episodes)
         results[DONE] = tally.reaches(stop)
         if self.config.evaluation_interval and (self.iteration + 1) % self.config.evaluation_interval == 0:
             results[EVALUATION_RESULTS] = self.evaluate()
         return results
+
+    def _run_rounds(self) -> None:
+        tally, stop = self.tally, self.plan.config.stop
+        was_done = tally.reaches(stop)
+        until_share = (math.floor(tally.progress * ITERATIONS + 1e-9) + 1) / ITERATIONS
+        until_seconds = min(tally.seconds + LONGEST_ITERATION, self.pause_at)
+        self.longest_round *= 0.9
+        if not self.env_runner_group.started:
+            self._interruptible = True
+            self.env_runner_group.start(tally.stage)
+        began = self._clock() - tally.seconds
+        while not self._interrupted:
+            self.training_step()
+            before, tally.seconds = tally.seconds, self._clock() - began
+            self.longest_round = max(self.longest_round, tally.seconds - before)
+            if tally.progress >= until_share or tally.seconds >= until_seconds:
+                break
+            if not was_done and tally.reaches(stop):
+                break
 
     def training_step(self) -> None:
         """One round."""
@@ -182,13 +203,16 @@ class SparringAlgorithm(Algorithm):
             self._interruptible, self.was_cut_short = False, True
             raise KeyboardInterrupt
 
-    @contextmanager
-    def _computing(self) -> Iterator[None]:
-        with torch_threads(self.plan.threads), watching(self.plan.config):
+    def _compute(self, work: Callable[[], Result], generators: AbstractContextManager[None]) -> Result:
+        def with_threads() -> Result:
+            torch.set_num_threads(self.plan.threads)  # the watchdog may do the work in another thread
             try:
-                yield
+                return work()
             finally:
                 self._interruptible = False
+
+        with self._isolation.entered(), generators, torch_threads(self.plan.threads):
+            return self.env_runner.watchdog.run(with_threads)
 
     def _clock(self) -> float:
         """Seconds, but it stands still while code is compiled."""
@@ -197,29 +221,29 @@ class SparringAlgorithm(Algorithm):
 
     def evaluate(self, parallel_train_future: Any = None) -> dict[str, Any]:
         """Score the policies on their own and against each yardstick, and rate them."""
-        config, networks = self.plan.config, networks_of(self.env_runner.module)
-        opponents = {"self": None} | {
-            str(getattr(each, "__name__", each)): each for each in self.league.yardsticks()
-        }
         self._callback("on_evaluate_start", metrics_logger=self.metrics)
-        with self._computing(), own_globals(config.seed):
-            self._interruptible = True
-            scores = {
-                name: evaluate(
-                    config,
-                    networks,
-                    against=opponent,
-                    episodes=max(config.evaluation.episodes, 1),
-                    greedy=config.evaluation.greedy,
-                    seed=config.seed,
-                    stage=self.tally.stage,
-                )
-                for name, opponent in opponents.items()
-            }
-            standing = self.league.judge(networks, scores, self.tally.steps, self.tally.stage)
-        results = evaluation_results(scores) | {"standing": standing}
+        results = self._compute(self._score, own_globals(self.plan.config.seed))
         self._callback("on_evaluate_end", metrics_logger=self.metrics, evaluation_metrics=results)
         return results
+
+    def _score(self) -> dict[str, Any]:
+        config, networks = self.plan.config, networks_of(self.env_runner.module)
+        self._interruptible = True
+        scores = {
+            name: evaluate(
+                config,
+                networks,
+                against=opponent,
+                episodes=max(config.evaluation.episodes, 1),
+                greedy=config.evaluation.greedy,
+                seed=config.seed,
+                stage=self.tally.stage,
+                cutoff=self.league.cutoff,
+            )
+            for name, opponent in named_opponents(self.league.yardsticks()).items()
+        }
+        standing = self.league.judge(networks, scores, self.tally.steps, self.tally.stage)
+        return evaluation_results(scores) | {"standing": standing}
 
     def get_module(self, module_id: str = DEFAULT_MODULE_ID) -> RLModule | None:
         """A policy's module, by its name; without one, the first policy's."""
@@ -265,7 +289,7 @@ class SparringAlgorithm(Algorithm):
     def from_checkpoint(cls, path: Any, *, overrides: Any = (), **kwargs: Any) -> SparringAlgorithm:  # type: ignore[override]
         """`overrides` change the saved config, and name the environment again if it was a callable."""
         with path.as_directory() if hasattr(path, "as_directory") else nullcontext(path) as folder:
-            config = load_config(Path(folder, checkpoint.CONFIG_FILE), overrides)
+            config = load_config(read_saved_config(Path(folder, checkpoint.CONFIG_FILE)), overrides)
             algorithm = cls(rllib_config(config.model_copy(update={"init": None})))
             algorithm.load_checkpoint(folder)
         return algorithm

@@ -11,7 +11,7 @@ from ray.rllib.core import COMPONENT_RL_MODULE
 from ray.rllib.core.learner.torch.torch_learner import TorchLearner
 
 from sparring.platform.plan import Plan
-from sparring.platform.rllib.compute import device_for, numba_timer
+from sparring.platform.rllib.compute import device_for, numba_timer, seed_globals
 from sparring.platform.rllib.peers import Meeting, TorchPeers, host_meeting
 from sparring.policies.module import Weights, multi_module, networks_of
 from sparring.policies.trainers.peers import ALONE, Peers
@@ -43,6 +43,7 @@ class SparringLearner(TorchLearner):
         config, rank = self.plan.config, self._learner_index
         if config.resources.learners:
             torch.set_num_threads(self.plan.threads)
+            seed_globals(config.seed, rank)
         peers: Peers = (
             TorchPeers(meeting, rank, config.resources.learners, self._device) if meeting else ALONE
         )

@@ -16,7 +16,7 @@ from sparring.platform.rllib.compute import device_for, numba_timer, seed_global
 from sparring.platform.sampling import Rollout
 from sparring.platform.sampling.rotation import Offer
 from sparring.platform.sampling.training import TrainingSampler
-from sparring.platform.watchdog import watching
+from sparring.platform.watchdog import Watchdog
 from sparring.policies.module import Weights, multi_module, networks_of
 
 
@@ -41,15 +41,17 @@ class ColumnarEnvRunner(EnvRunner):
         self.module = module
         self._sampler: TrainingSampler | None = None
         self._stage = 0
+        self.watchdog = Watchdog(plan.config)
 
     def start(self, stage: int, salt: int) -> None:
         """Build the environments afresh, with seeds that depend on `salt`."""
         self.stop()
         seed_globals(self.plan.config.seed, self.worker_index, salt)
-        with watching(self.plan.config):
-            self._sampler = TrainingSampler(
-                self.plan, networks_of(self.module), self.worker_index, stage, salt
-            )
+        if self.worker_index:
+            torch.cuda.manual_seed_all(torch.initial_seed())
+        self._sampler = self.watchdog.run(
+            TrainingSampler, self.plan, networks_of(self.module), self.worker_index, stage, salt
+        )
         self._stage = stage
 
     def sample(self, *, stage: int | None = None, offers: tuple[Offer, ...] = (), **kwargs: Any) -> Rollout:
@@ -66,7 +68,7 @@ class ColumnarEnvRunner(EnvRunner):
         weights, offers = players
         self.module.set_state(weights)
         compiled = numba_timer.seconds
-        with watching(self.plan.config):
+        with self.watchdog.watching():
             return self.sample(stage=stage, offers=offers), numba_timer.seconds - compiled
 
     def get_state(self, *args: Any, **kwargs: Any) -> dict[str, Weights]:
@@ -84,5 +86,4 @@ class ColumnarEnvRunner(EnvRunner):
     def stop(self) -> None:
         sampler, self._sampler = self._sampler, None
         if sampler:
-            with watching(self.plan.config):
-                sampler.close()
+            self.watchdog.run(sampler.close)

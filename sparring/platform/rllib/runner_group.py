@@ -6,6 +6,7 @@ import logging
 import math
 import time
 from collections import Counter
+from contextlib import closing
 from typing import Any, NamedTuple
 
 import ray
@@ -15,6 +16,7 @@ from ray.rllib.env.env_runner_group import EnvRunnerGroup
 from ray.rllib.utils.actor_manager import FaultTolerantActorManager
 
 from sparring.errors import EnvError, InputError
+from sparring.platform.config.credentials import redacted
 from sparring.platform.rllib.runner import ColumnarEnvRunner
 from sparring.platform.sampling import Rollout
 from sparring.platform.sampling.rotation import Offer
@@ -146,7 +148,10 @@ class RunnerGroup(EnvRunnerGroup):
         """The new actor waits until a node has room for it, and training goes on meanwhile."""
         self._deaths[runner] += 1
         if self._deaths[runner] >= MAX_DEATHS:
-            raise EnvError(f"Runner {runner} died {MAX_DEATHS} times in a row. The last time: {cause}")
+            raise EnvError(
+                f"Runner {runner} died {MAX_DEATHS} times in a row. If its environment crashed, or hung for "
+                f"resources.env_timeout, its output above shows where. The last time: {redacted(str(cause))}"
+            )
         logger.warning("Runner %d died (%s) and is being replaced.", runner, type(cause).__name__)
         actors = self._worker_manager.actors()
         ray.kill(actors[runner])
@@ -174,8 +179,9 @@ class RunnerGroup(EnvRunnerGroup):
 
     def stop(self) -> None:
         """Runners get a moment to close their environments; a busy or hung one is not waited for."""
-        if closing := [actor.stop.remote() for actor in self._worker_manager.actors().values()]:
-            ray.wait(closing, num_returns=len(closing), timeout=1)
+        if stopping := [actor.stop.remote() for actor in self._worker_manager.actors().values()]:
+            ray.wait(stopping, num_returns=len(stopping), timeout=1)
         self._worker_manager.clear()
         self._calls.clear()
-        self._local.stop()
+        with closing(self._local.watchdog):
+            self._local.stop()

@@ -94,4 +94,11 @@ class _Watcher(tune.Callback):
         self._on_end(ours, trial.last_result.get("failure"))
 
     def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
-        self._on_end(self._trials[trial.config["index"]], f"Its process died {RESTARTS + 1} times.")
+        ours = self._trials[trial.config["index"]]
+        if folder := ours.folder:
+            folder.set_status("FAILED")
+        self._on_end(
+            ours,
+            f"Its process died {RESTARTS + 1} times. If the environment crashed, or hung for "
+            "resources.env_timeout, the output above shows where.",
+        )
