@@ -12,7 +12,7 @@ from functools import wraps
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-from sparring.errors import EnvError, InputError
+from sparring.errors import EnvError, InputError, StorageError
 
 if TYPE_CHECKING:
     from ray.rllib.algorithms import AlgorithmConfig
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from sparring.platform.training import Run
     from sparring.policies.policy import Policy
 
-__all__ = ["EnvError", "InputError", "compose", "envs", "load", "resume", "rllib_config", "solve", "train"]
+__all__ = ["EnvError", "InputError", "StorageError", "compose", "envs", "load", "resume", "rllib_config", "solve", "train"]
 
 OnIteration = Callable[[dict[str, Any]], None]
 _Parameters = ParamSpec("_Parameters")

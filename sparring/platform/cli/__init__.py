@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import typer
 
-from sparring.errors import EnvError, InputError
+from sparring.errors import EnvError, InputError, StorageError
 from sparring.imports import exit_as_error
 from sparring.platform import supervisor
 from sparring.platform.cli import (
@@ -89,6 +89,8 @@ def _run(arguments: Sequence[str]) -> NoReturn:
     except Exception as error:
         # By its words, since safetensors reports a full disk in an exception of its own.
         if not (full := [reason for reason in map(os.strerror, _STORAGE_FULL) if reason in str(error)]):
+            if isinstance(error, StorageError):
+                _fail(str(error), 1)
             raise
         _fail(
             f"Cannot write: {full[0]}. Make room, and `sparring resume` goes on from the last checkpoint.", 1

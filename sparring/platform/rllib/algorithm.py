@@ -30,7 +30,7 @@ from sparring.platform.naming import named_opponents
 from sparring.platform.plan import Plan, make_plan
 from sparring.platform.planning.threads import torch_threads
 from sparring.platform.rllib import checkpoint
-from sparring.platform.rllib.compute import Generators, numba_timer, own_globals
+from sparring.platform.rllib.compute import numba_timer
 from sparring.platform.rllib.config import SparringConfig, rllib_config
 from sparring.platform.rllib.learner_group import SparringLearnerGroup
 from sparring.platform.rllib.placement import Placement
@@ -38,6 +38,7 @@ from sparring.platform.rllib.results import evaluation_results, training_results
 from sparring.platform.rllib.runner import ColumnarEnvRunner
 from sparring.platform.rllib.runner_group import RunnerGroup
 from sparring.platform.rllib.tally import Tally
+from sparring.platform.seeding import Generators, own_globals
 from sparring.platform.selfplay.league import League
 from sparring.platform.watchdog import watched
 from sparring.policies.files import save_policy

@@ -11,8 +11,9 @@ from ray.rllib.core import COMPONENT_RL_MODULE
 from ray.rllib.core.learner.torch.torch_learner import TorchLearner
 
 from sparring.platform.plan import Plan
-from sparring.platform.rllib.compute import device_for, numba_timer, seed_globals
+from sparring.platform.rllib.compute import device_for, numba_timer
 from sparring.platform.rllib.peers import Meeting, TorchPeers, host_meeting
+from sparring.platform.seeding import seed_globals
 from sparring.policies.module import Weights, multi_module, networks_of
 from sparring.policies.trainers.peers import ALONE, Peers
 

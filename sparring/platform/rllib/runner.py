@@ -12,10 +12,11 @@ from ray.rllib.core.rl_module.multi_rl_module import MultiRLModule
 from ray.rllib.env.env_runner import EnvRunner
 
 from sparring.platform.plan import Plan
-from sparring.platform.rllib.compute import device_for, numba_timer, seed_globals
+from sparring.platform.rllib.compute import device_for, numba_timer
 from sparring.platform.sampling import Rollout
 from sparring.platform.sampling.rotation import Offer
 from sparring.platform.sampling.training import TrainingSampler
+from sparring.platform.seeding import seed_globals
 from sparring.platform.watchdog import Watchdog
 from sparring.policies.module import Weights, multi_module, networks_of
 
