@@ -12,6 +12,7 @@ from functools import wraps
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
+from sparring.caches import use_writable_caches
 from sparring.errors import EnvError, InputError, StorageError
 
 if TYPE_CHECKING:
@@ -23,7 +24,20 @@ if TYPE_CHECKING:
     from sparring.platform.training import Run
     from sparring.policies.policy import Policy
 
-__all__ = ["EnvError", "InputError", "StorageError", "compose", "envs", "load", "resume", "rllib_config", "solve", "train"]
+__all__ = [
+    "EnvError",
+    "InputError",
+    "StorageError",
+    "compose",
+    "envs",
+    "load",
+    "resume",
+    "rllib_config",
+    "solve",
+    "train",
+]
+
+use_writable_caches()
 
 OnIteration = Callable[[dict[str, Any]], None]
 _Parameters = ParamSpec("_Parameters")

@@ -6,9 +6,11 @@ The child shares the terminal and the process group, and dies with the superviso
 import ctypes
 import faulthandler
 import os
+import select
 import signal
 import sys
 import time
+import traceback
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,14 +21,14 @@ PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signa
 CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGTRAP)
 ECHO_SECONDS = 0.05
 """How long the child is given to say that it got a signal too, as it does from Ctrl-C or `ray job stop`."""
-EXPLAINED = "explained"
+SENDER_SECONDS = 30
 _PR_SET_PDEATHSIG = 1
 
 
 class Link(NamedTuple):
     supervisor: int
     notes: int
-    """A pipe for lines to the supervisor: EXPLAINED, or the place of a run that is being trained."""
+    """A pipe for lines to the supervisor, each a word and a value."""
 
 
 _link: Link | None = None
@@ -37,17 +39,27 @@ def link() -> Link | None:
 
 
 def note_run(place: str) -> None:
-    if found := link():
-        os.write(found.notes, os.fsencode(f"{place}\n"))
+    _note("run", place)
+
+
+def note_sender(pid: int) -> None:
+    """A process that tells MLflow of a death. A container or a Ray job would end it with the command."""
+    _note("sender", pid)
 
 
 def note_explained() -> None:
     """The process is about to end, and has said why."""
-    note_run(EXPLAINED)
+    _note("explained")
+
+
+def _note(word: str, value: object = "") -> None:
+    if found := link():
+        with suppress(OSError):
+            os.write(found.notes, os.fsencode(f"{word} {value}\n"))
 
 
 def supervise(on_failure: Callable[[str], None]) -> None:
-    """Returns only in the child. `on_failure` is called with each run that the child's death cut short."""
+    """Returns only in the child. `on_failure` is called with the run that the child's death cut short."""
     global _link
     if sys.platform != "linux" or _is_inspected():
         return
@@ -61,7 +73,10 @@ def supervise(on_failure: Callable[[str], None]) -> None:
             signal.signal(number, lambda *_: None)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [*PASSED_ON, signal.SIGCHLD])
         status = _wait_for(child, received, echoes)
-        _end_as(status, os.fsdecode(_drain(notes)).splitlines(), on_failure)
+        lines = os.fsdecode(_drain(notes)).splitlines()
+        _end_as(
+            status, {word: value for word, _, value in (line.partition(" ") for line in lines)}, on_failure
+        )
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != supervisor:
         os._exit(1)
@@ -74,11 +89,11 @@ def supervise(on_failure: Callable[[str], None]) -> None:
 
 def _is_inspected() -> bool:
     """A debugger or profiler would stay with the supervisor."""
-    debuggers = {"pdb", "pydevd", "debugpy", "cProfile", "coverage"}
     with suppress(OSError):
         if "TracerPid:\t0\n" not in Path("/proc/self/status").read_text():
             return True
-    return bool(sys.gettrace() or sys.getprofile() or debuggers & sys.modules.keys())
+    callers = {frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None)}
+    return bool(sys.gettrace() or sys.getprofile() or "bdb" in callers or "pydevd" in sys.modules)
 
 
 def _wait_for(child: int, received: int, echoes: int) -> int:
@@ -95,13 +110,13 @@ def _wait_for(child: int, received: int, echoes: int) -> int:
     return os.waitstatus_to_exitcode(ended[1])
 
 
-def _end_as(status: int, notes: list[str], on_failure: Callable[[str], None]) -> NoReturn:
+def _end_as(status: int, notes: dict[str, str], on_failure: Callable[[str], None]) -> NoReturn:
     for number in PASSED_ON:
         signal.signal(number, signal.SIG_DFL)
     if -status in CRASHES:
         _say(f"The process crashed with {signal.Signals(-status).name} in native code (see above).")
         status = 1
-    elif EXPLAINED in notes:
+    elif "explained" in notes:
         status = 1 if status == -signal.SIGKILL else status
     elif status >= 0:
         _say(f"The environment or a library ended the process with status {status}, by os._exit or C's exit.")
@@ -109,15 +124,16 @@ def _end_as(status: int, notes: list[str], on_failure: Callable[[str], None]) ->
     elif status == -signal.SIGKILL:
         _say("The process was killed with SIGKILL, as happens when memory runs out.")
     try:
-        for place in notes:
-            if status == 1 and place != EXPLAINED:
-                on_failure(place)
-    finally:
+        if "run" in notes and status in (1, -signal.SIGKILL):
+            on_failure(notes["run"])
+            if "sender" in notes:
+                select.select([os.pidfd_open(int(notes["sender"]))], [], [], SENDER_SECONDS)
+    finally:  # whatever went wrong there, the status stands
         if status < 0:
             with suppress(OSError):  # SIGKILL has no handler
                 signal.signal(-status, signal.SIG_DFL)
             signal.raise_signal(-status)
-        os._exit(status)
+        os._exit(status if status >= 0 else 128 - status)  # a container's first process ignores the signal
 
 
 def _say(message: str) -> None:

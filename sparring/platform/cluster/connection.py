@@ -22,6 +22,7 @@ from ray._private.authentication.authentication_token_setup import ensure_token_
 from ray._private.node import Node
 from ray.exceptions import AuthenticationError
 
+from sparring.caches import provide_ray_token
 from sparring.errors import InputError
 
 CONNECT_SECONDS = 5
@@ -132,6 +133,7 @@ def _short_temp_folder() -> Iterator[str]:
 
 
 def _start_private(temp_folder: str) -> None:
+    provide_ray_token()
     with _stderr_dropped():  # on first use, native code announces the token that it made
         ensure_token_if_auth_enabled()
     with kept_private():

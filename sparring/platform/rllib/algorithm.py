@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -28,6 +29,7 @@ from sparring.platform.config.restoring import read_saved_config
 from sparring.platform.evaluation import evaluate
 from sparring.platform.naming import named_opponents
 from sparring.platform.plan import Plan, make_plan
+from sparring.platform.planning.saved import as_saved
 from sparring.platform.planning.threads import torch_threads
 from sparring.platform.rllib import checkpoint
 from sparring.platform.rllib.compute import numba_timer
@@ -38,10 +40,11 @@ from sparring.platform.rllib.results import evaluation_results, training_results
 from sparring.platform.rllib.runner import ColumnarEnvRunner
 from sparring.platform.rllib.runner_group import RunnerGroup
 from sparring.platform.rllib.tally import Tally
+from sparring.platform.rllib.unmet import UnmetSettings
 from sparring.platform.seeding import Generators, own_globals
 from sparring.platform.selfplay.league import League
 from sparring.platform.watchdog import watched
-from sparring.policies.files import save_policy
+from sparring.policies.files import load_policy, save_policy
 from sparring.policies.module import Weights, check_finite, networks_of
 
 ITERATIONS = 50
@@ -100,6 +103,7 @@ class SparringAlgorithm(Algorithm):
         self.plan = self._given_plan or plan_for(config.resolve())
         self._generators = Generators(self.plan.config.seed)
         self.tally, self.league = Tally(self.plan), League(self.plan)
+        self._unmet = UnmetSettings(self.plan)
         self.callbacks = [callback() for callback in force_list(config.callbacks_class)]
         self._set_up_metrics()
 
@@ -150,6 +154,7 @@ class SparringAlgorithm(Algorithm):
         check_finite(self.env_runner.module)
         results = training_results(self.record(), tally, tally.steps - steps, tally.episodes - episodes)
         results[DONE] = tally.reaches(stop)
+        self._unmet.warn(tally, results[DONE])
         if self.config.evaluation_interval and (self.iteration + 1) % self.config.evaluation_interval == 0:
             results[EVALUATION_RESULTS] = self.evaluate()
         return results
@@ -289,9 +294,16 @@ class SparringAlgorithm(Algorithm):
     @classmethod
     def from_checkpoint(cls, path: Any, *, overrides: Any = (), **kwargs: Any) -> SparringAlgorithm:  # type: ignore[override]
         """`overrides` change the saved config, and name the environment again if it was a callable."""
-        with path.as_directory() if hasattr(path, "as_directory") else nullcontext(path) as folder:
+        opened = path.as_directory() if hasattr(path, "as_directory") else nullcontext(path)
+        with Isolation().entered(), opened as folder:
             config = load_config(read_saved_config(Path(folder, checkpoint.CONFIG_FILE)), overrides)
-            algorithm = cls(rllib_config(config.model_copy(update={"init": None})))
+            plan = plan_for(config.model_copy(update={"init": None}))
+            saved = load_policy(Path(folder), trust=True).networks
+            blueprints = {
+                name: as_saved(blueprint, saved[name].blueprint) if name in saved else blueprint
+                for name, blueprint in plan.blueprints.items()
+            }
+            algorithm = cls(rllib_config(plan.config), plan=replace(plan, blueprints=blueprints))
             algorithm.load_checkpoint(folder)
         return algorithm
 

@@ -60,7 +60,7 @@ def _module_of(file: str) -> str:
 
 def outside_call(stack: Sequence[Step]) -> Sequence[Step]:
     """The stack from where Sparring called an environment. Empty if it did not, or under a debugger."""
-    if any(DEBUGGERS.search(step.module) for step in stack):
+    if any(DEBUGGERS.search(step.module) or step.function == "_Watch.on_signal" for step in stack):
         return []
     inside = reached = False
     for depth, step in enumerate(stack):

@@ -20,7 +20,7 @@ GRACE_SECONDS = 5
 LINUX = sys.platform == "linux"
 DUMP, INTERRUPT = (signal.SIGRTMIN + 7, signal.SIGRTMIN + 8) if LINUX else (signal.SIGVTALRM, signal.SIGUSR2)
 LAST_RESORT = "The call cannot be interrupted, so the process ends."
-EXPLAINED = b"explained\n"
+EXPLAINED = b"explained \n"
 """Tells a supervisor that the process is ending on purpose."""
 
 

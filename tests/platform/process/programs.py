@@ -28,15 +28,15 @@ def train_command(keys):
     command("train", "config.json")
 
 
-def evaluate_command(trouble):
-    sparring.train(**troubled(trouble, when="now", steps=64))
+def command_on_a_run(trouble, method, name, *options):
+    sparring.train(**troubled(trouble, method, "now", steps=64))
     Path("now").touch()
-    command("evaluate", "run")
+    command(name, "run", *options)
 
 
 def import_command(text):
     Path("mine.py").write_text(text)
-    command("check", "mine:make")
+    command("train", "env=mine:make", "tracking=false", "stop.steps=1")
 
 
 def in_a_thread(work):
@@ -62,7 +62,7 @@ def beside(keys, meddle):
     process = psutil.Process(pid)
     family = process.children(recursive=True)
     meddle(process)
-    print("status", process.wait() + 0)
+    print("status", int(process.wait()))
     while any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in family):
         time.sleep(0.05)
 
@@ -107,7 +107,9 @@ def debugged():
             return "continue\n"
 
     stops = iter([True])
-    TROUBLES["debug"] = lambda: next(stops, False) and pdb.Pdb(stdin=SlowTypist(), stdout=sys.stderr).set_trace()
+    TROUBLES["debug"] = lambda: (
+        next(stops, False) and pdb.Pdb(stdin=SlowTypist(), stdout=sys.stderr).set_trace()
+    )
     print("steps", sparring.train(**troubled("debug", steps=128)).summary["steps"])
 
 
@@ -132,7 +134,9 @@ PROGRAMS = {
     },
     "command: abort in the constructor": lambda: train_command(troubled("abort", "__init__", ".")),
     "command: exit on import": lambda: import_command("import sys\nsys.exit(0)"),
-    "command: evaluate": lambda: evaluate_command("deadlock with the GIL"),
+    "command: evaluate": lambda: command_on_a_run("deadlock with the GIL", "step", "evaluate"),
+    "command: record": lambda: command_on_a_run("sleep", "render", "record", "--to", "film.gif"),
+    "command: tracked": lambda: train_command(troubled("segfault", tracking={"experiment": "crashes"})),
     "command: stdin": reading_stdin,
     "command: killed": lambda: beside(slow(0), psutil.Process.kill),
     "command: terminated": lambda: beside(slow(0), psutil.Process.terminate),
@@ -159,7 +163,6 @@ PROGRAMS = {
             ("deadlock", "close"),
             ("spin", "step"),
             ("doze with the GIL", "step"),
-            ("sleep", "render"),
         ]
     },
 }
@@ -174,7 +177,7 @@ def run_forked(name):
     output = os.open("out.txt", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     os.dup2(output, 1)
     os.dup2(output, 2)
-    signal.alarm(240)
+    signal.alarm(120)
     status = 0
     try:
         PROGRAMS[name]()
