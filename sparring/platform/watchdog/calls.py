@@ -28,6 +28,10 @@ class Step(NamedTuple):
     line: int | None
     frame: FrameType | None = None
 
+    @property
+    def name(self) -> str:
+        return self.function.rpartition(".")[2]
+
 
 def live_stack(top: FrameType) -> list[Step]:
     return [
@@ -67,7 +71,7 @@ def outside_call(stack: Sequence[Step]) -> Sequence[Step]:
         package = step.module.partition(".")[0]
         if package == "sparring":
             inside, reached = True, reached or step.module.startswith(CALLERS)
-        elif reached or (inside and step.function.rpartition(".")[2] in METHODS):
+        elif reached or (inside and step.name in METHODS):
             return [] if package in COMPILERS else stack[depth:]
     return stack[-1:] if stack and stack[-1].module.startswith(NATIVE_CALLERS) else []
 
@@ -78,7 +82,7 @@ def limit_of(call: Sequence[Step], timeout: float) -> float:
 
 def report_on(env: str, call: Sequence[Step], limit: float) -> str:
     name = "a native call" if call[0].module.startswith("sparring.") else call[0].function
-    lines = traceback.format_list([(step.file, step.line or 0, step.function, None) for step in call])
+    lines = traceback.format_list([(step.file, step.line or 0, step.name, None) for step in call])
     return (
         f'The environment "{env}" timed out: {name} did not return within {limit:g} seconds '
         f"(resources.env_timeout). It was at:\n{''.join(lines).rstrip()}"

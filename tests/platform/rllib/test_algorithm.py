@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -66,6 +67,6 @@ def test_spoiled_weights_are_never_saved():
 def test_a_checkpoint_of_a_later_format_is_refused():
     algorithm = sparring.rllib_config(**small()).build_algo()
     state = Path(algorithm.save_to_path("saved"), "state.json")
-    state.write_text(state.read_text().replace('"format": 1', '"format": 2'))
-    with pytest.raises(InputError, match="has format 2"):
+    state.write_text(json.dumps(json.loads(state.read_text()) | {"format": 99}))
+    with pytest.raises(InputError, match="has format 99"):
         algorithm.restore("saved")
