@@ -19,7 +19,7 @@ from sparring.platform.planning.stages import make_stage
 from sparring.platform.runs import RunFolder
 from sparring.platform.tracking import Tracker
 from sparring.platform.unused import holding_warnings, keys_outside, warn_of
-from sparring.platform.watchdog import watching
+from sparring.platform.watchdog import watched
 from sparring.policies.files import save_policy
 from sparring.policies.networks.lookup.table import Table
 from sparring.policies.rules.planning import METHODS, Model
@@ -55,10 +55,9 @@ def solve(config: Config, method: str) -> Solved:
         raise InputError(
             "Solving reads the environment's own table, which wrappers and a curriculum do not change."
         )
-    with watching(config), holding_warnings():
-        with closing(make_stage(config, 0, Request(1, config.seed))) as env:
-            model = Model.of(_mdp_of(env))
-        plan = make_plan(config)
+    model = watched(config, _model_of, config)
+    with holding_warnings():
+        plan = watched(config, make_plan, config)
     unused = keys_outside(user_keys(config), (*_PROBLEM, *_SAVED_RUN))
     unused += sorted(user_keys(config) & {"evaluation.against", "evaluation.every_seconds"})
     warn_of(dict.fromkeys(unused, "solving is exact, and trains nothing"))
@@ -86,6 +85,11 @@ def solve(config: Config, method: str) -> Solved:
     summary = {"run": folder.path, "method": method, "iterations": iterations, "seconds": figures["seconds"]}
     best = q.argmax(1) + int(table.layout.low[0])
     return Solved(folder.path, summary | {"mlflow_run_id": tracker.run_id}, values, q, best, probabilities)
+
+
+def _model_of(config: Config) -> Model:
+    with closing(make_stage(config, 0, Request(1, config.seed))) as env:
+        return Model.of(_mdp_of(env))
 
 
 def _mdp_of(env: BatchedEnv) -> FiniteMDP:

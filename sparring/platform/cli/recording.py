@@ -62,11 +62,12 @@ def record(
     greedy = config.evaluation.greedy if greedy is None else greedy
 
     with loading_libraries():
+        from sparring.platform.seeding import own_globals
         from sparring.platform.watchdog import watching
         from sparring.policies.files import load_policy
 
     networks = load_policy(folder, trust=True, search=search).networks
-    with watching(config):
+    with watching(config), own_globals(config.seed):
         if is_film:
             result, overview = _to_watch(config, networks, to, episodes, greedy, against)
         else:

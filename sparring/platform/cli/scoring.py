@@ -48,10 +48,11 @@ def evaluate(
 
     with loading_libraries():
         from sparring.platform import evaluation
+        from sparring.platform.seeding import own_globals
         from sparring.platform.watchdog import watching
         from sparring.policies.files import load_policy
 
-    with watching(config):
+    with watching(config), own_globals(config.seed):
         result = evaluation.evaluate(
             config,
             load_policy(folder, trust=True, search=search).networks,

@@ -17,6 +17,7 @@ from sparring.platform.evaluation import Cutoff, evaluate, make_evaluation_env
 from sparring.platform.planning import lineup
 from sparring.platform.planning.stages import as_evaluated
 from sparring.platform.sampling.opponents import load_networks
+from sparring.platform.seeding import own_globals
 from sparring.platform.selfplay.exploitability import Result, summary
 from sparring.platform.unused import holding_warnings, keys_outside, warn_of
 from sparring.platform.watchdog import watching
@@ -42,7 +43,7 @@ def lower_bound(
     cutoff = Cutoff(config)
 
     def play(config: Config, policy: str, greedy: bool) -> Result:
-        with watching(config):
+        with watching(config), own_globals(config.seed):
             return evaluate(
                 config,
                 load_networks(policy),

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from sparring.platform.config import config_data, user_keys
+from sparring.platform.config import user_keys
 from sparring.platform.config.schema import as_tree
 from sparring.platform.config.trees import flatten
-from sparring.platform.runs.metrics import to_json
 from sparring.platform.sweep.spec import Sweep
 from sparring.policies.settings import Unused, unused_if
 
@@ -34,11 +33,10 @@ def unused_in(sweep: Sweep, by_cell: Sequence[Unused]) -> Unused:
 
 def _repeats(sweep: Sweep) -> Unused:
     """Variants come out equal when a search or the command line overrides the keys that they differ in."""
-    first: dict[tuple[str, bytes], str] = {}
+    first: dict[tuple[str, str], str] = {}
     repeats = {}
     for cell in sweep.cells:
-        data = config_data(cell.config)
-        config = to_json({name: data[name] for name in cell.config.config_keys()})
+        config = repr(as_tree(cell.config))
         if (earlier := first.setdefault((cell.task, config), cell.variant)) != cell.variant:
             repeats[f'The variant "{cell.variant}"'] = f'its config is the same as that of "{earlier}"'
     return repeats

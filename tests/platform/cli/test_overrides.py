@@ -1,5 +1,6 @@
 """An argument of a command takes effect, or is named in a warning."""
 
+import numpy as np
 import pytest
 
 import sparring
@@ -52,6 +53,14 @@ def test_evaluation_keys_do_what_the_options_do(runs, capsys):
     assert (
         printed(capsys, f"evaluate {runs}/game evaluation.against=random evaluation.episodes=6") == by_options
     )
+
+
+def test_the_seed_reaches_an_environment_that_uses_the_global_generator(runs, capsys):
+    def cues(seed):
+        printed(capsys, f"record {runs}/cue --to cues.npz seed={seed}")
+        return np.load("cues.npz")["observations"].tolist()
+
+    assert cues(1) == cues(1) != cues(2)
 
 
 def test_a_cut_is_shown(runs, capsys):

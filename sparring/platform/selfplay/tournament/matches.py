@@ -16,6 +16,7 @@ from sparring.platform.evaluation import Cutoff, make_evaluation_env
 from sparring.platform.planning.threads import free_threads, torch_threads
 from sparring.platform.runs import RunFolder
 from sparring.platform.sampling.opponents import Opponent, Trained, find_opponent, seed_for
+from sparring.platform.seeding import own_globals
 from sparring.platform.selfplay import arena
 from sparring.platform.watchdog import watching
 from sparring.policies.files import load_policy
@@ -103,7 +104,7 @@ def _play(
     config: Config, players: arena.Players, pairs: np.ndarray, seed: int, cutoff: Cutoff
 ) -> tuple[np.ndarray, int]:
     cut_before = cutoff.count
-    with torch_threads(free_threads(MOST_THREADS)), watching(config):
+    with torch_threads(free_threads(MOST_THREADS)), watching(config), own_globals(seed):
         return arena.play(config, players, pairs, seed, cutoff=cutoff), cutoff.count - cut_before
 
 
