@@ -65,9 +65,6 @@ class Checkpoints:
                 self._verify(saved, self._manifest(saved), is_essential)
                 yield saved
 
-    def fetch(self, saved: Saved, prefix: str) -> Path:
-        return self._verify(saved, self._manifest(saved), lambda name: name.startswith(prefix))
-
     def newest(self) -> Path | None:
         """A local folder with the newest whole one. If there are some but none is whole, raises Damaged."""
 

@@ -18,7 +18,6 @@ from sparring.platform.config import Config, dump_config
 from sparring.platform.config.restoring import GIVEN, parse_saved_config
 from sparring.platform.config.text import from_yaml
 from sparring.platform.runs import checkpoints
-from sparring.platform.runs.checkpoints import POLICY_FILES as POLICY_FILES
 from sparring.platform.runs.history import History
 from sparring.platform.runs.metrics import METRICS, Record, whole_records
 from sparring.platform.runs.places import env_name, new_folder

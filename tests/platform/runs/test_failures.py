@@ -84,7 +84,7 @@ class Strike:
 
 
 class Scene:
-    """A command, and the run that it starts from: for `resume`, one with a record past its two checkpoints."""
+    """A command and the run it starts from: for `resume`, one with a record past its two checkpoints."""
 
     def __init__(self, name, store):
         self.name, self.store, self.files, self.records = name, store, {}, {}
@@ -119,7 +119,8 @@ class Scene:
 def check_survival(files, strike, made, keep, copy):
     """The run goes on in a `copy` on disk, which is quicker than the server."""
     whole = newest_whole(files)
-    assert whole >= strike.whole
+    saved_before_last_record = max(made, default=0) - ROUND
+    assert whole >= max(strike.whole, saved_before_last_record - (ROUND if strike.spoiled else 0))
     if whole and strike.fault in (ERROR, TIME_OUT):
         history = [json.loads(line) for line in files["metrics.jsonl"].splitlines()[: whole // ROUND]]
     elif whole:

@@ -64,6 +64,22 @@ def test_only_changed_settings_make_another_sweep():
 
 
 @pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("sweep.json", "is damaged"),
+        ("results.csv", "holds results.csv"),
+        ("pole/plain/seed-10", "holds pole"),
+    ],
+)
+def test_a_sweep_takes_over_no_folder_that_it_cannot_show_to_be_its_own(name, cause):
+    storage = open_storage("out")
+    storage.write(name, b"")
+    with pytest.raises(InputError, match=cause):
+        register(sweep_of(GRID, "output=out"), storage)
+    assert len(storage.names()) == 1
+
+
+@pytest.mark.parametrize(
     ("override", "message"),
     [
         ("sweep.seed=3", 'Did you mean "seeds"'),
