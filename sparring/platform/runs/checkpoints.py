@@ -13,8 +13,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from sparring.errors import InputError, StorageError
-from sparring.platform.runs.manifest import MANIFEST, Manifest, is_essential
-from sparring.platform.runs.metrics import METRICS
+from sparring.platform.runs.manifest import HISTORY, MANIFEST, Manifest, is_essential
 from sparring.platform.runs.storage import UNFINISHED, Storage, reporting
 
 FOLDER = "checkpoints"
@@ -86,16 +85,16 @@ class Checkpoints:
 
         return self._first(read)
 
-    def metrics_in(self, checkpoint: Path) -> bytes | None:
+    def history_in(self, checkpoint: Path) -> bytes | None:
         """The copy in a folder from `newest`, unless it is damaged. Format 1 has none."""
         with reporting("read", checkpoint):
             manifest = Manifest.parse((checkpoint / MANIFEST).read_bytes())
-            if METRICS not in manifest.files:
+            if HISTORY not in manifest.files:
                 return None
-            if damage := manifest.damage(checkpoint, [METRICS]):
-                self._warn(f"In checkpoint {checkpoint.name}, {damage}. Using the run's own.")
+            if damage := manifest.damage(checkpoint, [HISTORY]):
+                self._warn(f"In checkpoint {checkpoint.name}, {damage}. Using metrics.jsonl as it is.")
                 return None
-            return (checkpoint / METRICS).read_bytes()
+            return (checkpoint / HISTORY).read_bytes()
 
     def policy(self, name: str = LAST) -> Path | None:
         """A local folder with the newest undamaged copy of one of `policies`. No other file is read."""

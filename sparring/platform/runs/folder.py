@@ -19,6 +19,7 @@ from sparring.platform.config.restoring import GIVEN, parse_saved_config
 from sparring.platform.config.text import from_yaml
 from sparring.platform.runs import checkpoints
 from sparring.platform.runs.history import History
+from sparring.platform.runs.manifest import HISTORY
 from sparring.platform.runs.metrics import METRICS, Record, whole_records
 from sparring.platform.runs.places import env_name, new_folder
 from sparring.platform.runs.storage import Storage, open_storage
@@ -121,14 +122,14 @@ class RunFolder:
 
     def rewind_metrics(self, steps: int, checkpoint: Path | None = None) -> None:
         """Set aside the records after `steps`, and any torn line. The `checkpoint` restores lost ones."""
-        self._history.rewind(steps, self.checkpoints.metrics_in(checkpoint) if checkpoint else None)
+        self._history.rewind(steps, self.checkpoints.history_in(checkpoint) if checkpoint else None)
 
     @contextmanager
     def checkpoint(self, steps: int, keep: int) -> Iterator[Path]:
         """Yields an empty local folder, which becomes a checkpoint on a clean exit."""
         with self.checkpoints.write(steps, keep) as folder:
             yield folder
-            (folder / METRICS).write_bytes(self._history.copy_for_checkpoint(steps))
+            (folder / HISTORY).write_bytes(self._history.copy_for_checkpoint(steps))
         self._note(checkpointed=True)
 
     def newest_checkpoint(self) -> Path | None:

@@ -28,19 +28,22 @@ class History:
         with reporting("write", file), file.open("ab") as stream:
             stream.write(line)
 
-    def rewind(self, steps: int, saved: bytes | None) -> None:
+    def rewind(self, steps: int, copy: bytes | None) -> None:
         """Go back to a checkpoint's copy, or without one to the whole records up to its `steps`."""
         current = self._current()
-        if saved is None:
+        if copy is None:
             lines = [line for line in current.splitlines(keepends=True) if line.endswith(b"\n")]
             saved = b"".join(x for x in lines if (record := record_in(x)) and record["steps"] <= steps)
+        else:
+            saved = b"".join(line.removesuffix(b",") + b"\n" for line in copy.splitlines()[1:-1] if line)
         self._replace(current, saved, steps)
         self._content = bytearray(saved)
 
     def copy_for_checkpoint(self, steps: int) -> bytes:
+        """A JSON array, with a record on each line."""
         content = bytes(self._content)
         self._replace(self._current(), content, steps)
-        return content
+        return b"[\n" + b",\n".join(content.splitlines()) + b"\n]\n"
 
     def _current(self) -> bytes:
         self._storage.working_copy(METRICS)  # so that a store is asked only once

@@ -10,10 +10,11 @@ from pydantic import BaseModel
 from safetensors import SafetensorError, safe_open
 
 from sparring.checksums import sha256_of
-from sparring.platform.runs.metrics import METRICS
 from sparring.platform.runs.storage import ABSENT, files_under, reporting
 
 MANIFEST = "manifest.json"
+HISTORY = "history.json"
+"""The records of metrics.jsonl up to the checkpoint."""
 
 
 def is_replay(name: str) -> bool:
@@ -22,7 +23,7 @@ def is_replay(name: str) -> bool:
 
 def is_essential(name: str) -> bool:
     """Training can go on without the replay, and without the checkpoint's copy of the metrics."""
-    return not is_replay(name) and name != METRICS
+    return not is_replay(name) and name != HISTORY
 
 
 class Manifest(BaseModel):

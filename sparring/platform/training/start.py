@@ -8,14 +8,13 @@ from contextlib import ExitStack
 
 from sparring.platform.config import Config, Overrides, load_config
 from sparring.platform.config.building import refuse_missing
-from sparring.platform.plan import Plan, make_plan
-from sparring.platform.rllib import SparringAlgorithm, rllib_config
+from sparring.platform.plan import Plan
+from sparring.platform.rllib import SparringAlgorithm, plan_for, rllib_config
 from sparring.platform.runs import RunFolder, find_run
 from sparring.platform.runs.metrics import Record
 from sparring.platform.training import changes
 from sparring.platform.training.session import Run, Session
 from sparring.platform.training.signals import Signals
-from sparring.platform.watchdog import watching
 
 OnIteration = Callable[[Record], None] | None
 OnStart = Callable[[RunFolder], None] | None
@@ -29,7 +28,7 @@ def train(config: Config, on_iteration: OnIteration = None, on_start: OnStart = 
         return _go_on(folder, changes.resubmitted(folder, config), on_iteration, on_start)
     with Signals() as signals, ExitStack() as stack:
         # All that can be wrong with the input shows here, before there is a folder.
-        algorithm = _build(_plan(config), stack)
+        algorithm = _build(plan_for(config), stack)
         folder = RunFolder.create(algorithm.plan.config, given=config)
         stack.enter_context(folder.lock())
         # Another process may have had the lock since the folder was made.
@@ -48,22 +47,17 @@ def _go_on(folder: RunFolder, config: Config, on_iteration: OnIteration, on_star
         if checkpoint := folder.newest_checkpoint():
             changes.check_settings(folder.config, config)
             # The run that the first weights came from may be gone by now.
-            plan = _plan(config.model_copy(update={"init": None}))
+            plan = plan_for(config.model_copy(update={"init": None}))
             plan = changes.fit_to_checkpoint(checkpoint, plan)
         else:
             refuse_missing(config)
-            plan = _plan(config)
+            plan = plan_for(config)
         session = Session(_build(plan, stack), folder, signals, on_iteration, checkpoint)
         folder.mend()
         folder.write_config(plan.config.model_copy(update={"init": config.init}))
         if session.algorithm.tally.reaches(plan.config.stop):
             logger.warning("The run has already reached its `stop`, so nothing is trained. Give a later one.")
         return session.run(on_start)
-
-
-def _plan(config: Config) -> Plan:
-    with watching(config):
-        return make_plan(config)
 
 
 def _build(plan: Plan, stack: ExitStack) -> SparringAlgorithm:

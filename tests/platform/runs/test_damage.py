@@ -213,3 +213,11 @@ def test_a_damaged_run_of_format_1_is_refused_by_name_and_left_alone(disk, name)
     shutil.rmtree(disk.root / "checkpoints")
     with pytest.raises(InputError, match="are gone"):
         resume(disk, 512)
+
+
+def test_a_checkpoint_holds_the_metrics_as_json_and_goes_on_without_them(run, trained, caplog):
+    assert json.loads(trained[f"{NEWEST}/history.json"]) == RunFolder.open(run.uri).history()
+    zero(run, f"{NEWEST}/history.json")
+    assert resume(run, 160) == [160]
+    assert "history.json is damaged" in caplog.text
+    assert run.files()["metrics.jsonl"].startswith(trained["metrics.jsonl"])

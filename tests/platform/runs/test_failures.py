@@ -47,7 +47,7 @@ def newest_whole(files):
                 if all(
                     hashlib.sha256(files.get(match[1] + name, b"")).hexdigest() == checksum
                     for name, checksum in needed
-                    if name not in ("replay-0.safetensors", "metrics.jsonl")
+                    if name not in ("replay-0.safetensors", "history.json")
                 ):
                     found = max(found, int(match[2]))
     return found
