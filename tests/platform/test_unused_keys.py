@@ -262,3 +262,13 @@ def test_rllibs_own_settings_are_named_unless_sparring_reads_them(caplog):
         "model_config",
         "grad_clip",
     ]
+
+
+def test_a_run_that_can_never_reach_its_goal_says_so(caplog):
+    keys = {"env": lambda: Graph([{0: (1, 0)}]), "stop": {"return": 1}, "algorithm": "ppo"}
+    algorithm = sparring.rllib_config(**toys.small() | keys).build_algo()
+    algorithm.tally.steps = 1_019_999
+    algorithm.train()
+    algorithm.stop()
+    named = [message.partition(" has no effect")[0] for message in caplog.messages if "no effect" in message]
+    assert named == ["stop.return", "Further training"]
