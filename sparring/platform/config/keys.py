@@ -35,7 +35,7 @@ def _respelled(value: Any, heading: str | None) -> Any:
         return [_respelled(part, heading) for part in value]
     if heading == "policies":
         return {name: _respelled(entry, None) for name, entry in value.items()}
-    table = {}
+    table: Table = {}
     for typed, part in value.items():
         name = spelling(str(typed).strip().lower().replace("-", "_"))
         if heading in ("stop", "after") and name not in Stop.config_keys():

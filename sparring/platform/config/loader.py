@@ -129,10 +129,8 @@ def _merge(base: Any, new: Any, path: tuple[str, ...]) -> Any:
         return new
     if path and not new:  # an empty table clears
         return {}
-    if type(new) is not dict and argument_path(
-        path
-    ):  # the user's own kind of table, which merging would lose
-        return new
+    if type(new) is not dict and argument_path(path):
+        return new  # the user's own kind of table, which merging would make a dict
     return {**base, **{name: _merge(base.get(name), value, (*path, name)) for name, value in new.items()}}
 
 

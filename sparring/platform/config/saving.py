@@ -18,17 +18,6 @@ from sparring.platform.config.text import to_yaml
 from sparring.platform.config.trees import KeyPath, Table, argument_path, flatten, rewritten
 from sparring.platform.config.values import encode
 
-__all__ = [
-    "as_tree",
-    "as_written",
-    "config_data",
-    "dump_config",
-    "fingerprint",
-    "flatten",
-    "plain",
-    "reference_to",
-]
-
 _NO_SAY_IN_CHOICES = ("seed", "output", "tracking", "checkpoint", "evaluation")
 _NO_CREDENTIALS_NEEDED = (("tracking", "uri"), ("output",))
 """Their libraries also take credentials from the environment, so the bare URI is still of use."""

@@ -117,7 +117,7 @@ def _decode_array(dtype: Any = None, shape: Any = None, values: Any = None, **pa
         array = np.frombuffer(content, dtype).copy()
     if array.dtype.hasobject:
         raise ValueError("it must hold numbers or text")
-    return array if shape is None else array.reshape(shape)  # type: ignore[no-any-return]
+    return array if shape is None else array.reshape(shape)
 
 
 _ARRAYS: dict[str, Callable[[Any], Any]] = {

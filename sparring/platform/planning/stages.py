@@ -20,7 +20,8 @@ def arguments_at(config: Config, stage: int) -> dict[str, Any]:
 
 def as_evaluated(config: Config) -> Config:
     """A config that trains on the environment in which this one is evaluated."""
-    table, arguments = read_source(config), {}  # as written, so that `${env:NAME}` moves with its key
+    arguments: dict[str, Any] = {}
+    table = read_source(config)  # as written, so that `${env:NAME}` moves with its key
     for block in (table, *table["curriculum"], table["evaluation"]):
         arguments |= block["env_args"]
     return build_config(table | {"env_args": arguments, "curriculum": []})

@@ -9,7 +9,8 @@ from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 
 from sparring.platform.config import Config, load_config
 from sparring.platform.config.loader import read_source
-from sparring.platform.config.saving import as_tree, flatten
+from sparring.platform.config.schema import as_tree
+from sparring.platform.config.trees import flatten
 from sparring.platform.rllib.stock_settings import unused_stock_settings
 from sparring.platform.unused import warn_of
 

@@ -68,7 +68,8 @@ class Cell:
     @property
     def digest(self) -> str:
         """Equal for configs that learn the same, wherever they run and report."""
-        learning = config_data(self.config) | dict.fromkeys(["tracking", "output", "resources", "checkpoint"])
+        learning = config_data(self.config)
+        learning.update(tracking=None, output=None, resources=None, checkpoint=None)
         if self.config.evaluation.max_steps == "auto":
             learning["evaluation"]["max_steps"] = MAX_STEPS_OF_FORMAT_1  # so that its sweeps are found again
         return hashlib.sha256(to_json(learning)).hexdigest()

@@ -10,7 +10,7 @@ import pytest
 from sparring.platform import config
 from sparring.platform.config.algorithms import block_for
 from sparring.platform.config.block import Block, bounds_of, spelling
-from sparring.platform.config.saving import as_tree
+from sparring.platform.config.schema import as_tree
 from sparring.platform.config.wording import describe
 from sparring.platform.sweep import search, spec
 from sparring.policies import settings
