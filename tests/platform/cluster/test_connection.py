@@ -11,7 +11,10 @@ from sparring import InputError
 from sparring.platform.cluster import connected
 
 
-def test_a_private_ray_stays_on_loopback_without_the_tests_own_settings(monkeypatch):
+def test_a_private_ray_stays_on_loopback_without_the_tests_own_settings(monkeypatch, tmp_path):
+    (long := tmp_path / ("long" * 25)).mkdir()  # more than a socket's path can hold
+    monkeypatch.setenv("TMPDIR", str(long))
+    monkeypatch.delenv("RAY_TMPDIR", raising=False)
     monkeypatch.delenv(ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR)
     monkeypatch.setattr(ray_constants, "ENABLE_RAY_CLUSTER", True)
     others, handler, environment = (
@@ -35,6 +38,7 @@ def test_a_private_ray_stays_on_loopback_without_the_tests_own_settings(monkeypa
         assert not any("dashboard/dashboard.py" in " ".join(child.cmdline()) for child in started)
     assert settings[ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR] == settings["RAY_USAGE_STATS_ENABLED"] == "0"
     assert not ray.is_initialized()
+    assert list(long.glob("ray/session_2*/logs/raylet.out"))
     assert (signal.getsignal(signal.SIGTERM), dict(os.environ)) == (handler, environment)
 
 

@@ -12,6 +12,8 @@ import sparring
 from benchmarks.faults import NODE, survive
 from benchmarks.nodes import cluster_of
 from sparring import InputError
+from sparring.platform.cluster import code
+from sparring.platform.cluster.package import Package
 from sparring.platform.sweep.session import run_sweep
 from sparring.platform.sweep.spec import read_sweep
 from tests.platform.toys import small
@@ -59,6 +61,63 @@ def test_actors_get_the_users_code_and_the_gpus_that_they_ask_for(cluster, tmp_p
         algorithm.stop()
         del sys.modules["node_maze"], sys.modules["far_away"]
     assert not ray.is_initialized()
+
+
+PROJECT = {
+    "project/mine.py": "from shapes.square import SIDE\nfrom helper import BONUS\n"
+    "from tests.platform.toys import Cue\ndef make(): return Cue(pay=0, base=SIDE + BONUS)",
+    "project/shapes/__init__.py": "",
+    "project/shapes/square.py": "SIDE = 2",
+    "project/src/helper.py": "from pathlib import Path\nBONUS = int(Path(__file__).with_name('n.txt').read_text())",
+    "project/src/n.txt": "5",
+    "outside/wrapping.py": "from pathlib import Path\nfrom gymnasium.wrappers import TransformReward\n"
+    "FACTOR = int(Path(__file__).with_name('factor.txt').read_text())\n"
+    "def scale(env): return TransformReward(env, lambda reward: FACTOR * reward)",
+    "outside/factor.txt": "10",
+}
+
+
+@pytest.mark.parametrize(("wrapped", "expected"), [(False, 7), (True, 70)])
+def test_a_runner_gets_modules_with_the_data_beside_them(cluster, tmp_path, monkeypatch, wrapped, expected):
+    for name, text in PROJECT.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+    monkeypatch.chdir("project")
+    monkeypatch.syspath_prepend(Path("src").absolute())
+    monkeypatch.setenv("RAY_ADDRESS", cluster.address)
+    # As in a program of the user's, where the tests' own modules are not loaded.
+    loaded = code._uninstalled_modules
+    monkeypatch.setattr(
+        code, "_uninstalled_modules", lambda: [m for m in loaded() if m.is_relative_to(tmp_path)]
+    )
+    wrappers = [f"{tmp_path}/outside/wrapping.py:scale"] * wrapped
+    keys = small(env="mine:make", wrappers=wrappers, resources={"runners": 1})
+    algorithm = sparring.rllib_config(**keys).build_algo()
+    try:
+        for name in PROJECT:
+            (tmp_path / name).unlink()  # as if no disk were shared
+        assert algorithm.train()["env_runners"]["episode_return_mean"] == 4 * expected
+    finally:
+        algorithm.stop()
+        for name in ("mine", "shapes", "shapes.square", "helper", "wrapping"):
+            sys.modules.pop(name, None)
+
+
+def test_an_upload_that_is_too_large_names_its_largest_folders():
+    for name, mib in {
+        "videos/a/1.mp4": 300,
+        "videos/2.mp4": 200,
+        "model.bin": 40,
+        "ignored/3.mp4": 900,
+    }.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        with open(name, "wb") as file:
+            file.truncate(mib * 2**20)
+    Path(".rayignore").write_text("ignored/")
+    with pytest.raises(
+        InputError, match=r"540 MiB.* largest in it: videos/ \(500 MiB\), model.bin \(40 MiB\)"
+    ):
+        Package(Path.cwd(), []).upload()
 
 
 def test_a_sweep_takes_the_users_code_along(cluster, tmp_path_factory, monkeypatch):

@@ -1,5 +1,6 @@
 """Runners and learners as actors, on one private Ray."""
 
+import ctypes
 import os
 import threading
 from pathlib import Path
@@ -12,6 +13,7 @@ from ray import tune
 import sparring
 from benchmarks.nodes import actors
 from sparring import EnvError, InputError
+from tests.platform.process.troubles import deadlock, troubled
 from tests.platform.toys import Cue, arrays_in, checkpoints, small, without_clock
 from tests.test_examples import OWN_CLASSES
 
@@ -87,6 +89,27 @@ def test_a_fault_in_a_remote_environment_ends_the_run(tmp_path, fault, error, te
             **keys, output="run", checkpoint={"every_seconds": 0}, on_iteration=lambda _: when.touch()
         )
     assert sparring.load("run").act(np.array([1, 0], np.float32)) in (0, 1)
+
+
+def test_an_exit_in_a_remote_environment_ends_the_run():
+    keys = troubled("sys.exit", when=str(Path("run/metrics.jsonl").absolute()), resources={"runners": 1})
+    with pytest.raises(EnvError, match=r"called sys.exit\(0\)"):
+        sparring.train(**keys)
+
+
+def test_a_runner_that_hangs_holding_the_gil_is_replaced(tmp_path):
+    when = tmp_path / "now"
+
+    class StuckOnce(Cue):
+        def step(self, action):
+            if when.exists():
+                when.unlink()
+                deadlock(ctypes.PyDLL(None))
+            return super().step(action)
+
+    keys = small(steps=192, env=StuckOnce, resources={"runners": 1, "synchronous": True, "env_timeout": 1})
+    run = sparring.train(**keys, on_iteration=lambda record: record["steps"] == 64 and when.touch())
+    assert [record["runners"]["restarts"] for record in run.history] == [0, 1, 1]
 
 
 def test_two_learners_make_the_updates_of_one_and_listen_only_on_loopback():
