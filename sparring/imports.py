@@ -9,7 +9,7 @@ import signal
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
@@ -89,7 +89,7 @@ def import_module(name: str) -> ModuleType:
         raise InputError(f'"{name}" is neither a module\'s name nor a path that ends in .py.')
     _make_importable(Path.cwd())
     try:
-        with lasting():
+        with nullcontext() if name in sys.modules else lasting():
             return importlib.import_module(name)
     except ModuleNotFoundError as error:
         if not f"{name}.".startswith(f"{error.name}."):

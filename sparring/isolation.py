@@ -20,6 +20,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
+Key = TypeVar("Key")
 State = dict[str, Any]
 
 
@@ -149,6 +150,7 @@ def borrowed_generators() -> Iterator[None]:
                 write(GENERATORS, saved)
 
 
+_SIGNALS = [number for number in signal.valid_signals() if number < 32]
 _current: ContextVar[Isolation | None] = ContextVar("isolation", default=None)
 _added_variables: dict[str, str] = {}
 _added_path: dict[str, None] = {}
@@ -159,9 +161,13 @@ class Isolation:
     """Two sets of process-wide settings: the caller's, and those that hold inside."""
 
     def __init__(self) -> None:
-        self._inside: State = {}
-        self._callers: State = {}
         self._settings = TORCH
+        self._callers: State = {}
+        self._inside: State = {}
+        """Only what differs from the caller's, as are the variables and handlers."""
+        self._variables: dict[str, str] = {}
+        self._handlers: dict[int, Any] = {}
+        self._callers_handlers: dict[int, Any] = {}
         self._borrowed = ExitStack()
 
     @contextmanager
@@ -170,20 +176,19 @@ class Isolation:
             yield outer
             return
         # Beside a run in a thread, the main thread goes on, and its changes must not be undone.
-        in_main_thread = threading.current_thread() is threading.main_thread()
-        self._settings = TORCH | PROCESS if in_main_thread else TORCH
-        handlers = {number: signal.getsignal(number) for number in signal.valid_signals() if in_main_thread}
+        self._settings = TORCH | PROCESS if in_main_thread() else TORCH
+        self._callers_handlers = _handlers()
+        _set_handlers(self._handlers)
         self._enter()
         try:
             yield self
         finally:
             self._leave()
-            for number, handler in handlers.items():
-                if handler is not None and signal.getsignal(number) is not handler:
-                    signal.signal(number, handler)
+            self._handlers = _changes(self._callers_handlers, _handlers())
+            _set_handlers({number: self._callers_handlers[number] for number in self._handlers})
 
     def outside(self, callback: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-        """The caller's own code, which sees their settings and changes them for good."""
+        """The caller's own code, which sees their settings and changes them for good. Ctrl-C still saves."""
 
         def call(*arguments: Parameters.args, **keys: Parameters.kwargs) -> Result:
             self._leave()
@@ -198,7 +203,8 @@ class Isolation:
         self._borrowed.enter_context(borrowed_generators())
         self._callers = read(self._settings)
         self._token = _current.set(self)
-        write(self._settings, {name: value for name, value in self._inside.items() if name in self._settings})
+        write(self._settings, {name: value for name, value in self._inside.items() if name in self._callers})
+        os.environ.update(self._variables)
         for name, value in _added_variables.items():
             os.environ.setdefault(name, value)
         sys.path.extend(folder for folder in _added_path if folder not in sys.path)
@@ -208,22 +214,39 @@ class Isolation:
     def _leave(self) -> None:
         _current.reset(self._token)
         now, callers = read(self._settings), self._callers
-        self._inside = {name: now[name] for name in callers if now.get(name, callers[name]) != callers[name]}
-        if "variables" in self._inside:
-            _added_variables.update(
-                each for each in now["variables"].items() if each[0] not in callers["variables"]
-            )
-        if "path" in self._inside:
-            _added_path.update(dict.fromkeys(each for each in now["path"] if each not in callers["path"]))
+        self._inside = _changes(callers, {name: now[name] for name in callers if name in now})
         write(self._settings, {name: callers[name] for name in self._inside})
         self._borrowed.close()
+        if "path" in callers:
+            self._variables = _changes(callers["variables"], self._inside.pop("variables", {}))
+            _added_variables.update(each for each in self._variables.items() if each[0] not in os.environ)
+            _added_path.update(dict.fromkeys(each for each in now["path"] if each not in sys.path))
 
 
 @contextmanager
 def lasting() -> Iterator[None]:
-    """For importing the user's code. What that adds to the variables and the path stays, as the code does."""
-    isolation, variables, path = _current.get(), dict(os.environ), list(sys.path)
+    """For importing the user's code. The variables, path and handlers that it sets up stay, as it does."""
+    isolation, variables, path, handlers = _current.get(), dict(os.environ), list(sys.path), _handlers()
     yield
     if isolation and "path" in isolation._callers:
-        isolation._callers["variables"].update(os.environ.items() - variables.items())
+        isolation._callers["variables"].update(_changes(variables, dict(os.environ)))
         isolation._callers["path"].extend(folder for folder in sys.path if folder not in path)
+        isolation._callers_handlers.update(_changes(handlers, _handlers()))
+
+
+def _changes(before: dict[Key, Any], after: dict[Key, Any]) -> dict[Key, Any]:
+    return {key: value for key, value in after.items() if value != before.get(key)}
+
+
+def _handlers() -> dict[int, Any]:
+    return {number: signal.getsignal(number) for number in _SIGNALS} if in_main_thread() else {}
+
+
+def _set_handlers(handlers: dict[int, Any]) -> None:
+    for number, handler in handlers.items():
+        if handler is not None and in_main_thread():  # None stands for one that Python did not install
+            signal.signal(number, handler)
+
+
+def in_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()

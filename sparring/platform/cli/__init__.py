@@ -13,6 +13,7 @@ import typer
 
 from sparring.errors import EnvError, InputError, StorageError
 from sparring.imports import exit_as_error
+from sparring.isolation import Isolation
 from sparring.platform import supervisor
 from sparring.platform.cli import (
     competing,
@@ -66,7 +67,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         if arguments and arguments[0] in _COMMANDS and arguments[0] not in _UNSUPERVISED:
             supervisor.supervise(on_failure=training.mark_failed)
     try:
-        _run(arguments)
+        with Isolation().entered():  # once, so that the Algorithm need not for each iteration
+            _run(arguments)
     finally:
         supervisor.note_explained()
 

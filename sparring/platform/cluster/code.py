@@ -66,7 +66,7 @@ def _package_for(module: Path) -> Package:
     if module.is_dir():
         return Package(module, [], keeps_its_name=True)
     if not Path.home().is_relative_to(module.parent) and not module.is_relative_to(Path.cwd()):
-        neighbours = Package(module.parent, [".*", *RESULTS])
+        neighbours = Package(module.parent, [".?*", *RESULTS])
         if neighbours.holds_at_most(MOST_NEIGHBOUR_BYTES) and module in neighbours.sizes:
             return neighbours
     return Package(module, [])

@@ -18,6 +18,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
+from sparring.platform import supervisor
 from sparring.platform.config import Config, Tracking, config_data, dump_config
 from sparring.platform.config.building import refuse_missing
 from sparring.platform.config.credentials import redacted, without_credentials
@@ -140,6 +141,7 @@ class Sender:
             encoding="utf-8",
             start_new_session=True,  # Ctrl-C is for the trainer, which then says how the run ended
         )
+        supervisor.note_sender(self._process.pid)
         self._relay = threading.Thread(target=self._relay_warnings, daemon=True)
         self._relay.start()
 

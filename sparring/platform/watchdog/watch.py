@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from sparring.errors import EnvError
 from sparring.imports import exit_as_error
+from sparring.isolation import in_main_thread
 from sparring.platform import supervisor
 from sparring.platform.watchdog.calls import limit_of, live_stack, outside_call, report_on
 from sparring.platform.watchdog.clock import GRACE_SECONDS, INTERRUPT, LAST_RESORT
@@ -57,7 +58,7 @@ class Watchdog:
             with self.watching(abandon):
                 return work(*arguments)
 
-        if _in_main_thread() or threading.get_ident() in self._lookout.watches:
+        if in_main_thread() or threading.get_ident() in self._lookout.watches:
             return watched_work()
         if self._worker is None or self._worker.is_busy:
             self._worker = _Worker()
@@ -109,7 +110,7 @@ class _Watch:
         self, watchdog: Watchdog, abandon: Callable[[EnvError], None] | None, leave: Callable[[], object]
     ) -> None:
         self._watchdog, self._abandon, self._leave = watchdog, abandon, leave
-        self._thread, self.is_main = threading.get_ident(), _in_main_thread()
+        self._thread, self.is_main = threading.get_ident(), in_main_thread()
         # After a hang, `close` often waits for the same simulator.
         self._timeout = min(watchdog.timeout, GRACE_SECONDS) if watchdog.first_report else watchdog.timeout
         self.for_clock = {
@@ -232,10 +233,6 @@ def _raise_on_next_line(frame: FrameType, event: str, argument: Any) -> Any:
     if event == "line":
         raise _Hung
     return _raise_on_next_line
-
-
-def _in_main_thread() -> bool:
-    return threading.current_thread() is threading.main_thread()
 
 
 def _end_process(report: str) -> NoReturn:

@@ -166,6 +166,33 @@ def test_what_the_user_does_in_a_callback_or_on_import_stays():
     assert (os.environ["RENDERER"], os.environ["SEEN"]) == ("egl", "1")
 
 
+def test_what_an_environment_sets_up_is_there_in_each_of_its_iterations():
+    class Alarmed(Cue):
+        def __init__(self):
+            super().__init__()
+            signal.signal(signal.SIGURG, lambda *_: None)
+            os.environ["BONUS"] = "1"
+
+        def step(self, action):
+            self.pay = 0
+            self.base = (
+                int(os.environ["BONUS"])
+                + int(os.environ["LEVEL"])
+                + callable(signal.getsignal(signal.SIGURG))
+            )
+            return super().step(action)
+
+    os.environ["LEVEL"] = "0"
+    algorithm = sparring.rllib_config(**small(env=Alarmed)).build_algo()
+    rewards = []
+    for level in "09":
+        os.environ["LEVEL"] = level
+        rewards.append(algorithm.train()["sparring"]["reward_per_step"]["agent"])
+        assert ("BONUS" in os.environ, signal.getsignal(signal.SIGURG)) == (False, signal.SIG_DFL)
+    algorithm.stop()
+    assert rewards == [2, 11]
+
+
 def test_an_environments_exit_is_an_error_but_the_callers_own_is_not():
     with pytest.raises(EnvError, match=r"(?s)Troubled.* called sys.exit\(0\).*in __init__"):
         sparring.train(**troubled("sys.exit", "__init__", "."))

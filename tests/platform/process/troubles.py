@@ -7,7 +7,6 @@ import socket
 import sys
 import threading
 import time
-from pathlib import Path
 
 import numpy as np
 
@@ -66,9 +65,9 @@ class Troubled(Cue):
     metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
 
     def __init__(self, trouble, method="step", when="."):
-        """`trouble` strikes in `method` while a file matches the pattern `when`."""
+        """`trouble` strikes in `method` while the file `when` exists."""
         super().__init__()
-        self.trouble, self.method, self.pattern = trouble, method, when
+        self.trouble, self.method, self.when = trouble, method, when
         self._strike("__init__")
 
     def reset(self, *, seed=None, options=None):
@@ -87,7 +86,7 @@ class Troubled(Cue):
         self._strike("close")
 
     def _strike(self, method):
-        if method == self.method and (os.path.exists(self.pattern) or any(Path().glob(self.pattern))):
+        if method == self.method and os.path.exists(self.when):
             TROUBLES[self.trouble]()
 
 
