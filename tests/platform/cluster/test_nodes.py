@@ -68,7 +68,8 @@ PROJECT = {
     "from tests.platform.toys import Cue\ndef make(): return Cue(pay=0, base=SIDE + BONUS)",
     "project/shapes/__init__.py": "",
     "project/shapes/square.py": "SIDE = 2",
-    "project/src/helper.py": "from pathlib import Path\nBONUS = int(Path(__file__).with_name('n.txt').read_text())",
+    "project/src/helper.py": "from pathlib import Path\n"
+    "BONUS = int(Path(__file__).with_name('n.txt').read_text())",
     "project/src/n.txt": "5",
     "outside/wrapping.py": "from pathlib import Path\nfrom gymnasium.wrappers import TransformReward\n"
     "FACTOR = int(Path(__file__).with_name('factor.txt').read_text())\n"
