@@ -114,7 +114,7 @@ def changed_keys(before: Table, after: Table) -> set[str]:
 def without_old_preset(table: Table, provenance: Provenance) -> Table:
     """If the algorithm's name was edited, only the user's own keys go with it."""
     block, old = as_table(table.get("algorithm")), PRESETS.get(str(provenance.algorithm))
-    if not (old and isinstance(block, Mapping)) or canonical_name(block.get("name", old.name)) == old.name:
+    if not (old and isinstance(block, Mapping)) or canonical_name(block.get("name") or old.name) == old.name:
         return table
     preset, chosen = as_tree(old), still_chosen(table, provenance)
 
