@@ -3,7 +3,8 @@
 import numpy as np
 
 from sparring.envs.protocol import BatchedEnv
-from sparring.envs.spaces import UNBOUNDED, ActionLayout
+from sparring.envs.spaces import ActionLayout
+from sparring.envs.spaces.open_sides import open_sides
 
 
 def random_rows(layout: ActionLayout, mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -12,8 +13,9 @@ def random_rows(layout: ActionLayout, mask: np.ndarray, rng: np.random.Generator
     rows = layout.empty(*lead)
     if not layout.discrete:
         # An open side of a Box is closed two units from the other, or at -1 and 1.
-        low = np.where(layout.low > -UNBOUNDED, layout.low, np.minimum(layout.high, 1) - 2)
-        high = np.where(layout.high < UNBOUNDED, layout.high, np.maximum(low, -1) + 2)
+        below, above = open_sides(layout.low, layout.high)
+        low = np.where(below, np.minimum(layout.high, 1) - 2, layout.low)
+        high = np.where(above, np.maximum(low, -1) + 2, layout.high)
         rows[...] = rng.uniform(low, high, rows.shape)
     scores = rng.random((*lead, layout.mask_width))
     if mask.shape[-1]:

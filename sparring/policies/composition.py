@@ -6,6 +6,7 @@ from statistics import fmean
 
 from sparring.errors import InputError
 from sparring.policies.networks import Network, build_network
+from sparring.policies.networks.continuous.network import ContinuousQNetwork
 from sparring.policies.networks.q_base import ValueNetwork
 from sparring.policies.policy import Policy
 from sparring.policies.settings import PRESETS, SoftSettings
@@ -72,4 +73,6 @@ def _composition(skills: list[ValueNetwork]) -> Network:
     assert isinstance(network, ValueNetwork)
     for copy, skill in zip(network.skills, skills, strict=True):
         copy.load_state_dict(skill.state_dict())
+    if isinstance(network, ContinuousQNetwork) and network.box.is_open:
+        network.cover_skills()
     return network

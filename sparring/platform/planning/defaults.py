@@ -30,6 +30,8 @@ ROLLOUT_BYTES = 2**29
 REPLAY_BYTES = 2**30
 MINIBATCH_BYTES = 2**24
 FEWEST_ROUNDS = 40
+COLDEST = 1e-8
+"""The temperature where random play finds no reward: its entropy bonus must not outweigh one of any size."""
 
 Block = TypeVar("Block", bound=ModelSettings | Settings)
 
@@ -167,7 +169,7 @@ def _choose_for_q(
         lr=[(0.0, 3e-3), (0.5, 8e-4), (1.0, 0.0)],
         epochs=1,
         minibatch=min(128, affordable),
-        temperature=float(f"{0.05 * work.reward or 1e-3:.2g}"),
+        temperature=float(f"{0.05 * work.reward or COLDEST:.2g}"),
         replay=min(
             max(int(steps * work.decisions) // 2, 50_000), 10**6, REPLAY_BYTES * work.frames // work.row_bytes
         ),
@@ -181,7 +183,7 @@ def _choose_for_q(
 def _choose_for_box(
     config: Config, settings: SoftSettings, work: Workload, layout: ActionLayout
 ) -> SoftSettings:
-    entropy = round(Box(layout).log_stretch - layout.width, 3)
+    entropy = round(float(Box(layout).log_stretch) - layout.width, 3)
     settings = fill(
         settings,
         target_entropy=entropy if settings.temperature == "auto" else None,

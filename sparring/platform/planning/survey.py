@@ -9,6 +9,7 @@ from sparring.envs.protocol import BatchedEnv, EnvSpec, Request
 from sparring.envs.random_play import RandomPlayer
 from sparring.platform.config import Config
 from sparring.platform.config.schema import DEFAULT_STEPS
+from sparring.platform.planning.reward_size import reward_size
 from sparring.platform.planning.stages import make_stage
 from sparring.policies.settings import Settings, TableSettings
 
@@ -28,7 +29,7 @@ class Survey:
     acting: np.ndarray
     """By seat: its decisions for each step."""
     reward: np.ndarray
-    """By seat: the size of its reward for each step."""
+    """By seat: the `reward_size` of each step."""
     takes_turns: bool
     zero_sum: bool
     seen: list[np.ndarray]
@@ -96,11 +97,13 @@ def _watch(env: BatchedEnv, seed: int, moves: int) -> Survey:
             seen.append(_seen(env))
         paid += int(env.reward.any(1).sum())
     movers, reward = np.concatenate(acting), np.concatenate(rewards)
+    # In a step that only resets a copy nobody acts, and its reward of 0 is no outcome of the game.
+    played = reward[len(env.done) :][movers[: -len(env.done)].any(1)]
     return Survey(
         spec=env.spec,
         fixed_copies=env.request.copies if env.request.copies != COPIES else None,
         acting=movers.mean(0),
-        reward=np.abs(reward).mean(0),
+        reward=np.array([reward_size(own) for own in played.T]) * len(played) / len(reward),
         takes_turns=bool(movers.sum(1).max() <= 1),
         zero_sum=bool(np.abs(reward.sum(1)).max() <= 1e-6 * np.abs(reward).max()),
         seen=[np.concatenate(rows) for rows in zip(*seen, strict=True)],

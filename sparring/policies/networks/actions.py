@@ -1,6 +1,7 @@
 """The distribution of a policy-gradient action: a softmax for each choice, a Gaussian for the rest."""
 
 import math
+from typing import Any
 
 import numba
 import numpy as np
@@ -8,41 +9,98 @@ import torch
 from torch import Tensor, nn
 
 from sparring.envs.spaces import UNBOUNDED, ActionLayout
-from sparring.policies.networks.base import draw_one
+from sparring.envs.spaces.open_sides import open_sides
+from sparring.policies.networks.base import draw_one, to_numpy
 from sparring.policies.networks.torso import dense
 from sparring.policies.rules.softmax import IMPOSSIBLE, log_softmax, only_legal
 
 LOG_SQRT_2_PI = 0.5 * math.log(2 * math.pi)
+FIRST_LOG_DEVIATION = -0.5
+OPEN_PACE, OPEN_FALL = 4.0, 5.0
+"""On an open side, a deviation's log is learned this many times as fast, and may fall this far in a run."""
+OUTGROWN, MOST_GAIN = 1.1, 1e12
 
 
 class ActionHead(nn.Module):
     """Outputs are the choices' logits, then the means. A drawn action is the chosen indices, then
-    the numbers, with a bounded Box's range as [-1, 1].
+    the numbers, with a bounded Box's range as [-1, 1]. A number with an open side has no such scale, so
+    its mean and deviation are multiplied by a gain, which grows to the size of the policy's actions.
     """
 
     option_at: Tensor
     is_option: Tensor
+    gain: Tensor
+    pace: Tensor
 
     def __init__(self, features: int, layout: ActionLayout) -> None:
         super().__init__()
         self.layout, self.choices = layout, len(layout.choices)
         low, high = layout.low[~layout.is_choice], layout.high[~layout.is_choice]
         self.low, self.high, self.numbers = low, high, len(low)
-        bounded = (low > -UNBOUNDED) & (high < UNBOUNDED)
-        start, end = np.where(bounded, low, 0), np.where(bounded, high, 0)
-        self.centre = np.where(bounded, (start + end) / 2, np.clip(0, low + 1, high - 1))
-        self.radius = np.where(bounded, (end - start) / 2, 1)
+        is_open = open_sides(low, high).any(0)
+        self.is_open = bool(is_open.any())
+        self.register_buffer("gain", torch.ones(self.numbers), persistent=self.is_open)
+        self.register_buffer("pace", torch.tensor(np.where(is_open, OPEN_PACE, 1)).float(), self.is_open)
+        self.register_load_state_dict_post_hook(ActionHead._set_units)
+        self._set_units()
 
         self.layer = dense(features, layout.mask_width + self.numbers, 0.01)
-        self.log_deviation = nn.Parameter(torch.full((self.numbers,), -0.5)) if self.numbers else None
+        self.log_deviation = (
+            nn.Parameter(torch.full((self.numbers,), FIRST_LOG_DEVIATION)) if self.numbers else None
+        )
         sizes = np.array(layout.choices, np.int64)[:, None]
         option = np.arange(sizes.max(initial=0))
         option_at = sizes.cumsum(0) - sizes + np.minimum(option, sizes - 1)
         self.register_buffer("option_at", torch.from_numpy(option_at), persistent=False)
         self.register_buffer("is_option", torch.from_numpy(option < sizes), persistent=False)
 
+    def _set_units(self, *_: Any) -> None:
+        low, high, self.grows = self.low, self.high, to_numpy(self.pace) != 1
+        bounded = (low > -UNBOUNDED) & (high < UNBOUNDED) & ~self.grows
+        start, end = np.where(bounded, low, 0), np.where(bounded, high, 0)
+        self.centre = np.where(bounded, (start + end) / 2, np.clip(0, low + 1, high - 1))
+        self.radius = np.where(bounded, (end - start) / 2, 1)
+
+    def upgrade(self, state: dict[str, Any], prefix: str) -> None:
+        """Complete the weights of format 1, which trusted every finite bound and had no gain."""
+        for name in ("gain", "pace") if self.is_open else ():
+            state.setdefault(prefix + name, torch.ones(self.numbers))
+
     def forward(self, features: Tensor) -> Tensor:
-        return self.layer(features).float()
+        outputs = self.layer(features).float()
+        if not self.is_open:
+            return outputs
+        return torch.cat([outputs[:, : -self.numbers], outputs[:, -self.numbers :] * self.gain], 1)
+
+    def log_deviations(self) -> Tensor:
+        assert self.log_deviation is not None
+        if not self.is_open:
+            return self.log_deviation
+        return self.pace * self.log_deviation + ((1 - self.pace) * FIRST_LOG_DEVIATION + self.gain.log())
+
+    def sizes_of(self, drawn: np.ndarray) -> np.ndarray:
+        """[..., number]: the squares of drawn numbers, as far as the bounds let them go."""
+        ends = ((end - self.centre) / np.where(self.radius, self.radius, 1) for end in (self.low, self.high))
+        return np.square(drawn[..., self.choices :].astype(np.float64).clip(*ends))
+
+    @torch.no_grad()
+    def grow(self, size: np.ndarray) -> None:
+        """Raise the gain of each open number to this size. Means stay, as in PopArt, and deviations grow."""
+        gain = to_numpy(self.gain)
+        factor = self.gain.new_tensor(np.where(self.grows, size.clip(gain, MOST_GAIN) / gain, 1))
+        self.layer.weight[-self.numbers :] /= factor[:, None]
+        self.layer.bias[-self.numbers :] /= factor
+        self.gain *= factor
+
+    @torch.no_grad()
+    def keep_exploring(self, before: Tensor, size: np.ndarray, progress: float) -> None:
+        """An open number may have far to go. So its `log_deviation` falls from what it was `before` only as
+        the run goes on, and not at all while its size outgrows its gain.
+        """
+        assert self.log_deviation is not None
+        floor = before.clamp(max=FIRST_LOG_DEVIATION - OPEN_FALL * progress**2 / OPEN_PACE)
+        floor = before.where(self.gain.new_tensor(size) > OUTGROWN * self.gain, floor)
+        self.log_deviation.copy_(self.log_deviation.maximum(floor.where(self.pace != 1, -torch.inf)))
 
     def log_policy(self, outputs: Tensor, mask: Tensor) -> Tensor:
         """[decision, choice, option], padded with impossible options."""
@@ -59,9 +117,10 @@ class ActionHead(nn.Module):
             log_policy = self.log_policy(outputs, mask)
             log_prob = log_policy.gather(2, drawn[:, : self.choices, None].long()).sum((1, 2))
             entropy = -(log_policy.exp() * log_policy).sum((1, 2))
-        if self.log_deviation is not None:
-            noise = (drawn[:, self.choices :] - outputs[:, -self.numbers :]) * (-self.log_deviation).exp()
-            width = (self.log_deviation + LOG_SQRT_2_PI).sum()
+        if self.numbers:
+            log_deviation = self.log_deviations()
+            noise = (drawn[:, self.choices :] - outputs[:, -self.numbers :]) * (-log_deviation).exp()
+            width = (log_deviation + LOG_SQRT_2_PI).sum()
             log_prob = log_prob - 0.5 * noise.square().sum(1) - width
             entropy = entropy + width + 0.5 * self.numbers
         return log_prob, entropy
@@ -80,9 +139,9 @@ class ActionHead(nn.Module):
         if self.choices:
             log_policy = self.log_policy(outputs, mask)
             divergence = (log_policy.exp() * (log_policy - other.log_policy(other_outputs, mask))).sum((1, 2))
-        if self.log_deviation is not None and other.log_deviation is not None:
-            log_ratio = self.log_deviation - other.log_deviation
-            shift = (outputs - other_outputs)[:, -self.numbers :] * (-other.log_deviation).exp()
+        if self.numbers:
+            log_ratio = self.log_deviations() - other.log_deviations()
+            shift = (outputs - other_outputs)[:, -self.numbers :] * (-other.log_deviations()).exp()
             divergence = divergence + (0.5 * ((2 * log_ratio).expm1() + shift.square()) - log_ratio).sum(1)
         return divergence
 
@@ -90,10 +149,10 @@ class ActionHead(nn.Module):
         """What `sample` takes: the log policy, and the numbers' means and the logs of their deviations."""
         nothing = outputs[:, :0]
         log_policy = self.log_policy(outputs, mask) if self.choices else nothing[..., None]
-        if self.log_deviation is None:
+        if not self.numbers:
             return [log_policy, nothing, nothing]
         means = outputs[:, -self.numbers :]
-        return [log_policy, means, self.log_deviation.expand_as(means)]
+        return [log_policy, means, self.log_deviations().expand_as(means)]
 
     def sample(
         self, *odds: np.ndarray, rng: np.random.Generator, greedy: bool

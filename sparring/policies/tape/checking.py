@@ -17,6 +17,8 @@ TOLERANCE = 1e-4
 ROUNDING = {torch.float32: 2e-6, torch.bfloat16: 2**-7}
 """The relative error of a sum of products, which depends on the order of its terms."""
 PRODUCTS = {"addcmul", "addmm", "baddbmm", "bmm", "convolution", "dot", "mm", "mv"}
+LOGARITHMS = {"_log_softmax", "log", "softplus"}
+PERTURBED = {*PRODUCTS, *LOGARITHMS, "_softmax", "exp", "mean", "sigmoid", "sum", "tanh"}
 MOST_PERTURBATIONS, MARGIN = 24, 4
 
 
@@ -82,7 +84,7 @@ def _excess(taped: np.ndarray, plain: np.ndarray, before: Any) -> np.ndarray:
 
 
 class Perturbing(Interceptor):
-    """Adds noise the size of rounding to each sum of products: Monte Carlo arithmetic."""
+    """Adds noise the size of rounding to what a tape rounds in its own way: Monte Carlo arithmetic."""
 
     def __init__(self, seed: int) -> None:
         super().__init__()
@@ -90,7 +92,9 @@ class Perturbing(Interceptor):
 
     def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Tensor:
         result = operation(*args, **kwargs or {})
-        if operation.overloadpacket.__name__ in PRODUCTS and result.dtype in ROUNDING:
-            size = result.abs() + result.abs().mean()
+        name = operation.overloadpacket.__name__
+        if name in PERTURBED and result.dtype in ROUNDING:
+            # A product whose terms cancel keeps their error, and a logarithm near 0 has that of 1.
+            size = result.abs() + (result.abs().mean() if name in PRODUCTS else float(name in LOGARITHMS))
             result += ROUNDING[result.dtype] * size * torch.randn(result.shape, generator=self._generator)
         return result

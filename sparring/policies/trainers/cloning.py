@@ -32,6 +32,7 @@ class CloningObjective(Objective):
 class CloningTrainer(GradientTrainer):
     """Its updates are spread evenly over the run, whose own play only shows how good the policy is."""
 
+    network: ActorCritic
     settings: CloningSettings
 
     def __init__(self, network: ActorCritic, seed: int, peers: Peers) -> None:
@@ -45,6 +46,8 @@ class CloningTrainer(GradientTrainer):
         super().observe(episodes, 0)
         for moments in self.moments.values():
             moments.apply()
+        if (actor := self.network.actor).grows.any():
+            actor.grow(np.sqrt(actor.sizes_of(episodes.action[episodes.ready, 0]).mean(0)))
 
     def observe(self, decisions: Decisions, steps: int, stale: bool = False) -> None:
         """Not even the scaling of observations follows its own play."""

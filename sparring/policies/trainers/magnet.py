@@ -40,6 +40,10 @@ class Magnet(nn.Module):
         self.weights.lerp_(weights, -math.expm1(-max(progress - self._progress, 0) / self._lag))
         self._progress = progress
 
+    def take_units(self, network: ActorCritic) -> None:
+        """Its actor's buffers are always the policy's, and so are not saved."""
+        self.reference.actor.load_state_dict(dict(network.actor.named_buffers()), strict=False)
+
     def firmness(self, square: float) -> float:
         """A factor for all regularisers, from the advantages' mean square in this round.
 

@@ -1,12 +1,15 @@
 """The policy-gradient family: REINFORCE, A2C, PPO, MAPPO and MMD are settings of this one trainer."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from sparring.policies.experience.decisions import ABSENT, Decisions
 from sparring.policies.networks.actor_critic import ActorCritic
-from sparring.policies.networks.base import Inputs
+from sparring.policies.networks.base import Inputs, to_numpy
 from sparring.policies.rules.gradients import surrogate
 from sparring.policies.rules.returns import lambda_returns
 from sparring.policies.settings import PolicyGradientSettings, scheduled
@@ -95,9 +98,29 @@ class PolicyGradientTrainer(FreshTrainer):
             )
             return [*inputs, *drawn, *estimates, weights[None].repeat(len(rows), 0)]
 
-        self.passes(table, gather)
+        with self._opening(table, progress):
+            self.passes(table, gather)
         if magnet:
             magnet.follow(self.optimiser.weights, progress)
+
+    @contextmanager
+    def _opening(self, table: Decisions | None, progress: float) -> Iterator[None]:
+        """Around a round's updates: lets the numbers of an open Box reach actions of any size."""
+        actor, magnet = self.network.actor, self.objective.magnet
+        if actor.log_deviation is None or not actor.grows.any():
+            yield
+            return
+        before, variance = actor.log_deviation.detach().clone(), np.exp(2 * to_numpy(actor.log_deviations()))
+        yield
+        squares = np.zeros((0, actor.numbers))
+        if table is not None:
+            squares = actor.sizes_of(table.action[table.ready[:, None] & (table.seat != ABSENT)])
+        sums = total(self.peers, np.append(squares.sum(0), len(squares)))
+        # Without its noise, or the gain would feed on itself.
+        size = np.sqrt(np.maximum(sums[:-1] / max(sums[-1], 1) - variance, 0))
+        actor.keep_exploring(before, size, progress)
+        for each in (actor, magnet.reference.actor) if magnet else (actor,):
+            each.grow(size)
 
     def state(self) -> dict[str, np.ndarray]:
         magnet = self.objective.magnet
@@ -107,6 +130,7 @@ class PolicyGradientTrainer(FreshTrainer):
         super().load_state(state)
         if magnet := self.objective.magnet:
             magnet.load_state(state, self.optimiser.weights)
+            magnet.take_units(self.network)
 
     def _estimate(self, table: Decisions) -> tuple[np.ndarray, np.ndarray]:
         """Each row's advantage and value target, corrected as in V-trace (Espeholt et al. 2018) if stale."""

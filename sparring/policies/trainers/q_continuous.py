@@ -6,11 +6,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sparring.policies.networks.base import Inputs
+from sparring.policies.networks.base import Inputs, to_numpy
 from sparring.policies.networks.continuous.network import ContinuousQNetwork
 from sparring.policies.networks.q_base import Outlook
-from sparring.policies.trainers.base import Batch
+from sparring.policies.trainers.base import Batch, inputs_at
+from sparring.policies.trainers.peers import total
 from sparring.policies.trainers.q_replay import Fit, Passage, ReplayObjective, ReplayQTrainer
+
+WIDEN_EVERY, LAST_WIDENING = 150, 0.8
+"""Updates between looks at the open sides of a Box, and the share of the run after which they stay."""
+PROBED, DRAWS, OUTER, PRESSING = 128, 4, 0.7, 0.05
+"""A side moves out if, in this share of the probed decisions, every draw lies beyond OUTER in the cube."""
+LEAST_GAIN = 0.02
+"""In deviations of the rewards: what a draw must gain by lying that far out. Where Q is flat, none does."""
 
 
 class ContinuousQObjective(ReplayObjective):
@@ -55,7 +63,8 @@ class ContinuousQObjective(ReplayObjective):
         own = features[:, : network.widths[0]]
         sampler_losses, entropy = sampler.loss(own, noise[1], partial(network.log_target, features))
         # In the critic's units, so that neither gradient drowns the other when they are shortened.
-        other_loss = sampler_losses @ share * (network.current_temperature / network.head.radius).clamp(max=1)
+        weight = (network.current_temperature / network.head.radius).clamp(sampler.least_weight, 1)
+        other_loss = sampler_losses @ share * weight
         if entropy is None:
             return Fit(losses, other_loss)
         entropy = entropy @ share + network.box.log_stretch
@@ -67,6 +76,52 @@ class ContinuousQObjective(ReplayObjective):
 class ContinuousQTrainer(ReplayQTrainer):
     network: ContinuousQNetwork
     objective_class = ContinuousQObjective
+
+    _replay_is_in_cube = False
+
+    def actions_at(self, rows: np.ndarray) -> np.ndarray:
+        actions, box = super().actions_at(rows), self.network.box
+        return box.to_cube(actions) if box.is_open else actions
+
+    def learn(self, progress: float) -> None:
+        looks, box = self.updates // WIDEN_EVERY, self.network.box
+        super().learn(progress)
+        if box.is_open and self.updates // WIDEN_EVERY > looks and progress < LAST_WIDENING:
+            shares = total(self.peers, self._pressing()) / self.peers.size
+            if (sides := (shares > PRESSING) & box.can_widen).any():
+                box.widen(sides)
+                self.freeze()
+
+    @torch.no_grad()
+    def _pressing(self) -> np.ndarray:
+        """[2, dimension]: the share of decisions in which the policy presses against each side."""
+        network, rows = self.network, self.replay.draw(PROBED, self.rng)
+        shares = np.zeros((2, network.dimensions))
+        if rows is None:
+            return shares
+        observation, mask, seat, memory, _ = inputs_at(self.replay.take, rows[None])
+        draws = [
+            network.act(observation, mask, seat, memory, self.rng, "sample").action for _ in range(DRAWS)
+        ]
+        cube = network.box.to_cube(np.stack(draws, 1))
+        features, _ = network.features(Inputs(*network.tensors(observation, mask, seat, memory)))
+        least_gain = LEAST_GAIN * self.replay.take("reward", rows).std()
+        is_outside = np.stack([cube < -OUTER, cube > OUTER]).all(2)
+        for side, dimension in np.argwhere(is_outside.mean(1) > PRESSING):
+            pair = cube[:, [0, 0]]
+            pair[:, 1, dimension] /= 2
+            outer, inner = to_numpy(network.worth(*network.assess(features, *network.tensors(pair)))).T
+            shares[side, dimension] = (is_outside[side, :, dimension] & (outer - inner > least_gain)).mean()
+        return shares
+
+    def load_state(self, state: dict[str, np.ndarray]) -> None:
+        super().load_state(state)
+        self._replay_is_in_cube = self.network.box.is_open and "frozen.box.ends" not in state
+
+    def load_replay(self, state: dict[str, np.ndarray]) -> None:
+        if self._replay_is_in_cube and state:  # as format 1 kept it
+            state = state | {"action": self.network.box.from_cube(state["action"])}
+        super().load_replay(state)
 
     def statistics(self) -> dict[str, float]:
         return super().statistics() | {"temperature": self.network.current_temperature.item()}

@@ -171,7 +171,7 @@ class ReplayQTrainer(QTrainer):
         # Memory has to be run from the window's first row; without it, that row is not needed again.
         skipped = 0 if self.network.memory_size else 1
         now, later = rows[:, : self.length], rows[:, skipped:]
-        actions = [by_member(take, "action", part) for part in (now, later)]
+        actions = [self.actions_at(part) for part in (now, later)]
         inputs = [inputs_at(take, part) for part in (now, later)]
         for action, arrays in zip(actions, inputs, strict=True):
             self.mirror(count, action, arrays)
@@ -182,15 +182,18 @@ class ReplayQTrainer(QTrainer):
         noise = self.objective.noise(updates, now[0].size, later[0].size, self.rng)
         return [*inputs[0], actions[0], share, *inputs[1], actions[1], *links, *noise]
 
+    def actions_at(self, rows: np.ndarray) -> np.ndarray:
+        return by_member(self.replay.take, "action", rows)
+
     def after_step(self) -> None:
         super().after_step()
         if self.updates % int(self.settings.target_every) == 0:
-            self._freeze()
+            self.freeze()
 
     def after_first_range(self) -> None:
-        self._freeze()
+        self.freeze()
 
-    def _freeze(self) -> None:
+    def freeze(self) -> None:
         self.optimiser.tapes(self._copy_to_frozen, (), self.network.device)
 
     def _copy_to_frozen(self) -> list[Tensor]:

@@ -3,23 +3,84 @@
 from typing import Any
 
 import numpy as np
+import torch
+from torch import Tensor, nn
 
 from sparring.envs.spaces import UNBOUNDED, ActionLayout
+from sparring.envs.spaces.open_sides import open_sides
 from sparring.errors import InputError
 
-REACH = 10.0
-"""exp(Q / T) needs a finite volume, so an open side ends this far from 0, or from a bound beyond 0."""
+REACH, FURTHEST = 10.0, 1e12
+"""exp(Q / T) needs a finite volume, so an open side starts this far from 0, or from a bound beyond 0."""
 
 
-class Box:
+def _radius(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    return np.where(high > low, (high - low) / 2, 1)
+
+
+def _log_stretch(low: np.ndarray, high: np.ndarray) -> float:
+    return float(np.log(_radius(low, high)).sum())
+
+
+class Box(nn.Module):
+    """The actions that the cube stands for. Where the space is open, `widen` moves its sides out."""
+
+    ends: Tensor
+    log_stretch: Tensor | float
+    """What an entropy gains from the cube to the environment's units."""
+
     def __init__(self, layout: ActionLayout) -> None:
-        self.layout = layout
-        self.low = np.where(layout.low > -UNBOUNDED, layout.low, np.minimum(layout.high, 0) - REACH)
-        self.high = np.where(layout.high < UNBOUNDED, layout.high, np.maximum(layout.low, 0) + REACH)
-        self.centre = (self.low + self.high) / 2
-        self.radius = np.where(self.high > self.low, (self.high - self.low) / 2, 1)
-        self.log_stretch = float(np.log(self.radius).sum())
-        """What an entropy gains from the cube to the environment's units."""
+        super().__init__()
+        self.layout, self.open_sides = layout, open_sides(layout.low, layout.high)
+        self.is_open = bool(self.open_sides.any())
+        self.register_buffer("ends", torch.tensor(self._closed(self.open_sides)), persistent=self.is_open)
+        self.register_load_state_dict_post_hook(Box._follow_ends)
+        self._follow_ends()
+        if self.is_open:  # a tape would freeze a number
+            self.register_buffer("log_stretch", torch.tensor(_log_stretch(self.low, self.high)))
+        else:
+            self.log_stretch = _log_stretch(self.low, self.high)
+
+    def _closed(self, is_open: np.ndarray) -> np.ndarray:
+        bounds = np.stack([self.layout.low, self.layout.high])
+        return np.where(is_open, np.clip(0, *bounds) + np.array([[-REACH], [REACH]]), bounds)
+
+    def _follow_ends(self, *_: Any) -> None:
+        self.low, self.high = self.ends.numpy(force=True).copy()
+        self.centre, self.radius = (self.low + self.high) / 2, _radius(self.low, self.high)
+
+    def upgrade(self, state: dict[str, Any], prefix: str) -> None:
+        """Complete the weights of format 1, which trusted every finite bound."""
+        if self.is_open and prefix + "ends" not in state:
+            ends = self._closed(np.abs([self.layout.low, self.layout.high]) >= UNBOUNDED)
+            state[prefix + "ends"] = torch.tensor(ends)
+            state[prefix + "log_stretch"] = torch.tensor(_log_stretch(*ends))
+
+    def move_to(self, low: np.ndarray, high: np.ndarray) -> None:
+        self.ends.copy_(torch.tensor(np.stack([low, high])))
+        self.get_buffer("log_stretch").fill_(_log_stretch(low, high))
+        self._follow_ends()
+
+    @property
+    def can_widen(self) -> np.ndarray:
+        """[2, dimension]: below, and above."""
+        has_room = np.stack([self.low > self.layout.low, self.high < self.layout.high])
+        return has_room & (self.radius < FURTHEST)
+
+    def widen(self, sides: np.ndarray) -> None:
+        """Move these sides [2, dimension] out by the present width."""
+        below, above = 2 * self.radius * sides
+        self.move_to(
+            (self.low - below).clip(min=self.layout.low), (self.high + above).clip(max=self.layout.high)
+        )
+
+    def in_cube_of(self, other: "Box", cube: Tensor) -> Tensor:
+        """The same actions, as another policy on this space holds them."""
+        if not self.is_open:
+            return cube
+        (low, high), (other_low, other_high) = self.ends, other.ends
+        width = (other_high - other_low).where(other_high > other_low, 1)
+        return cube * ((high - low) / width).float() + ((low + high - other_low - other_high) / width).float()
 
     def from_cube(self, rows: np.ndarray) -> np.ndarray:
         return (self.centre + self.radius * rows).clip(self.low, self.high).astype(np.float32)

@@ -54,7 +54,7 @@ class ContinuousQNetwork(ValueNetwork):
         super().__init__(blueprint)
         settings, model, self.dimensions = self.settings, blueprint.model, self.layout.width
         self.box = Box(self.layout)
-        self.most_entropy = self.box.log_stretch + self.dimensions * math.log(2)
+        self.most_entropy = float(self.box.log_stretch) + self.dimensions * math.log(2)
         self.drawn_like = self.layout.empty(0)
         shared = model if self.memory_size else replace(model, hidden=[])
         self.torso = Torso(blueprint.observation, shared, len(blueprint.agents))
@@ -84,7 +84,10 @@ class ContinuousQNetwork(ValueNetwork):
         own, *others = features.split(self.widths, 1)
         with self.precision(training):
             outputs = self.head(self.critic(own, actions).flatten(0, 1))
-        skills = [skill.assess(each, actions)[0] for skill, each in zip(self.skills, others, strict=True)]
+        skills = [
+            skill.assess(each, self.box.in_cube_of(skill.box, actions))[0]
+            for skill, each in zip(self.skills, others, strict=True)
+        ]
         return self.plus_skills(outputs.view(-1, *actions.shape[:2], self.head.atoms), skills)
 
     def assess(self, features: Tensor, actions: Tensor, training: bool = False) -> tuple[Tensor, Tensor]:
@@ -135,14 +138,21 @@ class ContinuousQNetwork(ValueNetwork):
             memory, drawn = to_numpy(kept), to_numpy(points.tanh())
         if len(explorers := self.explorers(len(drawn), rng, mode)):
             drawn[explorers] = rng.uniform(-1, 1, (len(explorers), self.dimensions))
-        return Choice(self.box.from_cube(drawn), memory, drawn)
+        action = self.box.from_cube(drawn)
+        return Choice(action, memory, action if self.box.is_open else drawn)
 
     def _draw(self, training: bool, noise: Tensor, *seen: Tensor) -> list[Tensor]:
         features, memory = self.features(Inputs(*seen), training)
         return [memory, self.proposal(features, noise).draw(noise)[:, 0].tanh()]
 
     def as_drawn(self, rows: np.ndarray) -> np.ndarray:
-        return self.box.to_cube(rows).clip(-1, 1)
+        """The cube of an open Box changes, so its actions are kept as the environment got them."""
+        return rows.astype(np.float32) if self.box.is_open else self.box.to_cube(rows).clip(-1, 1)
+
+    def cover_skills(self) -> None:
+        """Widen the Box to hold every skill's."""
+        boxes = [skill.box for skill in self.skills]
+        self.box.move_to(np.min([box.low for box in boxes], 0), np.max([box.high for box in boxes], 0))
 
     def best(self, features: Tensor) -> Tensor:
         """The points of the greedy actions."""

@@ -29,6 +29,8 @@ class Sampler(nn.Module, ABC):
     """For each decision in an update. With more than one, their importance weights choose among them."""
     stride = 1
     """It learns from one in this many decisions of a minibatch."""
+    least_weight = 0.0
+    """Of its loss. One that does not grow as the temperature falls would vanish beside Adam's epsilon."""
 
     @abstractmethod
     def kernels(self, features: Tensor, noise: Tensor) -> Kernels:
@@ -70,6 +72,7 @@ class SteinSampler(Sampler):
     """
 
     stride = 4
+    least_weight = 1e-4
     RESCUE = 12.0
     """The weight of the pull towards lost modes, beside a Stein direction of length 1."""
 
