@@ -20,13 +20,14 @@ class Failing(gymnasium.Wrapper):
     def step(self, action):
         self.steps = getattr(self, "steps", 0) + 1
         if self.steps > 300:
-            raise ZeroDivisionError("the user's own bug")
+            raise ZeroDivisionError("the user's own bug, with " + self.password)
         return super().step(action)
 
 
-def make(fail=False):
+def make(fail=False, password=""):
     os.write(1, b"from native code\\n")
     env = gymnasium.make("CartPole-v1")
+    Failing.password = password
     return Failing(env) if fail else env
 """
 

@@ -88,10 +88,11 @@ def test_evaluate_takes_the_runs_defaults_and_another_environment(trained):
     assert (result["episodes"], result["return"], result["interval"]) == (7, {"agent": 5}, {"agent": [5, 5]})
 
 
-def test_a_users_exception_keeps_its_traceback(project, client):
-    keys = ["env_args.fail=true", "resources.envs_per_runner=1", "output=failed"]
+def test_a_users_exception_keeps_its_traceback_but_no_secret(project, client):
+    keys = ["env_args.fail=true", "env_args.password=hunter2", "resources.envs_per_runner=1", "output=failed"]
     done = sparring("train", "env=noisy:make", *keys, "--json", cwd=project, status=1)
     assert (done.stdout, "noisy.py" in done.stderr, "the user's own bug" in done.stderr) == ("", True, True)
+    assert ("with <secret>" in done.stderr, "hunter2" in done.stderr) == (True, False)
     (logged,) = client.search_runs(["1"], "run_name = 'failed'")
     assert logged.info.status == "FAILED"
 
