@@ -18,7 +18,8 @@ WINDOW = 10
 """Each figure is the median of this many readings, a second apart."""
 
 
-def resident(driver: psutil.Process) -> dict[str, float]:
+def resident(command: psutil.Process) -> dict[str, float]:
+    (driver,) = command.children()  # the command itself only supervises
     parts = {
         "driver": [driver],
         "runners": actors("runner", driver),

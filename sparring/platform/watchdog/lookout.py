@@ -10,7 +10,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, ClassVar, Protocol
 
@@ -58,7 +58,7 @@ class Lookout:
                 raise
             finally:
                 self._started.set()
-            stack.callback(lambda: thread is threading.current_thread() or thread.join())
+            stack.callback(_join, thread)
             stack.callback(self._clock.kill)
             stack.callback(self._closing.set)
             self._close = stack.pop_all().close
@@ -104,6 +104,11 @@ class Lookout:
             self._clock.stdin.write(f"{json.dumps(self._told)}\n".encode())
 
 
+def _join(thread: threading.Thread) -> None:
+    if thread is not threading.current_thread():  # a forgotten Watchdog is collected in any thread
+        thread.join()
+
+
 def _start_clock(lookout: int | None, dumps: int) -> subprocess.Popen[bytes]:
     link = supervisor.link()
     numbers = [os.getpid(), lookout, dumps, *(link or (0, 0))]
@@ -121,17 +126,18 @@ def _start_clock(lookout: int | None, dumps: int) -> subprocess.Popen[bytes]:
 @contextmanager
 def _native_handlers() -> Iterator[None]:
     """Each takes over only a signal that would have ended the process anyway."""
+
+    def undo_later(number: int, undo: Callable[[], object]) -> None:
+        ours = _get_handler(number)
+        stack.callback(lambda: _get_handler(number) == ours and undo())
+
     with ExitStack() as stack:
         if not supervisor.link() and not _get_handler(signal.SIGHUP):
             # A handler is called with the signal's number, which for SIGHUP is 1. So the clock can end
             # this process with status 1 while no Python code can run.
-            exit_at_once = ctypes.cast(ctypes.CDLL(None)._exit, ctypes.c_void_p).value
-            _set_handler(signal.SIGHUP, exit_at_once)
-            stack.callback(
-                lambda: _get_handler(signal.SIGHUP) == exit_at_once and _set_handler(signal.SIGHUP, None)
-            )
+            _set_handler(signal.SIGHUP, ctypes.cast(ctypes.CDLL(None)._exit, ctypes.c_void_p))
+            undo_later(signal.SIGHUP, lambda: _set_handler(signal.SIGHUP, None))
         if not _get_handler(signal.SIGSEGV):
             faulthandler.enable(2, all_threads=False)
-            show_stack = _get_handler(signal.SIGSEGV)
-            stack.callback(lambda: _get_handler(signal.SIGSEGV) == show_stack and faulthandler.disable())
+            undo_later(signal.SIGSEGV, faulthandler.disable)
         yield

@@ -122,7 +122,8 @@ class _Watch:
         }
         self.timed_out = self._ended = self._insisting = False
         self._call: object = None
-        self._seconds, self._overdue = 0.0, None
+        self._seconds = 0.0
+        self._overdue: float | None = None
         self._tracer = sys.gettrace()
         self._lock = threading.RLock()
 
