@@ -47,7 +47,7 @@ def checked(
     if [each.shape for each in taped] != [each.shape for each in plain]:
         raise MismatchError("its results have other shapes than torch's")
     outputs = len(taped) - len(before)
-    errors = list(map(_excess, taped, plain, [0.0] * outputs + before))
+    errors = list(map(_excess, taped, plain, [None] * outputs + before))
     # A near tie in an argmax, a kink or a cancellation can magnify rounding without limit. So a larger error
     # counts only if noise the size of rounding never moves torch's own result as far (Parker 1997).
     for seed in range(MOST_PERTURBATIONS):
@@ -71,15 +71,18 @@ def _distance(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return distance
 
 
-def _excess(taped: np.ndarray, plain: np.ndarray, before: Any) -> np.ndarray:
-    """Each entry's error, or 0 where that is within the tolerance."""
+def _excess(taped: np.ndarray, plain: np.ndarray, before: np.ndarray | None) -> np.ndarray:
+    """Each entry's error, or 0 where that is within the tolerance. A result has no `before`."""
     error = _distance(taped, plain)
     if plain.dtype.kind == "f" and plain.size:
         finite = np.where(np.isfinite(plain), plain, 0).astype(np.float64).ravel()
-        change = np.abs(finite - before)
+        change = np.abs(finite if before is None else finite - before)
         # The mean is capped because the logits of illegal actions are huge.
         allowed = TOLERANCE * (change + min(change.mean(), 1)) + ROUNDING[torch.float32] * np.abs(finite)
         error[error <= allowed + NEGLIGIBLE] = 0
+        # Adam magnifies the rounding of a gradient's smallest entries, so an update is judged as a whole.
+        if before is not None and np.linalg.norm(error) <= TOLERANCE * np.linalg.norm(change):
+            error[:] = 0
     return error
 
 
@@ -92,7 +95,7 @@ class Perturbing(Interceptor):
 
     def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Tensor:
         result = operation(*args, **kwargs or {})
-        name = operation.overloadpacket.__name__
+        name = operation.overloadpacket.__name__.removesuffix("_")
         if name in PERTURBED and result.dtype in ROUNDING:
             # A product whose terms cancel keeps their error, and a logarithm near 0 has that of 1.
             size = result.abs() + (result.abs().mean() if name in PRODUCTS else float(name in LOGARITHMS))
