@@ -8,7 +8,7 @@ import numba
 import numpy as np
 
 from sparring.policies.tape.elementwise import ONE, ZERO, F, apply, loop
-from sparring.policies.tape.machine import LANES, ROWS, floats_at, multiply_block
+from sparring.policies.tape.machine import LANES, PANELS, ROWS, floats_at, multiply_block
 
 ADDRESSES, NUMBERS = 6, 9
 NEGLIGIBLE = F(1e-30)
@@ -86,17 +86,17 @@ def _product(out: int, start: int, left: int, right: int, numbers: Any) -> None:
     the rows and columns of `left`, and the rows and panels of `right`.
     """
     out_step, start_step, left_step = 4 * numbers[3], 4 * numbers[4], 4 * numbers[5]
-    for panel in range(numbers[1]):
+    for panel in range(0, numbers[1], PANELS):
         column = 4 * LANES * panel
         for row in range(0, numbers[0], ROWS):
-            multiply_block(
-                (out + row * out_step + column, out_step),
-                (start + row * start_step + column, start_step),
-                (left + row * left_step, left_step, 4 * numbers[6]),
-                (right + 4 * panel * numbers[8], 4 * numbers[7]),
-                numbers[0] - row,
-                numbers[2],
-            )
+            to = out + row * out_step + column, out_step
+            first = start + row * start_step + column, start_step
+            factors = left + row * left_step, left_step, 4 * numbers[6]
+            columns = right + 4 * panel * numbers[8], 4 * numbers[7], 4 * numbers[8]
+            if panel + PANELS <= numbers[1]:
+                multiply_block(to, first, factors, columns, numbers[0] - row, numbers[2], PANELS)
+            else:
+                multiply_block(to, first, factors, columns, numbers[0] - row, numbers[2], 1)
 
 
 @loop
