@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
-from sparring.envs.copies import copied
 from sparring.errors import InputError, did_you_mean
 from sparring.imports import import_object
 
@@ -35,7 +34,7 @@ def parameters(function: Callable[..., Any]) -> list[str]:
 def call(function: Callable[..., Any], arguments: Mapping[str, Any], what: str, known: Iterable[str]) -> Any:
     """`known` are the names that it is meant to take. Any other may be passed on, and refused further in."""
     try:
-        return function(**copied(dict(arguments)))
+        return function(**arguments)
     except TypeError as error:
         known = list(known)
         unexpected = re.search(r"unexpected keyword argument '(.+?)'", str(error))

@@ -7,12 +7,12 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from sparring.envs.copies import copied
 from sparring.errors import InputError
 from sparring.platform.config import variables
 from sparring.platform.config.credentials import hide, is_secret, masked, redacted
 from sparring.platform.config.provenance import PROVENANCE, Provenance
 from sparring.platform.config.schema import Config, as_tree
+from sparring.platform.config.snapshots import snapshots_of
 from sparring.platform.config.text import parse_value
 from sparring.platform.config.trees import KeyPath, Table, argument_path, dotted, rewritten, walk
 from sparring.platform.config.values import MARKER, Withheld
@@ -26,7 +26,9 @@ def build_config(table: Table) -> Config:
     table = {name: part for name, part in table.items() if name != PROVENANCE}
     if isinstance(table.get("wrappers"), Mapping):
         table["wrappers"] = [table["wrappers"]]
-    table = rewritten(table, _own_arguments)
+    for path, value in walk(table):
+        if argument_path(path) == ():
+            masked(value)  # so that no message shows its secrets
 
     # The variables that it was loaded with come first, since a worker on another node may lack them.
     available = {**os.environ, **provenance.variables}
@@ -53,7 +55,10 @@ def build_config(table: Table) -> Config:
         is_about_one = lacking and "${env:" in str(error)
         raise (lacking[0] if is_about_one else InputError(redacted(str(error)))) from None
     values = {path: (templates[path], value) for path, value in walk(as_tree(config)) if path in templates}
-    return config.with_provenance(replace(provenance, algorithm=None, variables=used, templates=values))
+    snapshots = snapshots_of(as_tree(config), provenance.snapshots)
+    return config.with_provenance(
+        replace(provenance, algorithm=None, variables=used, templates=values, snapshots=snapshots)
+    )
 
 
 def refuse_missing(config: Config, unneeded: Collection[str] = ()) -> None:
@@ -66,13 +71,6 @@ def refuse_missing(config: Config, unneeded: Collection[str] = ()) -> None:
                 raise variables.unset(unset[0], dotted(path))
         if marker := _marker_at(path, value):
             raise InputError(_request_for(path, marker))
-
-
-def _own_arguments(path: KeyPath, value: Any) -> Any:
-    if argument_path(path) != ():
-        return value
-    masked(value)  # so that no message shows its secrets
-    return copied(value)
 
 
 def _is_to_fill(path: KeyPath, value: Any) -> bool:

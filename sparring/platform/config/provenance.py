@@ -34,6 +34,8 @@ class Provenance:
     variables: Mapping[str, str] = field(default_factory=dict, repr=False)
     templates: Mapping[KeyPath, tuple[str, Any]] = field(default_factory=dict, repr=False)
     """The text with `${env:NAME}` at each path, and the value that it gave."""
+    snapshots: Mapping[KeyPath, tuple[Any, Any]] = field(default_factory=dict, repr=False)
+    """Each argument that the user's code could change in place, and a copy of it as it was given."""
 
     def __eq__(self, other: object) -> bool:
         """Configs are equal if their values are."""

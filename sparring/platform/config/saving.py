@@ -14,6 +14,7 @@ from sparring.platform.config.choices import as_asked, still_chosen
 from sparring.platform.config.credentials import masked, masked_uri, without_credentials
 from sparring.platform.config.provenance import PROVENANCE, checksum
 from sparring.platform.config.schema import Config, as_tree
+from sparring.platform.config.snapshots import as_given
 from sparring.platform.config.text import to_yaml
 from sparring.platform.config.trees import KeyPath, Table, argument_path, flatten, rewritten
 from sparring.platform.config.values import encode
@@ -29,7 +30,7 @@ _ABOUT_PROVENANCE = """
 
 def config_data(config: Config) -> Table:
     """The config's values as they are saved: a marker for each secret, and for what text cannot hold."""
-    return dict(plain(as_written(config)))
+    return dict(plain(as_written(config, as_given(as_tree(config), config.provenance.snapshots))))
 
 
 def dump_config(config: Config) -> str:
@@ -46,11 +47,12 @@ def dump_config(config: Config) -> str:
 
 def fingerprint(config: Config) -> str:
     """Of all that the user set which planning may go by."""
-    asked = {name: part for name, part in as_asked(config).items() if name not in _NO_SAY_IN_CHOICES}
+    tree = as_given(as_asked(config), config.provenance.snapshots)
+    asked = {name: part for name, part in tree.items() if name not in _NO_SAY_IN_CHOICES}
     return checksum({key: value for key, value in flatten(plain(asked)) if value is not None})
 
 
-def as_written(config: Config) -> Table:
+def as_written(config: Config, tree: Table | None = None) -> Table:
     """The config's tree, with `${env:NAME}` in place of the values that came from it."""
     templates = config.provenance.templates
 
@@ -58,7 +60,7 @@ def as_written(config: Config) -> Table:
         text, filled = templates.get(path, (None, None))
         return text if text and type(value) is type(filled) and value == filled else value
 
-    return dict(rewritten(as_tree(config), template))
+    return dict(rewritten(tree or as_tree(config), template))
 
 
 def reference_to(code: Any) -> str:

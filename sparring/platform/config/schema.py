@@ -16,6 +16,7 @@ from sparring.platform.config.algorithms import as_table, build_settings, canoni
 from sparring.platform.config.block import Block, ClassName, key, located, refusal, spelling
 from sparring.platform.config.credentials import masked
 from sparring.platform.config.provenance import Provenance
+from sparring.platform.config.trees import KeyPath, argument_path
 from sparring.platform.config.variables import is_template
 from sparring.policies import settings
 from sparring.policies.settings import Auto, ModelSettings, Settings
@@ -267,15 +268,17 @@ class Config(Block):
         return self
 
 
-def as_tree(value: Any) -> Any:
+def as_tree(value: Any, path: KeyPath = ()) -> Any:
     """Blocks as the tables that users write. Their own objects stay as they are."""
+    if argument_path(path):
+        return value
     if isinstance(value, Stop):
         limits = {spelling(name): limit for name, limit in value if name != "metrics" and limit is not None}
         return limits | value.metrics
     if isinstance(value, Block):
-        return {spelling(name): as_tree(part) for name, part in value}
+        return {spelling(name): as_tree(part, (*path, name)) for name, part in value}
     if dataclasses.is_dataclass(value) and type(value).__module__.startswith(settings.__name__):
         return {spelling(f.name): as_tree(getattr(value, f.name)) for f in dataclasses.fields(value)}
     if type(value) is dict:
-        return {name: as_tree(part) for name, part in value.items()}
-    return [as_tree(part) for part in value] if type(value) is list else value
+        return {name: as_tree(part, (*path, name)) for name, part in value.items()}
+    return [as_tree(part, (*path, i)) for i, part in enumerate(value)] if type(value) is list else value

@@ -21,14 +21,19 @@ def walk(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
 
 
 def rewritten(value: Any, change: Callable[[KeyPath, Any], Any], path: KeyPath = ()) -> Any:
-    """A copy with `change` applied from the top down. What it replaces is not looked into."""
+    """With `change` applied from the top down. What it replaces is not looked into.
+
+    An argument in which nothing changes stays the same object, which the user may share with their code.
+    """
     if (changed := change(path, value)) is not value:
         return changed
-    if type(value) in TABLES:
-        return type(value)((name, rewritten(part, change, (*path, name))) for name, part in value.items())
-    if type(value) in SEQUENCES:
-        return type(value)(rewritten(part, change, (*path, index)) for index, part in enumerate(value))
-    return value
+    if type(value) not in TABLES + SEQUENCES:
+        return value
+    old = dict(value.items() if type(value) in TABLES else enumerate(value))
+    new = {name: rewritten(part, change, (*path, name)) for name, part in old.items()}
+    if argument_path(path) and all(new[name] is part for name, part in old.items()):
+        return value
+    return type(value)(new if type(value) in TABLES else new.values())
 
 
 def dotted(path: KeyPath) -> str:

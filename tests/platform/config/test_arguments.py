@@ -14,11 +14,9 @@ from hypothesis.extra import numpy as hnp
 
 import sparring
 from sparring import InputError
-from sparring.envs.protocol import Request
 from sparring.platform.cli import main
 from sparring.platform.config import config_data, dump_config, load_config
 from sparring.platform.config.restoring import parse_saved_config
-from sparring.platform.planning.stages import make_stage
 from sparring.platform.rllib import SparringAlgorithm
 from tests.platform.toys import Cue, checkpoints, small
 
@@ -162,24 +160,27 @@ def test_a_list_that_holds_itself_is_refused():
         load_config("mine.yaml")
 
 
-def greedy(levels, grid):
-    assert (levels, grid["cells"].tolist()) == ([1, 2], [0, 0])
-    levels.pop()
+def counting(log, grid):
+    log.append(len(log))
     grid["cells"] += 1
     return Cue()
 
 
-def greedy_wrapper(env, **arguments):
-    greedy(**arguments)
+def counting_wrapper(env, **arguments):
+    counting(**arguments)
     return gymnasium.Wrapper(env)
 
 
-def test_an_environment_that_changes_its_arguments_changes_only_its_own():
-    arguments = {"levels": [1, 2], "grid": {"cells": np.zeros(2, int)}}
-    config = load_config({"env": greedy, "env_args": arguments, "wrappers": [{greedy_wrapper: arguments}]})
-    before = dump_config(config)
-    assert make_stage(config, 0, Request(copies=3)).request.copies == 3
-    assert dump_config(config) == before
+def test_the_users_code_gets_their_own_objects_and_they_are_saved_as_given():
+    log, grid = [], {"cells": np.zeros(2, int)}
+    arguments = {"log": log, "grid": grid}
+    keys = small(steps=64, env=counting, env_args=arguments, wrappers=[{counting_wrapper: arguments}])
+    run = sparring.train(**keys)
+    assert len(log) > 4
+    assert grid["cells"].tolist() == [len(log)] * 2
+    saved = load_config(f"{run.path}/config.yaml")
+    for own in (saved.env_args, *saved.wrappers[0].values()):
+        assert (own["log"], own["grid"]["cells"].tolist()) == ([], [0, 0])
 
 
 def picky(goal, scale, rewards):
