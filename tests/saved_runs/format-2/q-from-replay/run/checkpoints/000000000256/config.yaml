@@ -1,0 +1,85 @@
+env: tic-tac-toe
+env_args: {}
+wrappers: []
+metrics: {}
+teams: null
+curriculum: []
+algorithm:
+  name: soft-q
+  gamma: 0.99
+  batch: 4
+  lr:
+  - [0.0, 0.003]
+  - [0.5, 0.0008]
+  - [1.0, 0.0]
+  momentum: 0.9
+  minibatch: 8
+  epochs: 1
+  max_grad_norm: 10.0
+  sequence: 32
+  compile: true
+  head: categorical
+  atoms: 5
+  support: auto
+  temperature: 0.012
+  risk: 1.0
+  epsilon:
+  - [0.0, 1.0]
+  - [0.15, 0.01]
+  - [1.0, 0.0]
+  lambda: null
+  n_step: 1
+  double: false
+  dueling: true
+  mixer: none
+  replay: 64
+  prioritized: false
+  steps_per_update: 4.0
+  warmup: 32
+  symmetries: true
+  target_every: 20
+  sampler: stein
+  particles: 16
+  target_entropy: null
+model:
+  hidden: [8]
+  conv: []
+  activation: relu
+  layer_norm: true
+  memory: none
+  seat: true
+  network: null
+  scale_observations: true
+  precision: float32
+  bins: auto
+  bounds: auto
+init: null
+policies: shared
+self_play: {opponents: prioritized, latest_share: 0.5, pool_size: 2, snapshot_every: auto, nash_games: 32, negamax: true, openings: 0}
+curiosity: 0.0
+hindsight: false
+shaping: null
+demonstrations: null
+resources: {runners: 0, envs_per_runner: 4, cpus_per_runner: 1, gpus_per_runner: 0, learners: 0, gpus_per_learner: auto, synchronous: auto, max_staleness: 2, env_timeout: 60, address: null}
+stop: {steps: 256}
+evaluation:
+  every_seconds: auto
+  episodes: 0
+  against: []
+  greedy: false
+  env_args: {}
+  max_steps: auto
+  openings: 0
+checkpoint: {every_seconds: 60, keep: 3, replay: true}
+tracking: false
+seed: 0
+output: run
+
+# Which values above Sparring chose. It chooses again, but for those that you edit, when you train
+# from this file with other settings. Delete this block to keep every value as it stands.
+provenance:
+  given: [env, algorithm.name, algorithm.minibatch, algorithm.head, algorithm.atoms, algorithm.replay, algorithm.steps_per_update, algorithm.warmup, model.hidden, self_play.opponents, self_play.pool_size, resources.envs_per_runner, stop.steps, evaluation.episodes, tracking, output]
+  chosen: {algorithm.batch: x4b227777, algorithm.lr: xdc95f0cf, algorithm.epochs: x6b86b273, algorithm.compile: xb5bea41b, algorithm.temperature: x33489efa, algorithm.double: xfcbcf165, algorithm.target_every: xf5ca38f7, model.conv: x4f53cda1, model.activation: x6011108d, model.layer_norm: xb5bea41b, model.scale_observations: xb5bea41b, self_play.negamax: xb5bea41b}
+  asked: {}
+  algorithm: soft-q
+  chosen_for: xbdb61bf2

@@ -1,0 +1,79 @@
+env: multi-goal
+env_args: {}
+wrappers: []
+metrics: {}
+teams: null
+curriculum: []
+algorithm:
+  name: sac
+  gamma: 0.99
+  batch: 4
+  lr: [0.003, 0.0]
+  momentum: 0.9
+  minibatch: 8
+  epochs: 1
+  max_grad_norm: 10.0
+  sequence: 32
+  compile: true
+  head: scalar
+  atoms: 51
+  support: auto
+  temperature: 1.6
+  risk: 1.0
+  epsilon: 0.0
+  lambda: null
+  n_step: 1
+  double: true
+  dueling: true
+  mixer: none
+  replay: 64
+  prioritized: false
+  steps_per_update: 4.0
+  warmup: 32
+  symmetries: true
+  target_every: 20
+  sampler: gaussian
+  particles: 16
+  target_entropy: -2.0
+model:
+  hidden: [8]
+  conv: []
+  activation: relu
+  layer_norm: true
+  memory: none
+  seat: true
+  network: null
+  scale_observations: true
+  precision: float32
+  bins: auto
+  bounds: auto
+init: null
+policies: shared
+self_play: {opponents: latest, latest_share: 0.5, pool_size: 20, snapshot_every: auto, nash_games: 32, negamax: false, openings: 0}
+curiosity: 0.0
+hindsight: false
+shaping: null
+demonstrations: null
+resources: {runners: 0, envs_per_runner: 4, cpus_per_runner: 1, gpus_per_runner: 0, learners: 0, gpus_per_learner: auto, synchronous: auto, max_staleness: 2, env_timeout: 60, address: null}
+stop: {steps: 256}
+evaluation:
+  every_seconds: auto
+  episodes: 0
+  against: []
+  greedy: false
+  env_args: {}
+  max_steps: auto
+  openings: 0
+checkpoint: {every_seconds: 60, keep: 3, replay: true}
+tracking: false
+seed: 0
+output: run
+
+# Which values above Sparring chose. It chooses again, but for those that you edit, when you train
+# from this file with other settings. Delete this block to keep every value as it stands.
+provenance:
+  given: [env, algorithm.name, algorithm.minibatch, algorithm.replay, algorithm.steps_per_update, algorithm.warmup, model.hidden, resources.envs_per_runner, stop.steps, evaluation.episodes, tracking, output]
+  chosen: {algorithm.batch: x4b227777, algorithm.lr: x8c6ed03a, algorithm.epochs: x6b86b273, algorithm.compile: xb5bea41b, algorithm.temperature: xec6c168f, algorithm.double: xb5bea41b, algorithm.target_every: xf5ca38f7, algorithm.target_entropy: xcf3bae39, model.conv: x4f53cda1, model.activation: x6011108d, model.layer_norm: xb5bea41b, model.scale_observations: xb5bea41b, self_play.negamax: xfcbcf165}
+  asked: {}
+  algorithm: sac
+  chosen_for: x5c98f2e5

@@ -1,0 +1,59 @@
+env: gridworld
+env_args: {size: 3}
+wrappers: []
+metrics: {}
+teams: null
+curriculum: []
+algorithm:
+  name: q-learning
+  gamma: 0.99
+  batch: 16
+  epsilon: [0.2, 0.1, 0.0]
+  softmax: 0.0
+  initial: 0.0
+  temperature: 0.0
+  lr: auto
+  replay: 0
+  replays: 4
+model:
+  hidden: [8]
+  conv: []
+  activation: relu
+  layer_norm: false
+  memory: none
+  seat: true
+  network: null
+  scale_observations: false
+  precision: float32
+  bins: []
+  bounds: []
+init: null
+policies: shared
+self_play: {opponents: latest, latest_share: 0.5, pool_size: 20, snapshot_every: auto, nash_games: 32, negamax: false, openings: 0}
+curiosity: 0.0
+hindsight: false
+shaping: null
+demonstrations: null
+resources: {runners: 0, envs_per_runner: 4, cpus_per_runner: 1, gpus_per_runner: 0, learners: 0, gpus_per_learner: auto, synchronous: auto, max_staleness: 2, env_timeout: 60, address: null}
+stop: {steps: 256}
+evaluation:
+  every_seconds: auto
+  episodes: 0
+  against: []
+  greedy: false
+  env_args: {}
+  max_steps: auto
+  openings: 0
+checkpoint: {every_seconds: 60, keep: 3, replay: true}
+tracking: false
+seed: 0
+output: null
+
+# Which values above Sparring chose. It chooses again, but for those that you edit, when you train
+# from this file with other settings. Delete this block to keep every value as it stands.
+provenance:
+  given: [env, algorithm.name, model.hidden, resources.envs_per_runner, stop.steps, evaluation.episodes, tracking, output]
+  chosen: {algorithm.batch: xb17ef6d1, algorithm.initial: x5feceb66, model.conv: x4f53cda1, model.activation: x6011108d, model.layer_norm: xfcbcf165, model.scale_observations: xfcbcf165, model.bins: x4f53cda1, model.bounds: x4f53cda1, self_play.negamax: xfcbcf165}
+  asked: {}
+  algorithm: q-learning
+  chosen_for: x79d29f83
