@@ -15,7 +15,7 @@ def specifier(lines, name):
     return found
 
 
-@pytest.mark.parametrize("name", ["torch", "ray"])
+@pytest.mark.parametrize("name", ["numba", "ray", "torch"])
 def test_the_declared_range_is_the_tested_one(name):
     declared = specifier(
         tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"], name

@@ -20,7 +20,6 @@ from sparring.platform.config.credentials import redacted, redacting_errors
 from sparring.platform.config.loader import recipe_file
 from sparring.platform.config.text import read_table
 from sparring.platform.wording import listed, number
-from sparring.policies.fit import fitting
 from sparring.policies.settings import PRESETS
 
 if TYPE_CHECKING:
@@ -91,6 +90,8 @@ def check(
 
 
 def _findings(report: Report) -> dict[str, Any]:
+    from sparring.policies.fit import fitting
+
     spec = report.spec
     groups: list[dict[str, Any]] = [
         {

@@ -23,7 +23,9 @@ MOVES_TO_FIND_KEYS = 200
 class UnmetSettings:
     def __init__(self, plan: Plan) -> None:
         self._config, self._declared = plan.config, dict(plan.env.metrics)
-        rates: list[Any] = [getattr(blueprint.settings, "lr", "auto") for blueprint in plan.blueprints.values()]
+        rates: list[Any] = [
+            getattr(blueprint.settings, "lr", "auto") for blueprint in plan.blueprints.values()
+        ]
         self._rates_end_at_0 = all(rate != "auto" and scheduled(rate, 1.0) == 0 for rate in rates)
         self._told: set[str] = set()
 

@@ -92,11 +92,11 @@ class Reader(nn.Module):
             leaf = slot.leaf
             if (options := options_of(leaf)) is not None:
                 self.one_hots[str(index)] = OneHot(options)
-            elif slot.is_bytes and model.scale_observations and _is_measured(leaf):
-                if scales_all or max(leaf.high) > 1:
-                    self.slots[index] = replace(slot, is_bytes=False, span=slice(count, count + leaf.size))
-                    self.moved.append(slot.span)
-                    count += leaf.size
+            is_code = slot.is_bytes and _is_measured(leaf) and (scales_all or max(leaf.high) > 1)
+            if is_code and model.scale_observations:
+                self.slots[index] = replace(slot, is_bytes=False, span=slice(count, count + leaf.size))
+                self.moved.append(slot.span)
+                count += leaf.size
         self.entries = entries = _entries(self.slots, count, model)
         self.standardises = bool(entries.is_scaled.any())
         if self.standardises:

@@ -39,7 +39,7 @@ class Moments:
         A new scale changes what the network computes, by more than a fine policy can bear. So after
         the start of a run it is taken up only for entries that are far off, and near the end not at all.
         """
-        if progress > FINAL or (count := total(self.peers, self.counts[:1])[0]) <= 1.02 * self.counts[1]:
+        if progress > FINAL or (count := total(self.peers, self.counts[:1])[0]) <= 1.05 * self.counts[1]:
             return
         if is_first := not self.counts[1]:
             self.is_inherited[:] = self.is_settled[:] = bool(self.reader.fitted)
@@ -65,7 +65,9 @@ class Moments:
         overall = total(self.peers, own / count * mean)
         variance = total(self.peers, (squares + own * (mean - overall) ** 2) / count)
         is_flag = total(self.peers, beyond_flags) == 0
-        return Statistics(overall, variance, *self.bulk, is_flag).pooled(self.reader.entries.group)
+        return Statistics(overall, variance, self.bulk[0], self.bulk[1], is_flag).pooled(
+            self.reader.entries.group
+        )
 
     def state(self) -> dict[str, np.ndarray]:
         """Its own arrays, so that writing to them restores it."""
