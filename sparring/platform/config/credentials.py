@@ -26,11 +26,12 @@ _KEY_OWNERS = (
     "api|access|secret|private|auth|licen[cs]e|subscription|account|client|app|application|service|server"
     "|encryption|signing|ssh|session|consumer|admin|functions|shared|master|storage|openai|anthropic|wandb|aws|hf"
 )
-_PASSWORD = r"pass_?(word|phrase|code)s?|passwd|(^|_)(pwd|pw)"
+_PASSWORD = r"pass_?(word|phrase|code)s?|passwd|(^|_)(pwd|pw|pswd|passw)"
 _SECRET_NAME = re.compile(
     rf"({_PASSWORD}|authori[sz]ation|credentials?|webhook(_url)?|(^|_)({_KEY_OWNERS})_?keys?|apikeys?"
-    r"|(api|access|auth|refresh|bearer|session)_?tokens?|(client|api|app)_?secret)(_|$)"
-    r"|(token|secrets?|(^|_)(o?auth|creds|pass|cookies?|jwt|bearer))(_(value|string|str|header|b64))?$"
+    r"|(api|access|auth|refresh|bearer|session)_?tokens?|(client|api|app)_?secret|seed_?phrase)(_|$)"
+    r"|(token|secrets?|(^|_)(o?auth|creds|pass|cookies?|jwt|bearer|psk|t?otp|(gh|github|gitlab)_pat))"
+    r"(_(value|string|str|header|b64))?$"
 )
 _DESCRIPTIVE = (
     "file|filename|path|dir|folder|name|env|var|length|len|size|count|type|kind|mode|method|scheme|provider"
@@ -40,14 +41,21 @@ _HARMLESS_NAME = re.compile(rf"(^|_)({_DESCRIPTIVE})$|^(n|num|max|min|has|use|is
 _SYMBOL_NAME = re.compile(
     r"(^|_)(pad|eos|bos|unk|sep|cls|mask|start|end|stop|empty|blank|player|goal)_token$"
 )
-_KEY_NAME = re.compile(r"key|token|secret")
+_KEY_NAME = re.compile(r"key|token|secret|licen[cs]e|session_?id|csrf|(^|_)(pat|sas|access_code)$")
 _RANDOM = re.compile(r"(?<![A-Za-z\d])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{16,}")
 _ISSUED = re.compile(
     r"\b(?:Bearer [\w.~+/=-]{6,}|Basic (?=[A-Za-z]*[\d+/=])[A-Za-z\d+/=]{8,}|AKIA[A-Z\d]{16}"
     r"|(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AIza)[\w-]{16,}|hf_[A-Za-z\d]{30,})"
+    r"|\beyJ[\w-]{8,}\.eyJ[\w-]+\.[\w-]+|(?<=:)[^\s:]{1,200}(?=@tcp\()"
+    r"|(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/[\w/-]+"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*"
 )
-_ASSIGNMENT = re.compile(r"""(?<![\w.-])([\w.-]+)(?:\s*=\s*|["']:\s*|:\s+)(?=["']?([^\s;&,"'}]{1,2000}))""")
+_ASSIGNMENT = re.compile(
+    r"""(?<![\w.-])([\w.-]+)(?:\s*=\s*|["']:\s*|:\s+|(?i:(?<=-key)|(?<=-token)):)(?=["']?([^\s;&,"'}]{1,2000}))"""
+)
+_LABEL = re.compile(
+    r"(?i)(--|x-|api-)[\w-]+|api_?key|access_token|client_secret|password|authorization|cookie"
+)
 _OPTION = re.compile(r"""(?<!\S)--([\w-]+)\s+(?=["']?([^\s;"'-][^\s"']*))""")
 
 # People leave "@" and "/" unescaped in passwords, so only a port tells a host from a user.
@@ -90,7 +98,10 @@ def masked(value: Any, name: str = "") -> Any:
     if type(value) in TABLES:
         if any(type(key) is str and masked(key) is not key for key in value):
             return SECRET
-        return type(value)((key, masked(part, _inner_name(name, key))) for key, part in value.items())
+        named = {"value": label} if isinstance(label := value.get("name"), str) and is_secret(label) else {}
+        return type(value)(
+            (key, masked(part, _inner_name(name, named.get(key, key)))) for key, part in value.items()
+        )
     if type(value) in (*SEQUENCES, set, frozenset):
         labels = [name, *(_name_after(part, name) for part in value)]
         return type(value)(map(masked, value, labels))
@@ -159,7 +170,7 @@ def _inner_name(outer: str, key: Any) -> str:
 
 def _name_after(part: Any, name: str) -> str:
     """In ["--password", …] and ("X-Api-Key", …), a list's item names the next."""
-    names_next = isinstance(part, str) and re.fullmatch(r"(?i)(--|x-|api-)[\w-]+|authorization|cookie", part)
+    names_next = isinstance(part, str) and _LABEL.fullmatch(part)
     return part if names_next and is_secret(part) else name
 
 

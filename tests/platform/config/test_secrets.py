@@ -17,7 +17,8 @@ from tests.platform.toys import Cue, small
 S = "hunter2-swordfish"
 SECRET_NAMES = """api_key apiKey APIKey API_KEY x-api-key apikey OPENAI_API_KEY api_key_2 password dbPassword
 PGPASSWORD passwd db_pass passphrase token accessToken hf_token refresh_token client_secret secret secretKey
-aws_secret_access_key private_key license_key Authorization credentials auth cookie webhook_url""".split()  # noqa: SIM905
+aws_secret_access_key private_key license_key Authorization credentials auth cookie webhook_url
+psk otp pswd github_pat seed_phrase""".split()  # noqa: SIM905
 SECRETS = [
     *({name: S} for name in SECRET_NAMES),
     {"password": S.encode()},
@@ -38,6 +39,13 @@ SECRETS = [
     {"body": f'{{"api_key": "{S}"}}'},
     {"header": f"Bearer {S}"},
     {"key": f"sk-{S}"},
+    {"license": f"0123456789abcdef-{S}"},
+    {"form": [("user", "ann"), ("password", S)]},
+    {"variables": [{"name": "API_KEY", "value": S}]},
+    {"header": f"X-Api-Key:{S}"},
+    {"dsn": f"ann:{S}@tcp(db:3306)/sim"},
+    {"notify": f"https://hooks.slack.com/services/T0/B0/{S}"},
+    {"identity": f"eyJhbGciOiJub25lIn0.eyJhIjoxfQ.{S}"},
 ]
 HARMLESS = {
     **dict.fromkeys(
@@ -45,6 +53,7 @@ HARMLESS = {
     ),
     **{"n_keys": 3, "max_tokens": 1_000_000, "has_key": True, "token": 2, "secret": 42, "password": None},
     **{"keys": ["red"], "tokens": ["X", "O"], "pad_token": "<pad>", "secret_word": "apple", "api_key": ""},
+    **{"license": "MIT", "items": ["red_token", "door"], "item": {"name": "key", "value": "gold"}},
     **{"password_file": "/run/a", "token_type": "disc", "use_auth": "no", "factory": "my_auth:make"},
     **{
         "level": "https://host/get?level_key=hard&v=2",
