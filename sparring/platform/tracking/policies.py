@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _RUN_TAG = "sparring.run"
 _UNSUPPORTED = ("ENDPOINT_NOT_FOUND", "NOT_FOUND", "NOT_IMPLEMENTED", "FEATURE_DISABLED")
+_NO_REGISTRY_SEARCH = (*_UNSUPPORTED, "PERMISSION_DENIED", "INVALID_PARAMETER_VALUE")
 
 
 def latest_policy(client: MlflowClient, run: Run) -> str | None:
@@ -46,6 +47,9 @@ def log_policy(client: MlflowClient, run_id: str, folder: Path, config_text: str
         if model.status != "READY":  # its upload was cut off, and it would hide the others
             client.delete_logged_model(model.model_id)
     with tempfile.TemporaryDirectory() as scratch:
+        if models and ARTIFACT not in artifacts and _is_registered_by_address(client, run_id):
+            _pin_address(client, run, scratch)
+            artifacts.append(ARTIFACT)
         files = Path(scratch, ARTIFACT)
         save_model(files, folder, config_text)
         if models is None or ARTIFACT in artifacts:
@@ -58,6 +62,28 @@ def log_policy(client: MlflowClient, run_id: str, folder: Path, config_text: str
     client.log_batch(run_id, tags=[RunTag(POLICY_TAG, uri), RunTag(DIGEST_TAG, digest)])
     if ARTIFACT in artifacts:
         say(f"runs:/{run_id}/{ARTIFACT} stays the policy that it was. The new one is {uri}.")
+
+
+def _is_registered_by_address(client: MlflowClient, run_id: str) -> bool:
+    """Unlike `register_model`, `create_model_version` keeps `runs:/ID/policy` as a version's source."""
+    from mlflow.exceptions import MlflowException
+
+    try:
+        versions = client.search_model_versions(f"run_id = '{run_id}'")
+    except MlflowException as error:
+        if error.error_code not in _NO_REGISTRY_SEARCH:
+            raise
+        return False
+    return any(str(version.source).rstrip("/") == f"runs:/{run_id}/{ARTIFACT}" for version in versions)
+
+
+def _pin_address(client: MlflowClient, run: Run, scratch: str) -> None:
+    """MLflow looks among the run's artifacts before its logged models."""
+    from mlflow.artifacts import download_artifacts
+
+    if location := latest_policy(client, run):
+        files = download_artifacts(location, dst_path=f"{scratch}/pinned", tracking_uri=client.tracking_uri)
+        client.log_artifacts(run.info.run_id, files, ARTIFACT)
 
 
 def _log_model(client: MlflowClient, run: Run, files: Path, steps: int) -> str:

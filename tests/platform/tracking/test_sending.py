@@ -115,6 +115,17 @@ def test_a_registered_policy_never_changes(client):
     assert len(client.get_run(run_id).outputs.model_outputs) == 4
 
 
+def test_a_version_whose_source_is_the_runs_address_never_changes(client):
+    run = new_run()
+    run_id = finish(run, policy(run, 1, "first"))
+    client.create_registered_model("pole")
+    client.create_model_version("pole", f"runs:/{run_id}/policy", run_id)
+    for steps in (2, 3):
+        finish(run, policy(run, steps, f"later {steps}"))
+    assert weights_at("models:/pole/1") == "first"
+    assert (download_policy(run_id) / "policy.json").read_text() == "later 3"
+
+
 def test_a_policy_that_was_logged_as_an_artifact_never_changes(client, capfd):
     run = new_run()
     run_id = finish(run)
