@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from sparring.errors import InputError, StorageError
-from sparring.platform.runs.manifest import HISTORY, MANIFEST, Manifest, is_essential
+from sparring.platform.runs.manifest import CONFIG, HISTORY, MANIFEST, Manifest, is_essential
 from sparring.platform.runs.storage import UNFINISHED, Storage, reporting
 
 FOLDER = "checkpoints"
@@ -69,9 +69,11 @@ class Checkpoints:
 
         def fetch(saved: Saved, manifest: Manifest) -> Path:
             self._verify(saved, manifest, is_essential)
-            return self._storage.fetch(
-                saved.folder, [MANIFEST, *manifest.names(lambda n: not is_essential(n))]
-            )
+            others = manifest.names(lambda name: not is_essential(name))
+            local = self._storage.fetch(saved.folder, [MANIFEST, *others])
+            if damage := manifest.damage(local, manifest.names(CONFIG.__eq__)):
+                self._warn(f"In checkpoint {local.name}, {damage}. Using the run's own {CONFIG}.")
+            return local
 
         return self._first(fetch)
 

@@ -19,13 +19,13 @@ from sparring.platform.config.restoring import GIVEN, parse_saved_config
 from sparring.platform.config.text import from_yaml
 from sparring.platform.runs import checkpoints
 from sparring.platform.runs.history import History
-from sparring.platform.runs.manifest import HISTORY
+from sparring.platform.runs.manifest import CONFIG, HISTORY
 from sparring.platform.runs.metrics import METRICS, Record, whole_records
 from sparring.platform.runs.places import env_name, new_folder
 from sparring.platform.runs.storage import Storage, open_storage
 
 FORMAT = 2
-CONFIG, _ABOUT = "config.yaml", "run.json"
+_ABOUT = "run.json"
 PICTURES_FOLDER = "pictures"
 Location = str | os.PathLike[str]
 logger = logging.getLogger(__name__)
@@ -190,9 +190,11 @@ class RunFolder:
             self._write_about(about | facts)
 
     def _exists(self) -> bool:
-        """A run that has lost one of its two files is known by its checkpoints."""
+        """A run that has lost either of its two files, or both, is known by its checkpoints."""
         try:
-            present = {CONFIG, _ABOUT} & set(self.storage.names())
+            names = set(self.storage.names())
+            if not (present := {CONFIG, _ABOUT} & names):
+                return checkpoints.FOLDER in names and self.checkpoints.committed()
             return len(present) == 2 or bool(present and self.checkpoints.listed())
         except StorageError as error:
             raise InputError(str(error)) from None

@@ -15,6 +15,7 @@ from sparring.platform.runs.storage import ABSENT, files_under, reporting
 MANIFEST = "manifest.json"
 HISTORY = "history.json"
 """The records of metrics.jsonl up to the checkpoint."""
+CONFIG = "config.yaml"
 
 
 def is_replay(name: str) -> bool:
@@ -22,8 +23,8 @@ def is_replay(name: str) -> bool:
 
 
 def is_essential(name: str) -> bool:
-    """Training can go on without the replay, and without the checkpoint's copy of the metrics."""
-    return not is_replay(name) and name != HISTORY
+    """Training can go on without the replay, or the checkpoint's copies of the metrics and config."""
+    return not is_replay(name) and name not in (HISTORY, CONFIG)
 
 
 class Manifest(BaseModel):

@@ -164,6 +164,21 @@ def test_a_config_that_was_cut_short_does_not_fall_back_on_defaults(run, trained
     assert RunFolder.open(run.uri).config.resources.envs_per_runner == 4
 
 
+@pytest.mark.parametrize("spoil", [delete, halve])
+def test_a_run_goes_on_without_its_checkpoints_copies_of_the_config(run, spoil, caplog):
+    for checkpoint in (OLDER, NEWEST):
+        spoil(run, f"{checkpoint}/config.yaml")
+    assert resume(run, 160) == [160]
+    assert "000000000128, config.yaml is" in caplog.text
+
+
+def test_a_run_of_which_only_checkpoints_are_left_goes_on(run, trained):
+    run.hold({name: content for name, content in trained.items() if name.startswith("checkpoints/")})
+    assert sparring.load(run.uri).act([0, 1]) in (0, 1)
+    assert resume(run, 160) == [160]
+    assert run.files()["metrics.jsonl"].startswith(trained["metrics.jsonl"])
+
+
 def test_a_run_that_lost_its_given_config_does_not_pass_for_any_other(run):
     run.delete("given.yaml")
     with pytest.raises(InputError, match="already holds a run with another"):

@@ -38,7 +38,7 @@ def command(name, store, rounds, keep, on_iteration):
 
 
 def newest_whole(files):
-    """Its steps, or 0. The replay and the copy of the metrics are not needed to go on."""
+    """Its steps, or 0. The replay and the copies of the metrics and config are not needed to go on."""
     found = 0
     for path, content in files.items():
         if match := re.fullmatch(r"(checkpoints/(\d+)[-\d]*/)manifest\.json", path):
@@ -47,7 +47,7 @@ def newest_whole(files):
                 if all(
                     hashlib.sha256(files.get(match[1] + name, b"")).hexdigest() == checksum
                     for name, checksum in needed
-                    if name not in ("replay-0.safetensors", "history.json")
+                    if name not in ("replay-0.safetensors", "history.json", "config.yaml")
                 ):
                     found = max(found, int(match[2]))
     return found
