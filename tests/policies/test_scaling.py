@@ -106,6 +106,16 @@ def test_tables_and_bandits_tell_a_float64_clock_apart(algorithm):
     assert [policy.act([1.7e9 + cue], greedy=True) for cue in (0, 1)] == [0, 1]
 
 
+@pytest.mark.parametrize(
+    ("shape", "dtype"), [((2, 2, 2), "float64"), ((5, 5, 1), "int32"), ((24, 24, 3), "int64")]
+)
+def test_a_leaf_of_three_axes_keeps_its_precision(shape, dtype):
+    space = spaces.Box(0, 2**30, shape, dtype)
+    task = partial(Cue, space, lambda cue, rng: np.full(shape, 10**9 + cue, dtype))
+    policy = trained(task, "ppo", 300)
+    assert policy.value(np.full(shape, 10**9, dtype)) != policy.value(np.full(shape, 10**9 + 1, dtype))
+
+
 def fitted(space, observations, later=(), **model):
     """What a reader makes of an observation, after a first round and a later one."""
     reader = Reader(

@@ -151,7 +151,7 @@ def exact_for(space: Space, observation: Any) -> Space:
     """The space, with each leaf exact that comes in this observation in a type that float32 would round."""
     try:
         if not space.nested:
-            return space.for_values(np.asarray(observation).dtype)
+            return space.for_values(np.asarray(observation))
         pairs = zip(space.keys, space.parts, strict=True)
         return replace(space, parts=tuple(exact_for(part, observation[key]) for key, part in pairs))
     except (LookupError, TypeError, ValueError):  # packing it names the fault

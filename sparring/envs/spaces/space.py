@@ -15,6 +15,8 @@ Kind = Literal["Box", "Discrete", "MultiDiscrete", "MultiBinary", "Dict", "Tuple
 Path = tuple[str | int, ...]
 UNBOUNDED = 1e30
 """Bounds past this stand for infinity, as float32's largest number often does."""
+PICTURE_ENTRIES, BRIGHTEST = 36 * 36, 255
+"""A picture has three axes or more, at least so many entries, and none larger than this."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Space:
             return tuple((values[:1] if (values == values[:1]).all() else values).tolist())
 
         space = Space(kind, tuple(map(int, shape)), np.dtype(dtype).name, flat(low), flat(high))
-        return space.for_values(dtype)
+        return space.for_values(np.empty(0, dtype))
 
     @staticmethod
     def box(low: ArrayLike, high: ArrayLike, shape: Sequence[int], dtype: Any = "float32") -> Space:
@@ -58,11 +60,13 @@ class Space:
     def tuple_of(parts: Sequence[Space]) -> Space:
         return Space("Tuple", keys=tuple(range(len(parts))), parts=tuple(parts))
 
-    def for_values(self, dtype: Any) -> Space:
-        """The leaf, made exact if its values are in a type that float32 would round. Pictures never are."""
+    def for_values(self, values: np.ndarray) -> Space:
+        """The leaf, made exact if these are in a type that float32 would round, and are no picture."""
         is_small = np.dtype(self.dtype).kind != "f" and np.abs(self.low + self.high).max(initial=0) <= 2**24
-        rounds = np.dtype(dtype).kind in "fiu" and not np.can_cast(dtype, np.float32)
-        return replace(self, exact=True) if rounds and not (is_small or len(self.shape) > 2) else self
+        if is_small or values.dtype.kind not in "fiu" or np.can_cast(values.dtype, np.float32):
+            return self
+        is_large = len(self.shape) > 2 and self.size >= PICTURE_ENTRIES
+        return self if is_large and np.abs(values).max(initial=0) <= BRIGHTEST else replace(self, exact=True)
 
     def in_row_order(self) -> Space:
         """With the keys of every Dict sorted, so that spaces which differ only in their order are equal."""
