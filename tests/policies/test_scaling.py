@@ -106,6 +106,11 @@ def test_tables_and_bandits_tell_a_float64_clock_apart(algorithm):
     assert [policy.act([1.7e9 + cue], greedy=True) for cue in (0, 1)] == [0, 1]
 
 
+@pytest.mark.parametrize("sensor", [{"outliers": 0.02}, {"scale": 1e-6, "bounded": True}], ids=str)
+def test_a_table_cuts_its_bins_where_the_usual_values_lie(sensor):
+    assert score("q-learning", 0, **sensor) > 0.95
+
+
 @pytest.mark.parametrize(
     ("shape", "dtype"), [((2, 2, 2), "float64"), ((5, 5, 1), "int32"), ((24, 24, 3), "int64")]
 )
@@ -153,6 +158,24 @@ def test_rare_large_values_stay_apart_beside_a_jittering_rest():
     numbers = np.where(rng.random(4000) < 0.05, rng.uniform(0, 1, 4000), rng.normal(0, 1e-6, 4000))
     read = fitted(ONE_NUMBER, numbers[:, None])
     assert read([0.8]) - read([0.4]) == pytest.approx(0.4 / numbers.std(), rel=0.01)
+
+
+@pytest.mark.parametrize(("usual", "code", "share"), [(1, -9999, 0.2), (1e6, 0, 0.2), (0, 1e4, 0.3)])
+def test_a_frequent_code_for_missing_does_not_flatten_the_readings(usual, code, share):
+    rng = np.random.default_rng(0)
+    numbers = np.where(rng.random((2000, 1)) < share, code, usual + rng.integers(2, size=(2000, 1)))
+    read = fitted(ONE_NUMBER, numbers)
+    assert read([usual + 1]) - read([usual]) > 1
+
+
+def test_rows_of_padding_do_not_flatten_entities_that_lie_far_from_zero():
+    rng = np.random.default_rng(0)
+    present = np.arange(5) < rng.integers(1, 5, (2000, 1))
+    rows = np.stack([present, present * (1e4 + rng.integers(2, size=present.shape))], -1)
+    read = fitted(spaces.Box(-np.inf, np.inf, (5, 2)), rows, network="own:Network")
+    flags, numbers = read([[1, 1e4], [1, 1e4 + 1], *[[0, 0]] * 3]).reshape(5, 2).T
+    assert flags.tolist() == [1, 1, 0, 0, 0]
+    assert numbers[1] - numbers[0] > 1
 
 
 def test_a_late_outlier_leaves_the_usual_values_as_they_were_read():

@@ -18,10 +18,14 @@ from sparring.policies.blueprint import Blueprint
 from sparring.policies.fit import FEWEST_BINS, MOST_ENTRIES, MOST_FEATURES
 from sparring.policies.networks.lookup.arms import features_of
 from sparring.policies.networks.lookup.cells import Cells
+from sparring.policies.rules.scaling import bulk_of
 from sparring.policies.settings import BanditSettings, ModelSettings, SarsaSettings, Settings, TableSettings
 
 OPEN_BOUND = 1e9
 """A bound beyond this stands for none, as the largest number of a type often does."""
+FAR, LOOSE = 100, 1000
+"""A value this many spreads from the median is an outlier. Bounds this many times wider than the usual
+values say nothing of them."""
 CELLS_OF_A_BOX, MOST_BINS = 4096, 32
 MOVES_OF_A_COPY, MOVES_IN_A_LONG_RUN, LONG_RUN = 4000, 1000, 200_000
 """Values spread along a copy's path, so more copies are only used while each still makes this many moves.
@@ -69,7 +73,7 @@ def choose_model(model: ModelSettings, settings: LookupSettings, work: Workload)
 
 
 def _box_entries(work: Workload) -> list[_Entry]:
-    """An open side is closed at twice the distance from the middle that random play reached."""
+    """An open or loose side is closed at twice the distance from the middle that random play reached."""
     layout, entries = ObservationLayout(work.observation), []
     for slot in (slot for slot in layout.slots if slot.leaf.kind == "Box"):
         if slot.leaf.size > MOST_FEATURES:
@@ -81,12 +85,21 @@ def _box_entries(work: Workload) -> list[_Entry]:
         for low, high, values in zip(*slot.leaf.bounds, seen.T, strict=True):
             is_flag = (low, high) == (0, 1) and np.isin(values, (0, 1)).all()
             whole = bool(np.dtype(slot.leaf.dtype).kind != "f" or is_flag)
-            margin = math.ceil(np.ptp(values) / 2) if whole else np.ptp(values) / 2 or 1
-            start = low if low > -OPEN_BOUND else values.min() - margin
-            end = high if high < OPEN_BOUND else values.max() + margin
+            usual = values if whole else _without_outliers(values)
+            margin = math.ceil(np.ptp(usual) / 2) if whole else np.ptp(usual) / 2 or 1
+            lowest, highest = usual.min() - margin, usual.max() + margin
+            start = low if low > -OPEN_BOUND else lowest
+            end = high if high < OPEN_BOUND else highest
+            if not whole and 0 < LOOSE * np.ptp(usual) < end - start:
+                start, end = lowest, highest
             pad = 0.5 if whole or start == end else 0.0
             entries.append(_Entry(float(start - pad), float(end + pad), whole or start == end))
     return entries
+
+
+def _without_outliers(values: np.ndarray) -> np.ndarray:
+    median, spread = bulk_of(values[:, None])
+    return values[np.abs(values - median) <= FAR * spread]
 
 
 def _context(settings: BanditSettings, work: Workload) -> str:

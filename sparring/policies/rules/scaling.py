@@ -9,6 +9,8 @@ FAINT = 1 / 16
 """A deviation below this, as a number is read, is too small to learn from."""
 FAR_OFF = 4.0
 """The root mean square of a number as it is read, which standardising makes 1."""
+MAJORITY = 0.6
+"""Values are the usual ones if this share of all lie far closer together than the rest."""
 
 
 class Scale(NamedTuple):
@@ -69,13 +71,31 @@ def bulk_of(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The median, and the upper quartile of the other values' distances from it: 0 if there are none.
 
     Unlike the interquartile range, that is not 0 for a number that mostly has one value.
+    Where that quartile lies among far outliers, such as a code for "missing", the majority's distance counts.
     sample: [row, entry]
     """
     count = len(sample)
     median = np.partition(sample, count // 2, axis=0)[count // 2].astype(np.float64)
     distances = np.sort(np.abs(sample - median), axis=0)
     others = np.count_nonzero(distances, axis=0)
-    return median, distances[count - 1 - others // 4, np.arange(sample.shape[1])]
+    columns = np.arange(sample.shape[1])
+    quartile: np.ndarray = distances[count - 1 - others // 4, columns]
+    of_majority: np.ndarray = distances[
+        np.maximum(count - 1 - 3 * others // 4, int(MAJORITY * count)), columns
+    ]
+    return median, np.where(of_majority < FAINT * quartile, of_majority, quartile)
+
+
+def bulk_beside_padding(sample: np.ndarray, entries: Entries) -> np.ndarray:
+    """`bulk_of`, as [2, entry], without the zeros of padding where they would flatten the other values."""
+    bulk = np.stack(bulk_of(sample))
+    for group in np.unique(entries.group[entries.keeps_zero]):
+        values = sample[:, entries.group == group]
+        if values.any() and not values.all():
+            median, spread = bulk_of(values[values != 0][:, None])
+            if 0 < spread[0] < FAINT / 2 * abs(median[0]):
+                bulk[:, entries.group == group] = median, spread
+    return bulk
 
 
 def fitted_scale(seen: Statistics, entries: Entries) -> Scale:

@@ -4,7 +4,14 @@ import numba
 import numpy as np
 
 from sparring.policies.networks.reader import Reader
-from sparring.policies.rules.scaling import FAR_OFF, Statistics, bulk_of, fitted_scale, gently, is_far_off
+from sparring.policies.rules.scaling import (
+    FAR_OFF,
+    Statistics,
+    bulk_beside_padding,
+    fitted_scale,
+    gently,
+    is_far_off,
+)
 from sparring.policies.trainers.peers import Peers, total
 
 SETTLED, FINAL = 0.2, 0.8
@@ -60,7 +67,7 @@ class Moments:
         """Over all learners, and over the entries that share a scale."""
         own, (mean, squares, beyond_flags) = self.counts[0], self.sums
         if count > 1.25 * self.counts[2]:
-            bulk = np.stack(bulk_of(self.sample[: max(int(own), 1)]))
+            bulk = bulk_beside_padding(self.sample[: max(int(own), 1)], self.reader.entries)
             self.bulk[:], self.counts[2] = total(self.peers, own / count * bulk), count
         overall = total(self.peers, own / count * mean)
         variance = total(self.peers, (squares + own * (mean - overall) ** 2) / count)
