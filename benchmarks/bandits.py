@@ -30,7 +30,7 @@ def regrets(algorithm: str, pulls: int, seed: int, **env_args: Any) -> np.ndarra
     each: list[float] = []
     while len(each) < pulls:
         rollout = sampler.sample()
-        trainer.observe(rollout.decisions["agent"], rollout.steps)
+        trainer.observe(rollout.transitions["agent"], rollout.steps)
         trainer.update(0)
         each += rollout.episodes.metrics[:, 0].tolist()
     return np.cumsum(each[:pulls])

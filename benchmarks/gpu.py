@@ -12,17 +12,17 @@ import torch
 
 from sparring.envs.builtin.connect_four import ConnectFour
 from sparring.envs.protocol import Request
+from sparring.platform.sampling.collector import TrajectoryCollector
 from sparring.platform.sampling.players import NetworkPlayer, Player, RandomPlayer
 from sparring.platform.sampling.sampler import Sampler
-from sparring.platform.sampling.seating import Seating
-from sparring.policies.blueprint import Blueprint
-from sparring.policies.experience.links import Chains
+from sparring.policies.experience.links import AgentStreams
 from sparring.policies.networks import Network, build_network
-from sparring.policies.settings import Convolution, ModelSettings, QSettings
+from sparring.policies.settings import Convolution, ModelSettings, QLearning
+from sparring.policies.spec import PolicySpec
 from sparring.policies.trainers import build_trainer
 
 COPIES, MOVES = 1024, 8
-SETTINGS = QSettings(
+SETTINGS = QLearning(
     "soft-q", gamma=1, batch=COPIES * MOVES, lr=[0.003, 0], minibatch=1024, epochs=1, compile=False,
     head="categorical", atoms=11, support=(-1, 1), temperature=0.05, epsilon=0, lambda_=0.65, dueling=False,
 )  # fmt: skip
@@ -33,7 +33,7 @@ SEATS = {0: 0, 1: 1}
 def self_play(device: str) -> tuple[Network, Sampler]:
     env = ConnectFour(Request(COPIES, openings=(0, 14)))
     (group,) = env.spec.groups
-    blueprint = Blueprint(
+    policy_spec = PolicySpec(
         env.spec.agents,
         group.observation,
         group.action,
@@ -42,9 +42,11 @@ def self_play(device: str) -> tuple[Network, Sampler]:
         MODEL,
         symmetries=env.spec.symmetries,
     )
-    network = build_network(blueprint).to(device)
-    seating = Seating(env, NetworkPlayer(network, "train"), Chains.of([[0, 1]], SEATS, negamax=True))
-    return network, Sampler(env, {"player": seating}, [], [], np.random.default_rng(0))
+    network = build_network(policy_spec).to(device)
+    collector = TrajectoryCollector(
+        env, NetworkPlayer(network, "train"), AgentStreams.of([[0, 1]], SEATS, negamax=True)
+    )
+    return network, Sampler(env, {"player": collector}, [], [], np.random.default_rng(0))
 
 
 def gradient_error(device: str) -> float:
@@ -53,7 +55,7 @@ def gradient_error(device: str) -> float:
     trainer, batches = build_trainer(network, 0), []
     trainer.objective.register_forward_pre_hook(lambda _, batch: batches.append(batch))
     rollout = sampler.sample(MOVES)
-    trainer.observe(rollout.decisions["player"], rollout.steps)
+    trainer.observe(rollout.transitions["player"], rollout.steps)
     trainer.update(0)
     other = build_trainer(copy.deepcopy(network).to(device), 0)
     expected, _ = trainer.optimiser.gradient(*batches[0])
@@ -68,7 +70,7 @@ def train(device: str, seconds: float) -> Network:
         rollout = sampler.sample(MOVES)
         steps += rollout.steps
         learning -= time.perf_counter()
-        trainer.observe(rollout.decisions["player"], rollout.steps)
+        trainer.observe(rollout.transitions["player"], rollout.steps)
         trainer.update(progress)
         learning += time.perf_counter()
     print(f"{steps / seconds:,.0f} steps/s; {trainer.updates / learning:,.0f} updates/s while learning")
@@ -79,8 +81,11 @@ def score_against_random(network: Network) -> float:
     """Greedy, as the second player."""
     env = ConnectFour(Request(COPIES, seed=1))
     players: list[Player] = [RandomPlayer(env.spec.groups[0]), NetworkPlayer(network, "greedy")]
-    seatings = [Seating(env, player, Chains.of([[seat]], SEATS)) for seat, player in enumerate(players)]
-    returns = Sampler(env, {}, seatings, [], np.random.default_rng(0)).sample(200).episodes.returns
+    collectors = [
+        TrajectoryCollector(env, player, AgentStreams.of([[seat]], SEATS))
+        for seat, player in enumerate(players)
+    ]
+    returns = Sampler(env, {}, collectors, [], np.random.default_rng(0)).sample(200).episodes.returns
     return float((returns[:, 1].mean() + 1) / 2)
 
 

@@ -11,11 +11,10 @@ from sparring.envs.protocol import EnvSpec
 from sparring.errors import InputError
 from sparring.platform.config import Config
 from sparring.platform.planning import lineup
-from sparring.platform.planning.aids import check_aids, load_demonstrations
 from sparring.platform.planning.completion import completed
 from sparring.platform.planning.defaults import choose_gamma
 from sparring.platform.planning.families import defaults_for
-from sparring.platform.planning.limits import check_blueprint, check_pool
+from sparring.platform.planning.limits import check_policy_spec, check_pool
 from sparring.platform.planning.lineup import Agents
 from sparring.platform.planning.memory import check_memory
 from sparring.platform.planning.negamax import uses_negamax
@@ -25,18 +24,19 @@ from sparring.platform.planning.threads import choose_threads
 from sparring.platform.planning.unused import unused_keys
 from sparring.platform.planning.warm_start import initial_weights, with_model_of, with_skills_of
 from sparring.platform.planning.workload import Workload, workload_of
+from sparring.platform.planning.wrappers import check_wrappers, load_demonstrations
 from sparring.platform.sampling.central import central_space
 from sparring.platform.sampling.opponents import Opponent, find_opponent, load_networks, seed_for
 from sparring.platform.unused import warn_or_hold
-from sparring.policies.aids.curiosity import curious
-from sparring.policies.aids.demonstrations import demonstrated
-from sparring.policies.blueprint import Blueprint
-from sparring.policies.experience.decisions import Decisions
-from sparring.policies.fit import require_fit
+from sparring.policies.algorithms.compatibility import require_fit
+from sparring.policies.experience.transitions import Transitions
 from sparring.policies.networks import Network, build_network
-from sparring.policies.settings import ModelSettings, Settings
+from sparring.policies.settings import Algorithm, ModelSettings
+from sparring.policies.spec import PolicySpec
 from sparring.policies.trainers import Trainer, build_trainer
-from sparring.policies.trainers.peers import ALONE, Peers
+from sparring.policies.trainers.collective import ALONE, Collective
+from sparring.policies.wrappers.curiosity import curious
+from sparring.policies.wrappers.demonstrations import demonstrated
 
 
 @dataclass(frozen=True)
@@ -46,29 +46,29 @@ class Plan:
     env: EnvSpec
     agents: Agents
     """Over all stages of the curriculum."""
-    blueprints: dict[str, Blueprint]
+    policy_specs: dict[str, PolicySpec]
     fixed: list[tuple[Agents, Opponent]]
     initial: dict[str, dict[str, Tensor]]
     """Weights from `init`."""
     rollout_steps: int
     """Moves of a runner's whole batch in each round."""
     threads: int = 1
-    demonstrations: dict[str, Decisions] = field(default_factory=dict)
+    demonstrations: dict[str, Transitions] = field(default_factory=dict)
 
     @property
     def learning_agents(self) -> Agents:
-        return tuple(agent for blueprint in self.blueprints.values() for agent in blueprint.agents)
+        return tuple(agent for policy_spec in self.policy_specs.values() for agent in policy_spec.agents)
 
     def networks(self) -> dict[str, Network]:
         networks = {}
-        for index, (name, blueprint) in enumerate(self.blueprints.items()):
-            networks[name] = build_network(blueprint, seed_for(self.config.seed, index))
+        for index, (name, policy_spec) in enumerate(self.policy_specs.items()):
+            networks[name] = build_network(policy_spec, seed_for(self.config.seed, index))
             networks[name].load_state_dict(self.initial.get(name, {}), strict=False)
         return networks
 
-    def trainer(self, name: str, network: Network, seed: int, peers: Peers = ALONE) -> Trainer:
+    def trainer(self, name: str, network: Network, seed: int, collective: Collective = ALONE) -> Trainer:
         """A policy's trainer, with the aids that work where it learns."""
-        trainer = build_trainer(network, seed, peers)
+        trainer = build_trainer(network, seed, collective)
         if name in self.demonstrations:
             trainer = demonstrated(trainer, self.demonstrations[name], seed_for(seed, 1))
         return (
@@ -86,7 +86,7 @@ def make_plan(config: Config) -> Plan:
     assigned, fixed = _learning_and_fixed(config, specs, spaces)
     for name, agents in assigned.items():
         group = spaces[agents[0]]
-        require_fit(config.settings_for(name), agents[0], group.observation, group.action)
+        require_fit(config.algorithm_for(name), agents[0], group.observation, group.action)
 
     loads = {
         name: workload_of(config, surveys, spaces[agents[0]], agents) for name, agents in assigned.items()
@@ -94,21 +94,23 @@ def make_plan(config: Config) -> Plan:
     copies, rollout_steps = _rounds(config, surveys[0], loads)
     batch = copies * rollout_steps * max(config.resources.runners, 1)
     start = load_networks(config.init) if config.init else {}
-    blueprints, followed = {}, {}
+    policy_specs, followed = {}, {}
     for name, agents in assigned.items():
         work = loads[name]
-        settings = choose_gamma(config.settings_for(name), work)
+        settings = choose_gamma(config.algorithm_for(name), work)
         defaults = defaults_for(settings)
         model = defaults.choose_model(with_model_of(start, agents, config.model_for(name)), settings, work)
         settings = defaults.choose_settings(config, settings, model, work, batch)
-        blueprints[name] = with_skills_of(start, _blueprint(config, specs, spaces, agents, settings, model))
-        blueprints[name], followed[name] = with_followed(blueprints[name], specs[0])
-        check_blueprint(blueprints[name])
-        check_memory(blueprints[name], work, copies)
-    check_aids(config, blueprints)
+        policy_specs[name] = with_skills_of(
+            start, _policy_spec(config, specs, spaces, agents, settings, model)
+        )
+        policy_specs[name], followed[name] = with_followed(policy_specs[name], specs[0])
+        check_policy_spec(policy_specs[name])
+        check_memory(policy_specs[name], work, copies)
+    check_wrappers(config, policy_specs)
 
-    complete = completed(config, blueprints, copies, uses_negamax(config, surveys[0], blueprints))
-    plan = Plan(complete, specs[0], tuple(spaces), blueprints, fixed, {}, rollout_steps)
+    complete = completed(config, policy_specs, copies, uses_negamax(config, surveys[0], policy_specs))
+    plan = Plan(complete, specs[0], tuple(spaces), policy_specs, fixed, {}, rollout_steps)
     networks = plan.networks()
     check_pool(config, specs[0], networks)
     _check_evaluation(complete, networks)
@@ -144,7 +146,7 @@ def _learning_and_fixed(
 
 def _rounds(config: Config, first: Survey, loads: dict[str, Workload]) -> tuple[int, int]:
     """Copies in each runner, and their moves in a round. All policies share one rollout."""
-    blocks = [(config.settings_for(name), work) for name, work in loads.items()]
+    blocks = [(config.algorithm_for(name), work) for name, work in loads.items()]
     copies = first.fixed_copies or config.resources.envs_per_runner
     if copies == "auto":
         copies = min(defaults_for(each).choose_copies(config, each, work) for each, work in blocks)
@@ -153,24 +155,24 @@ def _rounds(config: Config, first: Survey, loads: dict[str, Workload]) -> tuple[
     return copies, math.ceil(batch / (copies * max(config.resources.runners, 1)))
 
 
-def _blueprint(
+def _policy_spec(
     config: Config,
     specs: list[EnvSpec],
     spaces: lineup.Spaces,
     agents: Agents,
-    settings: Settings,
+    settings: Algorithm,
     model: ModelSettings,
-) -> Blueprint:
+) -> PolicySpec:
     group = spaces[agents[0]]
-    blueprint = Blueprint(agents, group.observation, group.action, bool(group.mask), settings, model)
+    policy_spec = PolicySpec(agents, group.observation, group.action, bool(group.mask), settings, model)
     own_actions = next((own for spec in specs if (own := spec.own_actions_of(agents))), ())
-    blueprint = replace(blueprint, own_actions=own_actions)
+    policy_spec = replace(policy_spec, own_actions=own_actions)
     if not settings.learns_as_team:
-        return replace(blueprint, symmetries=specs[0].symmetries, frames=specs[0].frames)
+        return replace(policy_spec, symmetries=specs[0].symmetries, frames=specs[0].frames)
     stages = [(spec, seats) for spec in specs if (seats := lineup.seats_of(spec, agents))]
     teams = [(spec, lineup.teams_around(config, spec, seats)) for spec, seats in stages]
     members = max(sum(spec.agents[seat] in agents for seat in team) for spec, own in teams for team in own)
-    return replace(blueprint, members=members, state=central_space(teams) if settings.sees_state else None)
+    return replace(policy_spec, members=members, state=central_space(teams) if settings.sees_state else None)
 
 
 def _check_evaluation(config: Config, networks: dict[str, Network]) -> None:

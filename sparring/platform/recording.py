@@ -18,29 +18,29 @@ from sparring.platform.evaluation import EVALUATION, Cutoff, make_evaluation_env
 from sparring.platform.planning.lineup import fixed_seats
 from sparring.platform.runs.storage import write_atomically
 from sparring.platform.sampling import Sampler
+from sparring.platform.sampling.collector import TrajectoryCollector
 from sparring.platform.sampling.opponents import Trained, fixed_players
-from sparring.platform.sampling.seating import Seating
-from sparring.policies.aids.episodes import Recording
-from sparring.policies.experience.decisions import CUT, END, Decisions
-from sparring.policies.experience.links import Chains
+from sparring.policies.experience.links import AgentStreams
+from sparring.policies.experience.transitions import CUT, END, Transitions
 from sparring.policies.networks import Network
+from sparring.policies.wrappers.episodes import Recording
 
 MOST_BYTES = 2**32
 
 Columns = dict[str, np.ndarray]
 
 
-class RecordedSeating(Seating):
+class RecordingCollector(TrajectoryCollector):
     """Its table holds actions as the environment takes them, and not as a network drew them."""
 
-    def _empty_table(self, members: int) -> Decisions:
+    def _empty_table(self, members: int) -> Transitions:
         return replace(super()._empty_table(members), action=self.actions.empty(0, members))
 
     def decide(self, actions: list[np.ndarray], rng: np.random.Generator) -> None:
         super().decide(actions, rng)
         rows = slice(self.first_undecided, self.size)
         copies, places = (
-            self.table.chain[rows] // len(self.chains.seats),
+            self.table.stream[rows] // len(self.streams.seats),
             self.place_in_group[self.origin[rows, 0]],
         )
         self.table.action[rows, 0] = actions[self.group][copies, places]
@@ -53,8 +53,10 @@ def record(
     with closing(make_evaluation_env(config, None, episodes, config.seed)) as env:
         spec, seats = env.spec, list(range(len(env.spec.agents)))
         own = [seat for seat in seats if seat not in fixed_seats(config, spec)]
-        seatings = {
-            str(index): RecordedSeating(env, player, Chains.of([[seat] for seat in known_as], known_as))
+        collectors = {
+            str(index): RecordingCollector(
+                env, player, AgentStreams.of([[seat] for seat in known_as], known_as)
+            )
             for index, (player, known_as) in enumerate(
                 Trained(networks, "greedy" if greedy else "sample").cast(spec, own)
             )
@@ -62,11 +64,11 @@ def record(
         others = [
             each
             for player, taken in fixed_players(config, spec, seats)
-            for each in player.seatings(env, taken)
+            for each in player.collectors(env, taken)
         ]
         sampler = Sampler(
             env,
-            dict(seatings),
+            dict(collectors),
             others,
             list(config.metrics.values()),
             np.random.default_rng([config.seed, EVALUATION]),
@@ -96,12 +98,12 @@ def record(
         for each in recordings.values()
         for agent in np.unique(each.agents)
     }
-    decisions = sum(len(each.rewards) for each in recordings.values())
+    transitions = sum(len(each.rewards) for each in recordings.values())
     return {
         "file": str(path),
         "episodes": episodes,
         "cut": cutoff.count,
-        "decisions": decisions,
+        "decisions": transitions,
         "return": returns,
     }
 
@@ -112,18 +114,18 @@ def _play(sampler: Sampler, episodes: int, cutoff: Cutoff) -> Iterator[tuple[int
     for first in range(0, episodes, copies):
         sampler.reset()
         for step, rollout, playing in cutoff.steps(sampler, episodes - first):
-            for name, table in rollout.decisions.items():
-                seating = sampler.learners[name]
-                copy, chain = np.divmod(table.chain, len(seating.chains.seats))
+            for name, table in rollout.transitions.items():
+                collector = sampler.learners[name]
+                copy, stream = np.divmod(table.stream, len(collector.streams.seats))
                 rows = np.flatnonzero(table.ready & playing[copy])
                 columns = {name: table.take(name, rows)[:, 0] for name in ("observation", "mask", "action")}
                 yield (
-                    seating.group,
+                    collector.group,
                     columns
                     | {
                         "episode": first + copy[rows],
                         "step": np.full(len(rows), step),
-                        "seat": seating.chains.seats[chain[rows], 0],
+                        "seat": collector.streams.seats[stream[rows], 0],
                         "reward": table.reward[rows],
                         "terminated": table.next[rows] == END,
                         "truncated": (table.next[rows] >= 0)

@@ -20,11 +20,11 @@ from sparring.platform.runs import RunFolder
 from sparring.platform.tracking import Tracker
 from sparring.platform.unused import holding_warnings, keys_outside, warn_of
 from sparring.platform.watchdog import watched
+from sparring.policies.algorithms.tabular.network import Table
 from sparring.policies.files import save_policy
-from sparring.policies.networks.lookup.table import Table
-from sparring.policies.rules.planning import METHODS, Model
-from sparring.policies.rules.tables import soft_policy
-from sparring.policies.settings import ModelBasedSettings
+from sparring.policies.losses.planning import METHODS, Model
+from sparring.policies.losses.tables import soft_policy
+from sparring.policies.settings import ModelBased
 
 _PROBLEM = ("env", "env_args", "algorithm.name", "algorithm.gamma", "algorithm.temperature")
 _SAVED_RUN = ("output", "tracking", "seed", "metrics", "evaluation", "resources.env_timeout")
@@ -49,7 +49,7 @@ def solve(config: Config, method: str) -> Solved:
         raise InputError(
             f"The method is {' or '.join(METHODS)}, not {method!r}.{did_you_mean(method, METHODS)}"
         )
-    if not isinstance(settings, ModelBasedSettings):
+    if not isinstance(settings, ModelBased):
         raise InputError(f"Solving takes algorithm.gamma and algorithm.temperature, but not {settings.name}.")
     if config.wrappers or config.curriculum:
         raise InputError(

@@ -5,11 +5,11 @@ from dataclasses import replace
 from statistics import fmean
 
 from sparring.errors import InputError
+from sparring.policies.algorithms.q_learning.continuous.network import ContinuousQNetwork
+from sparring.policies.algorithms.q_learning.value_network import ValueNetwork
 from sparring.policies.networks import Network, build_network
-from sparring.policies.networks.continuous.network import ContinuousQNetwork
-from sparring.policies.networks.q_base import ValueNetwork
 from sparring.policies.policy import Policy
-from sparring.policies.settings import PRESETS, SoftSettings
+from sparring.policies.settings import PRESETS, SoftQ
 
 MOST_SKILLS = 64
 
@@ -18,7 +18,7 @@ def compose(policies: Sequence[Policy]) -> Policy:
     """Its temperature is the mean of theirs. Their weights are copied."""
     if not 1 <= len(policies) <= MOST_SKILLS:
         raise InputError(f"compose takes 1 to {MOST_SKILLS} policies, not {len(policies)}.")
-    by_agents = [{n.blueprint.agents: n.unwrapped for n in policy.networks.values()} for policy in policies]
+    by_agents = [{n.spec.agents: n.unwrapped for n in policy.networks.values()} for policy in policies]
     for number, own in enumerate(by_agents, 1):
         if own.keys() != by_agents[0].keys():
             raise InputError(
@@ -26,27 +26,25 @@ def compose(policies: Sequence[Policy]) -> Policy:
                 f"the first has {list(by_agents[0])}, and policy {number} has {list(own)}."
             )
     networks = {
-        name: _composition(
-            [_skill(own[first.blueprint.agents], first, n) for n, own in enumerate(by_agents, 1)]
-        )
+        name: _composition([_skill(own[first.spec.agents], first, n) for n, own in enumerate(by_agents, 1)])
         for name, first in policies[0].networks.items()
     }
     return Policy(networks, attachments=policies[0].attachments)
 
 
 def _skill(network: Network, first: Network, number: int) -> ValueNetwork:
-    blueprint = network.blueprint
+    spec = network.spec
     if not isinstance(network, ValueNetwork) or network.temperature == 0:
         raise InputError(
-            f"Only soft Q policies compose, and policy {number} is {blueprint.settings.name} with no "
+            f"Only soft Q policies compose, and policy {number} is {spec.algorithm.name} with no "
             "temperature. Train it with soft-q or sac."
         )
-    if network.memory_size or network.settings.risk < 1:
+    if network.memory_size or network.algorithm.risk < 1:
         setting = "model.memory" if network.memory_size else "algorithm.risk"
         raise InputError(f"Policy {number} was trained with {setting}, which does not compose.")
     for what, own, wanted in (
-        ("observations", blueprint.observation, first.blueprint.observation),
-        ("actions", blueprint.action, first.blueprint.action),
+        ("observations", spec.observation, first.spec.observation),
+        ("actions", spec.action, first.spec.action),
     ):
         if not (own == wanted if what == "actions" else own.is_like(wanted)):
             raise InputError(
@@ -57,19 +55,19 @@ def _skill(network: Network, first: Network, number: int) -> ValueNetwork:
 
 def _composition(skills: list[ValueNetwork]) -> Network:
     preset = PRESETS["soft-q"]
-    assert isinstance(preset, SoftSettings)
-    first = skills[0].blueprint
-    blueprint = replace(
+    assert isinstance(preset, SoftQ)
+    first = skills[0].spec
+    spec = replace(
         first,
         settings=replace(
             preset, double=False, temperature=fmean(float(skill.current_temperature) for skill in skills)
         ),
-        masked=any(skill.blueprint.masked for skill in skills),
+        masked=any(skill.spec.masked for skill in skills),
         members=1,
         state=None,
-        skills=tuple(skill.blueprint for skill in skills),
+        skills=tuple(skill.spec for skill in skills),
     )
-    network = build_network(blueprint)
+    network = build_network(spec)
     assert isinstance(network, ValueNetwork)
     for copy, skill in zip(network.skills, skills, strict=True):
         copy.load_state_dict(skill.state_dict())

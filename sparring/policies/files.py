@@ -12,9 +12,9 @@ from torch import Tensor
 
 from sparring.checksums import sha256_of
 from sparring.errors import InputError
-from sparring.policies.blueprint import Blueprint
 from sparring.policies.networks import Network, build_network
 from sparring.policies.policy import Policy
+from sparring.policies.spec import PolicySpec
 
 FORMAT = 2
 DESCRIPTION, WEIGHTS = "policy.json", "policy.safetensors"
@@ -27,8 +27,8 @@ def save_policy(folder: Path, networks: dict[str, Network]) -> None:
         for name, tensor in network.state_dict().items()
     }
     save_file(weights, folder / WEIGHTS)
-    blueprints = {name: network.blueprint.to_json() for name, network in networks.items()}
-    description = {"format": FORMAT, "weights_sha256": sha256_of(folder / WEIGHTS), "policies": blueprints}
+    policy_specs = {name: network.spec.to_json() for name, network in networks.items()}
+    description = {"format": FORMAT, "weights_sha256": sha256_of(folder / WEIGHTS), "policies": policy_specs}
     (folder / DESCRIPTION).write_text(json.dumps(description), "utf-8")
 
 
@@ -50,13 +50,13 @@ def load_policy(folder: Path, trust: bool = False, search: int | None = None) ->
     weights = _read_weights(folder / WEIGHTS, description.get("weights_sha256"))
     networks = {}
     for index, (name, data) in enumerate(description["policies"].items()):
-        blueprint, prefix = Blueprint.from_json(data), f"{index}."
-        if blueprint.own_classes and not trust:
+        spec, prefix = PolicySpec.from_json(data), f"{index}."
+        if spec.own_classes and not trust:
             raise InputError(
-                f"This policy is built from {', '.join(blueprint.own_classes)}. "
+                f"This policy is built from {', '.join(spec.own_classes)}. "
                 "To allow importing that, load it with trust=True."
             )
-        networks[name] = build_network(blueprint)
+        networks[name] = build_network(spec)
         networks[name].load_state_dict(
             {k.removeprefix(prefix): w for k, w in weights.items() if k.startswith(prefix)}
         )

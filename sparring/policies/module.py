@@ -21,8 +21,8 @@ from sparring.envs.protocol import MASK_KEY
 from sparring.envs.spaces import ActionLayout, ObservationLayout
 from sparring.envs.spaces.space import of_copy
 from sparring.envs.views import gymnasium_space
-from sparring.policies.blueprint import Blueprint
 from sparring.policies.networks import Network, build_network
+from sparring.policies.spec import PolicySpec
 
 Weights = dict[str, dict[str, np.ndarray]]
 """Arrays by policy and name."""
@@ -41,10 +41,10 @@ class NetworkModule(TorchRLModule):
     action_space: gymnasium.Space[Any]
 
     def setup(self) -> None:
-        blueprint = Blueprint.from_json(self.model_config["blueprint"])
-        self.network: Network = build_network(blueprint)
-        self._observations = ObservationLayout(blueprint.observation)
-        self._actions = blueprint.actions_of(self.model_config["seat"])
+        spec = PolicySpec.from_json(self.model_config["blueprint"])
+        self.network: Network = build_network(spec)
+        self._observations = ObservationLayout(spec.observation)
+        self._actions = spec.actions_of(self.model_config["seat"])
         self._rng = np.random.default_rng(torch.initial_seed())
 
     def get_initial_state(self) -> dict[str, np.ndarray]:
@@ -89,7 +89,7 @@ class NetworkModule(TorchRLModule):
         return outputs
 
     def _mask(self, batch: dict[str, Any], observation: Any, count: int) -> np.ndarray:
-        if not self.network.blueprint.masked:
+        if not self.network.spec.masked:
             return np.zeros((count, 0), bool)
         holder = observation if isinstance(observation, dict) and MASK_KEY in observation else batch
         if MASK_KEY not in holder:
@@ -110,30 +110,28 @@ class MasksFromInfos(ConnectorV2):
         return batch
 
 
-def module_spec(blueprint: Blueprint, agent: str | None = None) -> RLModuleSpec:
+def module_spec(spec: PolicySpec, agent: str | None = None) -> RLModuleSpec:
     """Stock runners do not tell a module who acts, so a shared policy needs one spec for each `agent`."""
-    observation: gymnasium.Space[Any] = gymnasium_space(blueprint.observation)
-    if blueprint.masked and isinstance(observation, gymnasium.spaces.Dict):
-        width = ActionLayout(blueprint.action).mask_width
+    observation: gymnasium.Space[Any] = gymnasium_space(spec.observation)
+    if spec.masked and isinstance(observation, gymnasium.spaces.Dict):
+        width = ActionLayout(spec.action).mask_width
         observation = gymnasium.spaces.Dict(
             {**observation, MASK_KEY: gymnasium.spaces.Box(0, 1, (width,), np.int8)}
         )
     return RLModuleSpec(
         NetworkModule,
         observation_space=observation,
-        action_space=gymnasium_space(blueprint.action),
+        action_space=gymnasium_space(spec.action),
         model_config={
-            "blueprint": blueprint.to_json(),
-            "seat": blueprint.agents.index(agent) if agent else 0,
+            "blueprint": spec.to_json(),
+            "seat": spec.agents.index(agent) if agent else 0,
         },
     )
 
 
 def multi_module(networks: Mapping[str, Network], device: torch.device) -> MultiRLModule:
     """Modules that hold these very networks."""
-    modules = MultiRLModule(
-        rl_module_specs={name: module_spec(each.blueprint) for name, each in networks.items()}
-    )
+    modules = MultiRLModule(rl_module_specs={name: module_spec(each.spec) for name, each in networks.items()})
     for name, network in networks.items():
         cast(NetworkModule, modules[name]).network = network.to(device)
     return modules

@@ -16,12 +16,12 @@ from sparring.envs.protocol import MASK_KEY
 from sparring.envs.spaces import ActionLayout
 from sparring.envs.spaces.space import of_copy
 from sparring.errors import InputError, did_you_mean
+from sparring.policies.algorithms.q_learning.continuous.network import ContinuousQNetwork
+from sparring.policies.algorithms.q_learning.network import QNetwork
+from sparring.policies.algorithms.q_learning.value_network import ValueNetwork
 from sparring.policies.networks import Network
 from sparring.policies.networks.base import Inputs, Mode, Seen, to_numpy
-from sparring.policies.networks.continuous.network import ContinuousQNetwork
 from sparring.policies.networks.exact import InFloat64, needs_float64
-from sparring.policies.networks.q import QNetwork
-from sparring.policies.networks.q_base import ValueNetwork
 
 
 class Policy:
@@ -38,15 +38,15 @@ class Policy:
         self._seats = {
             agent: (network, seat)
             for network in networks.values()
-            for seat, agent in enumerate(network.blueprint.agents)
+            for seat, agent in enumerate(network.spec.agents)
         }
         self._layouts = {
-            agent: network.blueprint.actions_of(seat) if network.blueprint.own_actions else network.layout
+            agent: network.spec.actions_of(seat) if network.spec.own_actions else network.layout
             for agent, (network, seat) in self._seats.items()
         }
         self._share_an_order = len({layout.own for layout in self._layouts.values()}) == 1
         self._rng = np.random.default_rng(seed)
-        self._tapes = {network: network.new_tapes() for network in networks.values()}
+        self._tapes = {network: network.new_executor() for network in networks.values()}
         self._memories: dict[str, np.ndarray] = {}
 
     @property
@@ -85,10 +85,10 @@ class Policy:
         environment stacks them; `mask` has one for each game. Game i keeps memory i.
         """
         network, rows = self._act(observations, agent, mask, greedy)
-        if network.blueprint.action.kind == "Discrete":
+        if network.spec.action.kind == "Discrete":
             return rows[:, 0] + int(network.layout.low[0])
         actions = [network.layout.unpack(row) for row in rows]
-        return actions if network.blueprint.action.nested else np.stack(actions)
+        return actions if network.spec.action.nested else np.stack(actions)
 
     @torch.no_grad()
     def probabilities(self, observation: Any, agent: Any = None, mask: Any = None) -> np.ndarray:
@@ -129,7 +129,7 @@ class Policy:
         network, inputs = self._peek(observation, agent, mask)
         network = network.unwrapped
         if not isinstance(network, ValueNetwork):
-            raise InputError(f"{network.blueprint.settings.name} learns no distribution of returns.")
+            raise InputError(f"{network.spec.algorithm.name} learns no distribution of returns.")
         if isinstance(network, QNetwork) and actions is None:
             layout = self._layouts[self._name(agent)]
             by_choice = network.assess(inputs).prediction[0].reshape(*layout.choices, -1)
@@ -162,9 +162,7 @@ class Policy:
         network, seat = self._seats[name]
         try:
             rows = _rows(network, observations)
-            mask_rows = _mask_rows(
-                self._layouts[name], network.blueprint.masked, observations, masks, len(rows)
-            )
+            mask_rows = _mask_rows(self._layouts[name], network.spec.masked, observations, masks, len(rows))
         except (TypeError, ValueError) as error:
             raise InputError(f'For agent "{name}", {error}.') from None
         memory = self._memories.get(name)
@@ -182,7 +180,7 @@ class Policy:
             differ = others or first.knows_seat or first.memory_size or not self._share_an_order
             if len(self._seats) > 1 and differ:
                 raise InputError(f"Say which agent acts, as in agent={self.agents[0]!r}.")
-            return first.blueprint.agents[0]
+            return first.spec.agents[0]
         if (name := str(agent)) not in self._seats:
             hint = did_you_mean(name, self._seats) or f" It plays {', '.join(self.agents[:10])}."
             raise InputError(f'This policy does not play "{name}".{hint}')
@@ -195,7 +193,7 @@ def _exactly(network: Network, arrays: Seen) -> Iterator[Seen]:
     if not needs_float64(network):
         yield arrays
         return
-    layout = network.reader.layout
+    layout = network.preprocessor.layout
     with InFloat64():
         yield np.concatenate(layout.split(arrays[0]), 1, dtype=layout.float_dtype), *arrays[1:]
 
@@ -207,7 +205,7 @@ def _assess_actions(network: Network, inputs: Inputs, actions: Any) -> tuple[tor
 
 
 def _rows(network: Network, observations: Any) -> np.ndarray:
-    layout = network.reader.layout
+    layout = network.preprocessor.layout
     rows = layout.pack_many(observations)
     if not len(rows):
         raise ValueError("there are no observations")

@@ -151,7 +151,7 @@ def test_a_policy_that_was_trained_on_sorted_keys_keeps_them_and_a_new_run_from_
 
 def test_masks_by_key_reach_a_policy_that_was_trained_on_sorted_keys():
     config, networks = planned(env_args={"form": "by key"})
-    earlier = build_network(replace(networks["agent"].blueprint, own_actions=()))
+    earlier = build_network(replace(networks["agent"].spec, own_actions=()))
     assert score(config, {"agent": earlier}) == {"agent": 3}
 
 

@@ -21,7 +21,7 @@ def plan_of(**config):
 
 
 def lineup(plan):
-    return {name: blueprint.agents for name, blueprint in plan.blueprints.items()}
+    return {name: policy_spec.agents for name, policy_spec in plan.policy_specs.items()}
 
 
 def test_agents_that_differ_by_a_number_share_a_policy():
@@ -55,7 +55,7 @@ def test_the_saved_config_gives_the_same_plan(config, tmp_path):
     plan = plan_of(**config)
     (tmp_path / "config.yaml").write_text(dump_config(plan.config))
     again = make_plan(load_config(tmp_path / "config.yaml"))
-    assert again.blueprints == plan.blueprints
+    assert again.policy_specs == plan.policy_specs
     assert (again.rollout_steps, config_data(again.config)) == (plan.rollout_steps, config_data(plan.config))
 
 
@@ -136,7 +136,7 @@ def test_a_containers_memory_limit_counts(monkeypatch, tmp_path):
     limit, config = tmp_path / "memory.max", {"env": "spread", "algorithm": {"name": "dqn", "replay": 1.5e7}}
     monkeypatch.setattr(memory, "CONTAINER_LIMITS", [limit])
     limit.write_text("max\n")
-    assert plan_of(**config).blueprints["agent"].settings.replay == 1.5e7
+    assert plan_of(**config).policy_specs["agent"].settings.replay == 1.5e7
     limit.write_text(f"{2**30}\n")
     with pytest.raises(InputError, match="has 1 GiB"):
         plan_of(**config)

@@ -36,7 +36,7 @@ def test_metrics_are_reduced_over_each_episode_and_bounds_are_not_enforced():
     reductions = {name: name for name in ("sum", "mean", "last", "max", "min")}
     _, (rollout,) = rollouts(Three, 7, 1, metrics=reductions | {"absent": "sum"})
     np.testing.assert_equal(rollout.episodes.metrics, [[15, 5, 2, 9, 2, np.nan]] * 4)
-    assert rollout.decisions["all"].observation.max() == 14
+    assert rollout.transitions["all"].observation.max() == 14
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_a_vector_environments_reset_is_no_transition(mode):
         return gymnasium.vector.SyncVectorEnv(cut, autoreset_mode=mode)
 
     _, sampled = rollouts(make, 6, 3)
-    tables = [rollout.decisions["all"] for rollout in sampled]
+    tables = [rollout.transitions["all"] for rollout in sampled]
     assert sum(rollout.steps for rollout in sampled) == sum(table.ready.sum() for table in tables)
     for table in tables:
         linked = np.flatnonzero(table.next >= 0)
@@ -71,6 +71,6 @@ def test_a_vector_environments_reset_is_no_transition(mode):
 
 def test_ataris_rewards_are_clipped_for_learning_alone():
     _, sampled = rollouts("ALE/SpaceInvaders-v5", 200, 1, copies=1, model={"conv": [], "hidden": [1]})
-    table = sampled[0].decisions["all"]
+    table = sampled[0].transitions["all"]
     assert table.reward.max() == 1
     assert sampled[0].reward[0] >= 5 * table.reward.sum()

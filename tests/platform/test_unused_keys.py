@@ -81,7 +81,7 @@ def learned(config, overrides):
     trainer, sampler = plan.trainer(name, network, 0), TrainingSampler(plan, {name: network}, 0)
     for number in range(4):
         rollout = sampler.sample()
-        trainer.observe(rollout.decisions[name], rollout.steps)
+        trainer.observe(rollout.transitions[name], rollout.steps)
         trainer.update(number / 4)
     state = network.state_dict()
     return {key: tensor.numpy().tobytes() for key, tensor in state.items() if key != "epsilon"}, held
@@ -267,7 +267,7 @@ def test_rllibs_own_settings_are_named_unless_sparring_reads_them(caplog):
 def test_a_run_that_can_never_reach_its_goal_says_so(caplog):
     keys = {"env": lambda: Graph([{0: (1, 0)}]), "stop": {"return": 1}, "algorithm": "ppo"}
     algorithm = sparring.rllib_config(**toys.small() | keys).build_algo()
-    algorithm.tally.steps = 1_019_999
+    algorithm.run_metrics.steps = 1_019_999
     algorithm.train()
     algorithm.stop()
     named = [message.partition(" has no effect")[0] for message in caplog.messages if "no effect" in message]

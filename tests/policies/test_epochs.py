@@ -12,7 +12,7 @@ from sparring.platform.plan import make_plan
 from sparring.platform.sampling.training import TrainingSampler
 from sparring.policies.networks import build_network
 from sparring.policies.trainers import build_trainer
-from sparring.policies.trainers.fresh import PADDING, minibatches
+from sparring.policies.trainers.on_policy import PADDING, minibatches
 from tests.tasks import Recall
 
 
@@ -34,7 +34,7 @@ def network_and_table(algorithm, **model):
     config = {"env": Numbered, "algorithm": algorithm, "model": {"hidden": [4], **model}}
     plan = make_plan(load_config(config | {"resources": {"envs_per_runner": 4}}))
     ((name, network),) = (networks := plan.networks()).items()
-    return network, TrainingSampler(plan, networks, 0).sample().decisions[name]
+    return network, TrainingSampler(plan, networks, 0).sample().transitions[name]
 
 
 def counted_by(trainer, weights_at):
@@ -83,7 +83,7 @@ def test_cloning_shows_every_decision_before_it_repeats_one():
     network, table = network_and_table({"name": "ppo", "batch": 100})
     config = load_config({"env": Numbered, "algorithm": {"name": "bc", "minibatch": 30, "updates": 10}})
     settings = replace(config.algorithm, lr=0.01, compile=False)
-    trainer = build_trainer(build_network(replace(network.blueprint, settings=settings)), 0)
+    trainer = build_trainer(build_network(replace(network.spec, settings=settings)), 0)
     seen = counted_by(trainer, 6)
     trainer.study(table)
     for progress in (0.1, 0.5, 1.0):

@@ -80,7 +80,7 @@ def agree(model, policy, agents):
     """Over three moves, so that memory counts, and for batches on both sides of the traced size."""
     session, network = onnxruntime.InferenceSession(model), policy.network_of(agents[0])
     inputs, outputs = ([port.name for port in side] for side in (session.get_inputs(), session.get_outputs()))
-    space, rng = gymnasium_space(network.blueprint.observation), np.random.default_rng(0)
+    space, rng = gymnasium_space(network.spec.observation), np.random.default_rng(0)
     space.seed(0)
     for count in (1, 40):
         tables, seats = [policy.fork() for _ in range(count)], rng.integers(len(agents), size=count)
@@ -94,10 +94,10 @@ def agree(model, policy, agents):
             got = dict(zip(outputs, session.run(None, {name: feed[name] for name in inputs}), strict=True))
             memory = got.get("next_memory")
             for row, table in enumerate(tables):
-                asked = seen[row], agents[seats[row]], masks[row] if network.blueprint.masked else None
+                asked = seen[row], agents[seats[row]], masks[row] if network.spec.masked else None
                 if network.layout.choices:
                     assert got["probabilities"][row] == pytest.approx(table.probabilities(*asked), abs=1e-5)
-                if getattr(network.blueprint.settings, "policy", None):  # it never plays greedily
+                if getattr(network.spec.algorithm, "policy", None):  # it never plays greedily
                     assert got["probabilities"][row].max() == got["probabilities"][row, got["action"][row]]
                     continue
                 for name, leaf in zip(outputs, flatten(table.act(*asked, greedy=True)), strict=False):
@@ -107,7 +107,7 @@ def agree(model, policy, agents):
 
 def exported_agrees(policy):
     (network,) = policy.networks.values()
-    return agree(to_onnx(Standalone(network)), policy, network.blueprint.agents)
+    return agree(to_onnx(Standalone(network)), policy, network.spec.agents)
 
 
 def run(*arguments):

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from sparring.platform.config import load_config
 from sparring.platform.plan import make_plan
 from sparring.platform.sampling.training import TrainingSampler
-from sparring.policies.experience.decisions import ABSENT, CUT, END
 from sparring.policies.experience.replay import Replay
+from sparring.policies.experience.transitions import ABSENT, CUT, END
 from tests.envs.scripted import Beat, Script, Transition, plain_loop, scripts
 
 COPIES, EPISODES = 2, 3
@@ -44,12 +44,14 @@ def transition(columns, row):
 def test_each_seats_transitions_and_return_are_those_of_a_plain_loop(script, moves, algorithm):
     expected = plain_loop(script)
     plan, sampled = play(script, moves, algorithm=algorithm)
-    chains = defaultdict(list)
-    for table in (rollout.decisions["all"] for rollout in sampled):
+    streams = defaultdict(list)
+    for table in (rollout.transitions["all"] for rollout in sampled):
         for row in np.flatnonzero(table.ready):
-            chains[plan.agents[table.seat[row, 0]], table.chain[row]].append(transition(table.columns(), row))
+            streams[plan.agents[table.seat[row, 0]], table.stream[row]].append(
+                transition(table.columns(), row)
+            )
     for agent, own in expected.transitions.items():
-        found = [chain[: EPISODES * len(own)] for (name, _), chain in chains.items() if name == agent]
+        found = [stream[: EPISODES * len(own)] for (name, _), stream in streams.items() if name == agent]
         assert found == ([EPISODES * own] * COPIES if own else [])
 
     returns = np.concatenate([rollout.episodes.returns for rollout in sampled])
@@ -64,13 +66,13 @@ def test_replay_joins_rollouts_and_stores_each_decision_once(script, moves, capa
     expected, replay = plain_loop(script), Replay(capacity)
     plan, sampled = play(script, moves)
     for rollout in sampled:
-        replay.add(rollout.decisions["all"])
+        replay.add(rollout.transitions["all"])
     known = np.flatnonzero(replay.columns["next"][: len(replay)] >= END)
     for row in known:
         agent = plan.agents[replay.columns["seat"][row, 0]]
         assert transition(replay.columns, row) in expected.transitions[agent]
     if capacity > 17:
-        tables = [rollout.decisions["all"] for rollout in sampled]
+        tables = [rollout.transitions["all"] for rollout in sampled]
         assert len(known) == sum(table.ready.sum() for table in tables)
         assert len(replay) == sum((~table.carried).sum() for table in tables)
 
@@ -79,7 +81,7 @@ def test_replay_joins_rollouts_and_stores_each_decision_once(script, moves, capa
 @given(scripts(), st.integers(1, 10))
 def test_a_teams_rows_hold_its_movers_and_all_of_its_reward(script, moves):
     _, sampled = play(script, moves, algorithm="mappo", copies=1)
-    tables = [rollout.decisions["all"] for rollout in sampled]
+    tables = [rollout.transitions["all"] for rollout in sampled]
     rows = [(table, row) for table in tables for row in np.flatnonzero(table.ready)]
     for beat, (table, row) in zip(EPISODES * script.beats, rows, strict=False):
         assert {script.agents[seat] for seat in table.seat[row] if seat != ABSENT} == set(beat.movers)
@@ -93,7 +95,7 @@ def test_the_losers_last_move_gets_its_loss_exactly_once(moves):
     beats = Beat(("a",), {}, {}), Beat(("b",), {}, {}), Beat(("a",), {"a": 1.0, "b": -1.0}, over)
     script = Script("aec", ("a", "b"), {"a": 0, "b": 0}, beats)
     _, sampled = rollouts(script.make, moves, 6 // moves, copies=1)
-    tables = [rollout.decisions["all"] for rollout in sampled]
+    tables = [rollout.transitions["all"] for rollout in sampled]
     paid = [table.reward[table.ready & (table.seat[:, 0] == 1)] for table in tables]
     assert np.concatenate(paid).tolist() == [-1, -1]
 
@@ -104,7 +106,7 @@ def test_negamax_links_to_the_reply_and_keeps_the_sign_of_an_extra_turn(moves):
     beats.append(Beat(("a",), {"a": 2.0, "b": -2.0}, dict.fromkeys("ab", "truncated")))
     script = Script("aec", ("a", "b"), {"a": 0, "b": 0}, tuple(beats))
     _, sampled = rollouts(script.make, moves, 4 // moves, copies=1, self_play={"negamax": True})
-    tables = [rollout.decisions["all"] for rollout in sampled]
+    tables = [rollout.transitions["all"] for rollout in sampled]
     links = [
         (table.reward[row], table.sign[row], table.observation[table.next[row], 0].tolist())
         for table in tables

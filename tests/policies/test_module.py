@@ -55,8 +55,8 @@ def test_it_obeys_masks_that_come_in_the_info():
 @pytest.mark.parametrize("memory", ["none", "gru"])
 def test_it_plays_both_seats_of_a_masked_game(memory):
     module, policy = untrained(env="tic-tac-toe", model={"memory": memory})
-    blueprint = module.network.blueprint
-    specs = {agent: module_spec(blueprint, agent) for agent in blueprint.agents}
+    policy_spec = module.network.spec
+    specs = {agent: module_spec(policy_spec, agent) for agent in policy_spec.agents}
     config = PPOConfig().environment(sparring.envs.rllib_env("tic-tac-toe", flatten=False))
     config.multi_agent(policies=set(specs), policy_mapping_fn=lambda agent, *_, **__: agent)
     runner = MultiAgentEnvRunner(

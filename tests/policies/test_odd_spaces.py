@@ -12,9 +12,9 @@ from torch import nn
 from sparring.envs.adapters.rows import describe_space
 from sparring.envs.random_play import random_rows
 from sparring.envs.spaces import ActionLayout, Space
-from sparring.policies.fit import fitting
+from sparring.policies.algorithms.compatibility import fitting
 from sparring.policies.networks.encoders import Convolutions, sides_after
-from sparring.policies.networks.reader import Image
+from sparring.policies.networks.preprocessor import Image
 from sparring.policies.settings import Convolution
 from tests.policies.test_links import rollouts
 from tests.tasks import Cue, trained
@@ -108,7 +108,7 @@ def test_a_team_that_takes_turns_stores_the_memory_of_those_who_wait():
     model = {"hidden": [2], "memory": "gru"}
     teams = [["player_1", "player_2"]]
     _, (rollout,) = rollouts("tic-tac-toe", 3, 1, copies=1, algorithm="mappo", model=model, teams=teams)
-    table = rollout.decisions["all"]
+    table = rollout.transitions["all"]
     assert table.seat[1:3].tolist() == [[-1, 1], [0, -1]]
     assert table.memory[1, 0].any()
     assert table.memory[1, 0].tolist() == table.memory[2, 0].tolist()

@@ -7,10 +7,10 @@ from torch import nn
 from sparring.platform.config import load_config
 from sparring.platform.plan import make_plan
 from sparring.platform.sampling.training import TrainingSampler
-from sparring.policies.settings import DeepSettings
+from sparring.policies.settings import GradientAlgorithm
 from sparring.policies.trainers import build_trainer
+from sparring.policies.trainers.collective import ALONE
 from sparring.policies.trainers.optimiser import Objective, Optimiser
-from sparring.policies.trainers.peers import ALONE
 
 
 class Regression(Objective):
@@ -28,7 +28,7 @@ def test_a_step_is_torchs_adam_after_clipping(compiles):
     torch.manual_seed(0)
     ours = Regression()
     theirs = copy.deepcopy(ours)
-    optimiser = Optimiser(ours, DeepSettings(max_grad_norm=9.0, compile=compiles), ALONE)
+    optimiser = Optimiser(ours, GradientAlgorithm(max_grad_norm=9.0, compile=compiles), ALONE)
     reference = torch.optim.Adam(theirs.parameters(), 0.1, betas=(0.9, 0.99), eps=1e-6)
     for step, batch in enumerate(torch.randn(50, 8, 3)):
         reference.param_groups[0]["lr"] = lr = 0.02 - step / 4000
@@ -51,7 +51,7 @@ def trainer_and_batches(config):
     )
     while trainer.updates < 4:
         rollout = sampler.sample()
-        trainer.observe(rollout.decisions[name], rollout.steps)
+        trainer.observe(rollout.transitions[name], rollout.steps)
         trainer.update(0.0)
     return trainer, batches
 

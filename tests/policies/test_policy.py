@@ -32,7 +32,7 @@ def position():
 def test_a_loaded_policy_has_the_probabilities_of_training(algorithm, tmp_path):
     model = {"hidden": [8], "memory": "gru"}
     trainer, _ = trainer_and_batches({"env": "CartPole-v1", "algorithm": algorithm, "model": model})
-    assert trainer.network.reader.mean.any()
+    assert trainer.network.preprocessor.mean.any()
     save_policy(tmp_path, {"agent": trainer.network})
     policies = Policy({"agent": trainer.network}), load_policy(tmp_path)
     for observation in np.random.default_rng(0).normal(0, 0.1, (5, 4)):

@@ -2,8 +2,8 @@ import gymnasium
 import numpy as np
 import pytest
 
-from sparring.policies.experience.decisions import CUT, END, OPEN
 from sparring.policies.experience.replay import Replay
+from sparring.policies.experience.transitions import CUT, END, OPEN
 from sparring.policies.experience.views import sequences, window
 from tests.policies.test_links import rollouts
 
@@ -61,7 +61,7 @@ def filled(capacity, frames=1, dropped=()):
     replay = Replay(capacity, frames)
     for index, rollout in enumerate(rollouts(stacked, 3, 12)[1]):
         if index not in dropped:
-            replay.add(rollout.decisions["all"])
+            replay.add(rollout.transitions["all"])
     return replay
 
 

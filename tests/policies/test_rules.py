@@ -3,12 +3,12 @@ import pytest
 import torch
 from torch import tensor
 
-from sparring.policies.experience.decisions import CUT, END, OPEN
+from sparring.policies.experience.transitions import CUT, END, OPEN
+from sparring.policies.losses.gradients import surrogate
+from sparring.policies.losses.returns import lambda_distributions, lambda_returns
+from sparring.policies.losses.softmax import log_softmax, softmax
+from sparring.policies.losses.values import dueling, project, soft_policy
 from sparring.policies.networks.heads import CategoricalHead
-from sparring.policies.rules.gradients import surrogate
-from sparring.policies.rules.returns import lambda_distributions, lambda_returns
-from sparring.policies.rules.softmax import log_softmax, softmax
-from sparring.policies.rules.values import dueling, project, soft_policy
 from sparring.policies.settings import scheduled
 
 Q, LEGAL = tensor([[1.0, 0.0, 9.0]]), tensor([[True, True, False]])

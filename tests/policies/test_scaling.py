@@ -13,11 +13,11 @@ from sparring import EnvError, InputError
 from sparring.envs.adapters.rows import describe_space
 from sparring.policies.export.standalone import Standalone
 from sparring.policies.export.tracing import to_onnx
-from sparring.policies.networks.reader import Reader
-from sparring.policies.rules.scaling import bulk_of
+from sparring.policies.networks.preprocessor import ObservationPreprocessor
+from sparring.policies.networks.scaling import bulk_of
 from sparring.policies.settings import Convolution, ModelSettings
-from sparring.policies.trainers.moments import Moments
-from sparring.policies.trainers.peers import ALONE
+from sparring.policies.trainers.collective import ALONE
+from sparring.policies.trainers.running_mean_std import RunningMeanStd
 from tests.tasks import Cue, trained
 
 LEVELS = 3
@@ -123,10 +123,10 @@ def test_a_leaf_of_three_axes_keeps_its_precision(shape, dtype):
 
 def fitted(space, observations, later=(), **model):
     """What a reader makes of an observation, after a first round and a later one."""
-    reader = Reader(
+    reader = ObservationPreprocessor(
         describe_space(space, ""), ModelSettings(**{"conv": [], "scale_observations": True} | model)
     )
-    moments = Moments(reader, ALONE)
+    moments = RunningMeanStd(reader, ALONE)
     for progress, seen in ((0.0, observations), (0.5, later)):
         if len(seen):
             moments.observe(reader.layout.pack_many(list(seen)), np.ones(len(seen), bool))

@@ -52,7 +52,7 @@ def export(
             side: {name: {"dtype": dtype, "shape": ["batch", *shape]} for name, (dtype, shape) in own.items()}
             for side, own in (("inputs", module.inputs), ("outputs", module.outputs))
         }
-        models.append({"file": str(file), "agents": network.blueprint.agents, **ports})
+        models.append({"file": str(file), "agents": network.spec.agents, **ports})
     output.result({"models": models}, *_tables(models))
 
 

@@ -56,7 +56,7 @@ def list_choices(
 def _list_all(output: Output) -> None:
     families: dict[str, list[str]] = {}
     for name, preset in PRESETS.items():
-        family = re.sub(r"\B([A-Z])", r" \1", type(preset).__name__.removesuffix("Settings")).capitalize()
+        family = re.sub(r"\B([A-Z])", r" \1", type(preset).__name__.removesuffix("Algorithm")).capitalize()
         families.setdefault(family, []).append(name)
     built_in = {
         name: f"compiled twin of {ORIGINALS[name]}" if name in ORIGINALS else "built in" for name in BUILT_IN
@@ -90,7 +90,7 @@ def check(
 
 
 def _findings(report: Report) -> dict[str, Any]:
-    from sparring.policies.fit import fitting
+    from sparring.policies.algorithms.compatibility import fitting
 
     spec = report.spec
     groups: list[dict[str, Any]] = [

@@ -13,7 +13,7 @@ from pydantic import AfterValidator, PlainValidator, create_model
 
 from sparring.errors import did_you_mean
 from sparring.platform.config.block import Block, ClassName, key, refusal, spelling
-from sparring.policies.settings import PRESETS, OwnClass, Settings
+from sparring.policies.settings import PRESETS, Algorithm, OwnClass
 
 Dataclass = TypeVar("Dataclass")
 _SYNONYMS = {"learning_rate": "lr", "discount": "gamma", "batch_size": "minibatch", "buffer_size": "replay"}
@@ -28,9 +28,9 @@ def as_table(algorithm: Any) -> Any:
     return {"name": algorithm} if isinstance(algorithm, str) else algorithm
 
 
-def build_settings(block: Any, base: Settings | None = None) -> Settings:
+def build_settings(block: Any, base: Algorithm | None = None) -> Algorithm:
     """The block's keys over `base`, or over its preset if it names another algorithm."""
-    if isinstance(block, Settings):
+    if isinstance(block, Algorithm):
         return block
     block = as_table(block)
     if not isinstance(block, Mapping):
@@ -70,14 +70,14 @@ def block_for(kind: type) -> type[Block]:
     return create_model(kind.__name__, __base__=Block, **fields)
 
 
-def _preset(name: str) -> Settings:
+def _preset(name: str) -> Algorithm:
     if name not in PRESETS:
         hint = did_you_mean(name, PRESETS)
         raise refusal(f'"{name}" is unknown.{hint} The algorithms are: {", ".join(PRESETS)}.')
     return PRESETS[name]
 
 
-def _keys(settings: Settings) -> set[str]:
+def _keys(settings: Algorithm) -> set[str]:
     return {spelling(field.name) for field in dataclasses.fields(settings)}
 
 

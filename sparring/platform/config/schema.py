@@ -19,7 +19,7 @@ from sparring.platform.config.provenance import Provenance
 from sparring.platform.config.trees import KeyPath, argument_path
 from sparring.platform.config.variables import is_template
 from sparring.policies import settings
-from sparring.policies.settings import Auto, ModelSettings, Settings
+from sparring.policies.settings import Algorithm, Auto, ModelSettings
 
 DEFAULT_STEPS = 1_000_000
 """Also what schedules run over when `stop` says nothing of how long the run is."""
@@ -183,7 +183,7 @@ class Config(Block):
     )
     teams: list[list[AgentId]] | None = key(None, "Agents that are scored together.")
     curriculum: list[Stage] = key([], "Stages that change the environment's arguments.")
-    algorithm: Annotated[Settings, PlainValidator(lambda block: build_settings(block))] = key(
+    algorithm: Annotated[Algorithm, PlainValidator(lambda block: build_settings(block))] = key(
         build_settings({}), "A name, or a table with `name` and settings."
     )
     model: Annotated[ModelSettings, PlainValidator(lambda block: replace_checked(ModelSettings(), block))] = (
@@ -224,7 +224,7 @@ class Config(Block):
             return {**data, "algorithm": {"name": "soft-q", **block}}
         return data
 
-    def settings_for(self, policy: str) -> Settings:
+    def algorithm_for(self, policy: str) -> Algorithm:
         entry = self.entries.get(policy)
         return (
             build_settings(entry.algorithm, self.algorithm) if entry and entry.algorithm else self.algorithm
@@ -245,7 +245,7 @@ class Config(Block):
             raise refusal("is an empty table.", "policies")
         for name in self.entries:
             with located("policies", name, "algorithm"):
-                self.settings_for(name)
+                self.algorithm_for(name)
             with located("policies", name, "model"):
                 self.model_for(name)
         return self

@@ -73,8 +73,8 @@ class Cutoff:
             if len((ended := rollout.episodes).copies):
                 yield Episodes(*(column[playing[ended.copies]] for column in ended))
             if step == ENDLESS_STEPS:
-                unfinished[step] = sampler.ledger.unfinished()
-        cut = unfinished.get(self.limit(sampler.env)) or sampler.ledger.unfinished()
+                unfinished[step] = sampler.episode_stats.unfinished()
+        cut = unfinished.get(self.limit(sampler.env)) or sampler.episode_stats.unfinished()
         yield Episodes(*(column[playing] for column in cut))
 
 

@@ -92,8 +92,8 @@ def sides_of(config: Config, spec: EnvSpec, own: Trained, against: Reference | N
 
 
 def sampler_for(config: Config, env: BatchedEnv, side: Side, rng: np.random.Generator) -> Sampler:
-    seatings = [seating for player, seats in side for seating in player.seatings(env, seats)]
-    return Sampler(env, {}, seatings, list(config.metrics.values()), rng)
+    collectors = [collector for player, seats in side for collector in player.collectors(env, seats)]
+    return Sampler(env, {}, collectors, list(config.metrics.values()), rng)
 
 
 def play_episodes(

@@ -10,7 +10,7 @@ import numpy as np
 from sparring.envs.builtin.multi_goal import EDGE, GOAL_RADIUS, GOALS, LONGEST_EPISODE
 from sparring.platform.figures import sheet
 from sparring.platform.pictures.subject import Subject
-from sparring.policies.networks.continuous.network import ContinuousQNetwork
+from sparring.policies.algorithms.q_learning.continuous.network import ContinuousQNetwork
 from sparring.policies.policy import Policy
 
 if TYPE_CHECKING:

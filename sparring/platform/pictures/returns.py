@@ -10,9 +10,9 @@ import torch
 
 from sparring.platform.figures import literal, sheet
 from sparring.platform.pictures.subject import Subject
+from sparring.policies.algorithms.q_learning.network import QNetwork
 from sparring.policies.networks.base import Inputs, to_numpy
 from sparring.policies.networks.heads import CategoricalHead
-from sparring.policies.networks.q import QNetwork
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -51,12 +51,12 @@ def _opening(subject: Subject, networks: list[QNetwork]) -> tuple[str, QNetwork,
         env.reset()
         for network in networks:
             for seat in np.flatnonzero(env.acting[0]).tolist():
-                if (agent := env.spec.agents[seat]) in network.blueprint.agents:
+                if (agent := env.spec.agents[seat]) in network.spec.agents:
                     group, index = env.spec.place_of(seat)
                     arrays = (
                         env.observation[group][:1, index].copy(),
                         env.mask[group][:1, index].copy(),
-                        np.array([network.blueprint.agents.index(agent)]),
+                        np.array([network.spec.agents.index(agent)]),
                         np.zeros((1, network.memory_size), np.float32),
                     )
                     return agent, network, Inputs(*network.tensors(*arrays))

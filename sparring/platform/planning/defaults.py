@@ -11,18 +11,18 @@ import torch
 from sparring.envs.spaces import ActionLayout
 from sparring.platform.config import Config
 from sparring.platform.planning.workload import Workload
-from sparring.policies.networks.continuous.box import Box
+from sparring.policies.algorithms.q_learning.continuous.box import Box
+from sparring.policies.executors import may_tape
 from sparring.policies.networks.heads import HEADS
 from sparring.policies.settings import (
+    Algorithm,
     Convolution,
-    DeepSettings,
+    GradientAlgorithm,
     ModelSettings,
-    PolicyGradientSettings,
-    QSettings,
-    Settings,
-    SoftSettings,
+    PolicyGradient,
+    QLearning,
+    SoftQ,
 )
-from sparring.policies.tape import may_tape
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ FEWEST_ROUNDS = 40
 COLDEST = 1e-8
 """The temperature where random play finds no reward: its entropy bonus must not outweigh one of any size."""
 
-Block = TypeVar("Block", bound=ModelSettings | Settings)
+Block = TypeVar("Block", bound=ModelSettings | Algorithm)
 
 
 def fill(block: Block, **choices: Any) -> Block:
@@ -47,23 +47,23 @@ def choose_gamma(settings: Block, work: Workload) -> Block:
     return fill(settings, gamma=round(min(max(1 - 2 / work.time_limit, 0.9), 0.99), 3))
 
 
-def replays(settings: Settings) -> bool:
-    return isinstance(settings, QSettings) and settings.lambda_ is None
+def replays(settings: Algorithm) -> bool:
+    return isinstance(settings, QLearning) and settings.lambda_ is None
 
 
-def _steps_once(settings: Settings) -> bool:
+def _steps_once(settings: Algorithm) -> bool:
     """One update a batch. Its critic learns slowly, so it needs long stretches of real rewards."""
-    return isinstance(settings, PolicyGradientSettings) and settings.epochs == 1
+    return isinstance(settings, PolicyGradient) and settings.epochs == 1
 
 
-def choose_model(model: ModelSettings, settings: Settings, work: Workload) -> ModelSettings:
+def choose_model(model: ModelSettings, settings: Algorithm, work: Workload) -> ModelSettings:
     if work.is_visual:
         conv = [Convolution(32, 8, 4), Convolution(64, 4, 2), Convolution(64, 3, 1)]
     elif work.side >= 12:
         conv = [Convolution(16, 4, 2), Convolution(32, 3, 2)]
     else:
         conv = [Convolution(32, 3, 1)] if work.side else []
-    is_q = isinstance(settings, QSettings)
+    is_q = isinstance(settings, QLearning)
     units = 256 if work.observation.size > 128 else 128 if is_q or work.observation.size > 16 else 64
     return fill(
         model,
@@ -76,7 +76,7 @@ def choose_model(model: ModelSettings, settings: Settings, work: Workload) -> Mo
     )
 
 
-def choose_copies(config: Config, settings: Settings, work: Workload) -> int:
+def choose_copies(config: Config, settings: Algorithm, work: Workload) -> int:
     """Copies in each runner."""
     total = 8 if replays(settings) else 16
     if work.is_plentiful and not replays(settings):
@@ -91,7 +91,7 @@ def choose_copies(config: Config, settings: Settings, work: Workload) -> int:
     return max(int(min(wanted, affordable)), 1)
 
 
-def choose_batch(config: Config, settings: Settings, work: Workload, copies: int) -> int:
+def choose_batch(config: Config, settings: Algorithm, work: Workload, copies: int) -> int:
     """Steps of each round, over all runners."""
     if settings.batch != "auto":
         return settings.batch
@@ -112,14 +112,14 @@ def choose_batch(config: Config, settings: Settings, work: Workload, copies: int
 
 
 def choose_settings(
-    config: Config, settings: DeepSettings, model: ModelSettings, work: Workload, batch: int
-) -> Settings:
+    config: Config, settings: GradientAlgorithm, model: ModelSettings, work: Workload, batch: int
+) -> Algorithm:
     decisions, affordable = max(round(batch * work.decisions), 1), max(MINIBATCH_BYTES // work.row_bytes, 32)
     usual = min(max(decisions // 8, 64), max(decisions // 16, 1024))
     settings = fill(settings, batch=batch)
-    if isinstance(settings, SoftSettings) and not (layout := ActionLayout(work.action)).discrete:
+    if isinstance(settings, SoftQ) and not (layout := ActionLayout(work.action)).discrete:
         settings = _choose_for_box(config, settings, work, layout)
-    if isinstance(settings, QSettings):
+    if isinstance(settings, QLearning):
         if config.curiosity and not work.is_visual:
             # A decision keeps the novelty that it had when it was made, so it is not replayed for long.
             settings = fill(settings, replay=10_000)
@@ -138,7 +138,7 @@ def choose_settings(
     return choose_compile(settings, model, pays=not (work.is_visual or model.precision == "bfloat16"))
 
 
-def choose_compile(settings: DeepSettings, model: ModelSettings, pays: bool) -> Settings:
+def choose_compile(settings: GradientAlgorithm, model: ModelSettings, pays: bool) -> Algorithm:
     own = [name for name in (model.network, getattr(settings, "head", None)) if name and name not in HEADS]
     if settings.compile is True and not may_tape(own):
         logger.warning("algorithm.compile has no effect: your own code (%s) runs in torch.", ", ".join(own))
@@ -147,8 +147,8 @@ def choose_compile(settings: DeepSettings, model: ModelSettings, pays: bool) -> 
 
 
 def _choose_for_q(
-    settings: QSettings, model: ModelSettings, work: Workload, usual: int, affordable: int
-) -> QSettings:
+    settings: QLearning, model: ModelSettings, work: Workload, usual: int, affordable: int
+) -> QLearning:
     steps = work.steps
     if not replays(settings):
         settings = fill(settings, lr=[2e-3, 0.0], epochs=2, minibatch=min(usual, affordable))
@@ -180,9 +180,7 @@ def _choose_for_q(
     )
 
 
-def _choose_for_box(
-    config: Config, settings: SoftSettings, work: Workload, layout: ActionLayout
-) -> SoftSettings:
+def _choose_for_box(config: Config, settings: SoftQ, work: Workload, layout: ActionLayout) -> SoftQ:
     entropy = round(float(Box(layout).log_stretch) - layout.width, 3)
     settings = fill(
         settings,

@@ -6,12 +6,12 @@ from sparring.platform.config import Config
 from sparring.platform.planning import cloning, defaults, lookup
 from sparring.platform.planning.workload import Workload
 from sparring.policies.settings import (
-    BanditSettings,
-    CloningSettings,
-    DeepSettings,
+    Algorithm,
+    Bandit,
+    BehaviourCloning,
+    GradientAlgorithm,
     ModelSettings,
-    Settings,
-    TableSettings,
+    ValueTable,
     by_family,
 )
 
@@ -25,16 +25,16 @@ class Defaults(Protocol):
 
     def choose_settings(
         self, config: Config, settings: Any, model: ModelSettings, work: Workload, batch: int
-    ) -> Settings: ...
+    ) -> Algorithm: ...
 
 
-DEFAULTS: dict[type[Settings], Defaults] = {
-    DeepSettings: defaults,
-    CloningSettings: cloning,
-    TableSettings: lookup,
-    BanditSettings: lookup,
+DEFAULTS: dict[type[Algorithm], Defaults] = {
+    GradientAlgorithm: defaults,
+    BehaviourCloning: cloning,
+    ValueTable: lookup,
+    Bandit: lookup,
 }
 
 
-def defaults_for(settings: Settings) -> Defaults:
+def defaults_for(settings: Algorithm) -> Defaults:
     return by_family(DEFAULTS, settings)

@@ -14,12 +14,12 @@ from sparring.errors import InputError
 from sparring.platform.config import Config
 from sparring.platform.planning.defaults import fill
 from sparring.platform.planning.workload import Workload
-from sparring.policies.blueprint import Blueprint
-from sparring.policies.fit import FEWEST_BINS, MOST_ENTRIES, MOST_FEATURES
-from sparring.policies.networks.lookup.arms import features_of
-from sparring.policies.networks.lookup.cells import Cells
-from sparring.policies.rules.scaling import bulk_of
-from sparring.policies.settings import BanditSettings, ModelSettings, SarsaSettings, Settings, TableSettings
+from sparring.policies.algorithms.bandits.network import features_of
+from sparring.policies.algorithms.compatibility import FEWEST_BINS, MOST_ENTRIES, MOST_FEATURES
+from sparring.policies.networks.cells import Cells
+from sparring.policies.networks.scaling import bulk_of
+from sparring.policies.settings import Algorithm, Bandit, ModelSettings, Sarsa, ValueTable
+from sparring.policies.spec import PolicySpec
 
 OPEN_BOUND = 1e9
 """A bound beyond this stands for none, as the largest number of a type often does."""
@@ -33,7 +33,7 @@ A long run has steps to spare, and gains more from the speed of a wide batch."""
 OPTIMISM = 10
 """With curiosity, an action that was never tried is thought to be worth this many first visits."""
 
-LookupSettings = TableSettings | BanditSettings
+TabularAlgorithm = ValueTable | Bandit
 
 
 class _Entry(NamedTuple):
@@ -44,14 +44,14 @@ class _Entry(NamedTuple):
     whole: bool
 
 
-def choose_model(model: ModelSettings, settings: LookupSettings, work: Workload) -> ModelSettings:
+def choose_model(model: ModelSettings, settings: TabularAlgorithm, work: Workload) -> ModelSettings:
     if model.memory != "none" or model.network:
         raise InputError(
             f"{settings.name} has no neural network, so it takes no model.memory or model.network."
         )
     plain = fill(model, hidden=[], conv=[], activation="relu", layer_norm=False, precision="float32")
     plain = replace(plain, scale_observations=False)
-    if isinstance(settings, BanditSettings) and _context(settings, work) != "table":
+    if isinstance(settings, Bandit) and _context(settings, work) != "table":
         return plain
     entries = _box_entries(work)
     for name in ("bins", "bounds"):
@@ -102,15 +102,15 @@ def _without_outliers(values: np.ndarray) -> np.ndarray:
     return values[np.abs(values - median) <= FAR * spread]
 
 
-def _context(settings: BanditSettings, work: Workload) -> str:
+def _context(settings: Bandit, work: Workload) -> str:
     if settings.context != "auto":
         return settings.context
     return "table" if work.observation.kind == "Discrete" else "linear"
 
 
-def choose_copies(config: Config, settings: LookupSettings, work: Workload) -> int:
+def choose_copies(config: Config, settings: TabularAlgorithm, work: Workload) -> int:
     """Copies in each runner. A bandit's batch grows to this size."""
-    if isinstance(settings, BanditSettings):
+    if isinstance(settings, Bandit):
         wanted = 64.0 if work.vectorised else 16.0
     else:
         moves = min(config.stop.steps or math.inf, 40 * (config.stop.episodes or math.inf))
@@ -122,38 +122,38 @@ def choose_copies(config: Config, settings: LookupSettings, work: Workload) -> i
     return max(int(wanted / max(config.resources.runners, 1)), 1)
 
 
-def choose_batch(config: Config, settings: LookupSettings, work: Workload, copies: int) -> int:
+def choose_batch(config: Config, settings: TabularAlgorithm, work: Workload, copies: int) -> int:
     """Rounds are short, because what a table learns should change its very next moves."""
     if settings.batch != "auto":
         return settings.batch
     runners = config.resources.runners
-    return copies * max(runners, 1) * (1 if isinstance(settings, BanditSettings) else 32 if runners else 4)
+    return copies * max(runners, 1) * (1 if isinstance(settings, Bandit) else 32 if runners else 4)
 
 
 def choose_settings(
-    config: Config, settings: LookupSettings, model: ModelSettings, work: Workload, batch: int
-) -> Settings:
+    config: Config, settings: TabularAlgorithm, model: ModelSettings, work: Workload, batch: int
+) -> Algorithm:
     if config.resources.learners > 1:
         raise InputError(f"{settings.name} keeps one table, so resources.learners can be at most 1.")
-    if isinstance(settings, BanditSettings):
+    if isinstance(settings, Bandit):
         return fill(settings, batch=batch, context=_context(settings, work))
-    if isinstance(settings, SarsaSettings) and settings.policy is not None and config.curiosity:
+    if isinstance(settings, Sarsa) and settings.policy is not None and config.curiosity:
         raise InputError(f"{settings.name} follows algorithm.policy, so curiosity cannot steer it.")
     return fill(settings, batch=batch, initial=OPTIMISM * float(config.curiosity))
 
 
-def check_size(blueprint: Blueprint) -> None:
-    settings, actions = blueprint.settings, math.prod(ActionLayout(blueprint.action).choices)
-    seats = len(blueprint.agents) if blueprint.model.seat else 1
-    if isinstance(settings, BanditSettings) and settings.context != "table":
-        features = features_of(blueprint) if settings.context == "linear" else 1
+def check_size(policy_spec: PolicySpec) -> None:
+    settings, actions = policy_spec.algorithm, math.prod(ActionLayout(policy_spec.action).choices)
+    seats = len(policy_spec.agents) if policy_spec.model.seat else 1
+    if isinstance(settings, Bandit) and settings.context != "table":
+        features = features_of(policy_spec) if settings.context == "linear" else 1
         if features > MOST_FEATURES or 2 * seats * actions * features**2 > MOST_ENTRIES:
             raise InputError(
                 f"{actions:,} arms with {features:,} features each are too many for linear estimates. "
                 "Set algorithm.context=none, or use dqn."
             )
         return
-    states = Cells(blueprint.observation, blueprint.model, seats).count
+    states = Cells(policy_spec.observation, policy_spec.model, seats).count
     if states * actions > MOST_ENTRIES:
         size = f"{states:,}" if states < 10**15 else f"{Decimal(states):.1e}"
         total = f"{states * actions:,}" if states < 10**15 else f"{Decimal(states * actions):.1e}"

@@ -3,15 +3,15 @@
 from sparring.errors import InputError
 from sparring.platform.config import Config
 from sparring.platform.planning.survey import Survey
-from sparring.policies.blueprint import Blueprint
+from sparring.policies.spec import PolicySpec
 
 
-def uses_negamax(config: Config, first: Survey, blueprints: dict[str, Blueprint]) -> bool:
-    blueprint = next(iter(blueprints.values()))
+def uses_negamax(config: Config, first: Survey, policy_specs: dict[str, PolicySpec]) -> bool:
+    policy_spec = next(iter(policy_specs.values()))
     needs = {
-        "two agents that share one policy": len(first.spec.agents) == len(blueprint.agents) == 2,
-        "an algorithm that is not for teams": not blueprint.settings.learns_as_team,
-        "a model without memory": blueprint.model.memory == "none",
+        "two agents that share one policy": len(first.spec.agents) == len(policy_spec.agents) == 2,
+        "an algorithm that is not for teams": not policy_spec.algorithm.learns_as_team,
+        "a model without memory": policy_spec.model.memory == "none",
         "agents that move in turn": first.takes_turns,
         "rewards that sum to zero": first.zero_sum,
     }

@@ -8,24 +8,20 @@ from sparring.envs.protocol import EnvSpec
 from sparring.errors import InputError
 from sparring.platform.planning.lineup import seats_of
 from sparring.platform.sampling.opponents import Trained, load_networks
-from sparring.policies.blueprint import Blueprint
-from sparring.policies.settings import SarsaSettings
+from sparring.policies.settings import Sarsa
+from sparring.policies.spec import PolicySpec
 
 
-def with_followed(blueprint: Blueprint, spec: EnvSpec) -> tuple[Blueprint, dict[str, Tensor]]:
+def with_followed(policy_spec: PolicySpec, spec: EnvSpec) -> tuple[PolicySpec, dict[str, Tensor]]:
     """The blueprint with the followed policy's inside it, and that policy's weights."""
-    settings = blueprint.settings
-    if (
-        not isinstance(settings, SarsaSettings)
-        or settings.policy is None
-        or settings.policy.lower() == "random"
-    ):
-        return blueprint, {}
+    settings = policy_spec.algorithm
+    if not isinstance(settings, Sarsa) or settings.policy is None or settings.policy.lower() == "random":
+        return policy_spec, {}
     run = Trained(load_networks(settings.policy), name=f"algorithm.policy: the run {settings.policy}")
-    run.cast(spec, seats_of(spec, blueprint.agents))
-    followed, *others = {found[0] for agent in blueprint.agents if (found := run.find(agent))}
+    run.cast(spec, seats_of(spec, policy_spec.agents))
+    followed, *others = {found[0] for agent in policy_spec.agents if (found := run.find(agent))}
     if others:
         raise InputError(f"{run.name} has several policies for these agents. Set policies=separate.")
     if followed.memory_size:
         raise InputError(f"{run.name} has memory, so its values are not a function of the state.")
-    return replace(blueprint, skills=(followed.blueprint,)), followed.state_dict(prefix="followed.")
+    return replace(policy_spec, skills=(followed.spec,)), followed.state_dict(prefix="followed.")

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from sparring.policies.blueprint import Blueprint
+from sparring.policies.spec import PolicySpec
 
 
-def as_saved(planned: Blueprint, saved: Blueprint) -> Blueprint:
+def as_saved(planned: PolicySpec, saved: PolicySpec) -> PolicySpec:
     """Its rows keep their precision, and its flat masks their order. Changed spaces stay changed."""
     kept = replace(planned, skills=saved.skills)
     if planned.observation == saved.observation:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import torch
 
 from sparring.policies.networks import Network
-from sparring.policies.settings import DeepSettings
+from sparring.policies.settings import GradientAlgorithm
 
 MOST_THREADS = 8
 WORK_OF_A_THREAD = 4e7
@@ -17,7 +17,7 @@ def choose_threads(networks: dict[str, Network], sees_pictures: bool, runners: i
     work = [
         sum(each.numel() for each in network.parameters()) * int(settings.minibatch)
         for network in networks.values()
-        if isinstance(settings := network.blueprint.settings, DeepSettings)
+        if isinstance(settings := network.spec.algorithm, GradientAlgorithm)
     ]
     wanted = (
         MOST_THREADS if sees_pictures else min(1 + int(max(work, default=0) / WORK_OF_A_THREAD), MOST_THREADS)

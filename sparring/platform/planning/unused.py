@@ -14,7 +14,7 @@ from sparring.platform.planning import lineup
 from sparring.platform.planning.survey import Survey
 from sparring.platform.planning.workload import Workload
 from sparring.policies.networks import Network
-from sparring.policies.networks.reader import image_of
+from sparring.policies.networks.preprocessor import image_of
 from sparring.policies.settings import Situation, Unused, unused_if
 
 if TYPE_CHECKING:
@@ -34,8 +34,8 @@ def unused_keys(
     """`config` is the one that was planned, in which the user's own values still stand."""
     given, asked = user_keys(config), dict(flatten(as_asked(config)))
     by_policy = {
-        name: network.blueprint.settings.unused(_situation(plan, surveys, name, network, loads[name]))
-        | _unused_batch(plan, int(network.blueprint.settings.batch))
+        name: network.spec.algorithm.unused(_situation(plan, surveys, name, network, loads[name]))
+        | _unused_batch(plan, int(network.spec.algorithm.batch))
         for name, network in networks.items()
     }
     of_run = (
@@ -73,7 +73,7 @@ def _reasons(
     config: Config, key: str, asked: Mapping[str, Any], by_policy: dict[str, Unused]
 ) -> Iterator[str]:
     for name, unused in by_policy.items():
-        if key.startswith("algorithm.") and config.settings_for(name).name != config.algorithm.name:
+        if key.startswith("algorithm.") and config.algorithm_for(name).name != config.algorithm.name:
             yield f"policies.{name} names another algorithm"
         elif key.startswith(_OF_A_POLICY) and key != "algorithm.name" and f"policies.{name}.{key}" in asked:
             yield f"policies.{name} sets its own"
@@ -82,23 +82,25 @@ def _reasons(
 
 
 def _situation(plan: Plan, surveys: list[Survey], name: str, network: Network, work: Workload) -> Situation:
-    config, blueprint, resources = plan.config, network.blueprint, plan.config.resources
+    config, policy_spec, resources = plan.config, network.spec, plan.config.resources
     stages = [
-        (each.spec, seats) for each in surveys if (seats := lineup.seats_of(each.spec, blueprint.agents))
+        (each.spec, seats) for each in surveys if (seats := lineup.seats_of(each.spec, policy_spec.agents))
     ]
     lags = resources.runners and resources.synchronous is not True and resources.max_staleness
     return Situation(
-        model=blueprint.model,
-        seats=len(blueprint.agents),
+        model=policy_spec.model,
+        seats=len(policy_spec.agents),
         team=max(len(team) for spec, seats in stages for team in lineup.teams_around(config, spec, seats)),
         has_choices=bool(network.layout.choices),
         has_continuous_actions=not network.layout.discrete,
         has_symmetries=bool(plan.env.symmetries),
         has_state=plan.env.state is not None,
-        observes_box=any(leaf.kind == "Box" for _, leaf in blueprint.observation.leaves),
-        observes_image=_has_image(blueprint.observation),
-        state_has_image=_has_image(blueprint.state),
-        standardises=any(reader and reader.standardises for reader in (network.reader, network.state_reader)),
+        observes_box=any(leaf.kind == "Box" for _, leaf in policy_spec.observation.leaves),
+        observes_image=_has_image(policy_spec.observation),
+        state_has_image=_has_image(policy_spec.state),
+        standardises=any(
+            reader and reader.standardises for reader in (network.preprocessor, network.state_preprocessor)
+        ),
         decisions=round(_round_steps(plan) * work.decisions),
         stale_rollouts=bool(lags),
         shaped=config.shaping is not None,

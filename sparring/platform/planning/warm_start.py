@@ -7,10 +7,10 @@ from torch import Tensor
 from sparring.errors import InputError
 from sparring.platform.planning.defaults import fill
 from sparring.platform.sampling.opponents import Trained
-from sparring.policies.blueprint import Blueprint
+from sparring.policies.algorithms.q_learning.value_network import ValueNetwork
 from sparring.policies.networks import Network
-from sparring.policies.networks.q_base import ValueNetwork
-from sparring.policies.settings import ModelSettings, QSettings
+from sparring.policies.settings import ModelSettings, QLearning
+from sparring.policies.spec import PolicySpec
 
 
 def _counterpart(start: dict[str, Network], agents: tuple[str, ...]) -> Network | None:
@@ -22,34 +22,34 @@ def with_model_of(start: dict[str, Network], agents: tuple[str, ...], model: Mod
     """Whatever the user left open is as the earlier network has it."""
     if (earlier := _counterpart(start, agents)) is None:
         return model
-    shape = earlier.blueprint.model
+    shape = earlier.spec.model
     return fill(model, **{**asdict(shape), "conv": shape.conv})
 
 
-def with_skills_of(start: dict[str, Network], blueprint: Blueprint) -> Blueprint:
+def with_skills_of(start: dict[str, Network], policy_spec: PolicySpec) -> PolicySpec:
     """A composition stays one as it is trained further."""
-    earlier = _counterpart(start, blueprint.agents)
-    if earlier is None or not earlier.blueprint.skills:
-        return blueprint
-    made = earlier.blueprint
+    earlier = _counterpart(start, policy_spec.agents)
+    if earlier is None or not earlier.spec.skills:
+        return policy_spec
+    made = earlier.spec
     fits = (
-        made.agents == blueprint.agents
-        and made.observation.is_like(blueprint.observation)
-        and made.action == blueprint.action
+        made.agents == policy_spec.agents
+        and made.observation.is_like(policy_spec.observation)
+        and made.action == policy_spec.action
     )
-    if not (fits and isinstance(blueprint.settings, QSettings)):
+    if not (fits and isinstance(policy_spec.algorithm, QLearning)):
         raise InputError(
             f"init: the composition plays {', '.join(made.agents)} from {made.observation} to {made.action}. "
             "Train it on the same agents and spaces, with an algorithm of the Q family such as soft-q."
         )
-    return replace(blueprint, skills=made.skills)
+    return replace(policy_spec, skills=made.skills)
 
 
 def initial_weights(start: dict[str, Network], networks: dict[str, Network]) -> dict[str, dict[str, Tensor]]:
     """A policy for agents that the earlier run did not train starts afresh."""
     weights = {}
     for name, network in networks.items():
-        if (earlier := _counterpart(start, network.blueprint.agents)) is None:
+        if (earlier := _counterpart(start, network.spec.agents)) is None:
             continue
         if isinstance(earlier, ValueNetwork) and earlier.skills and not earlier.head.layer.weight.any():
             # It has learned nothing of its own yet, so any head and model can go on from its skills.
@@ -58,7 +58,7 @@ def initial_weights(start: dict[str, Network], networks: dict[str, Network]) -> 
         weights[name] = {key: tensor for key, tensor in earlier.state_dict().items() if key != "epsilon"}
         if key := _misfit(weights[name], network.state_dict()):
             raise InputError(
-                f'init: its {earlier.blueprint.settings.name} network does not fit policy "{name}" '
+                f'init: its {earlier.spec.algorithm.name} network does not fit policy "{name}" '
                 f"(at {key}). Use the same kind of algorithm, the same model and the same spaces."
             )
     if start and not weights:

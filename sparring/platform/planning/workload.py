@@ -10,7 +10,7 @@ from sparring.platform.config import Config
 from sparring.platform.planning import lineup
 from sparring.platform.planning.survey import Survey, expected_steps
 from sparring.policies.networks.encoders import pooled
-from sparring.policies.networks.reader import SMALLEST_PICTURE, image_of
+from sparring.policies.networks.preprocessor import SMALLEST_PICTURE, image_of
 
 
 @dataclass(frozen=True)

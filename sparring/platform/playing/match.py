@@ -20,8 +20,8 @@ HINT, QUIT = ("?", "h", "hint", "help"), ("q", "quit", "exit")
 
 class Match:
     def __init__(self, policy: Policy, person_starts: bool | None, greedy: bool) -> None:
-        blueprint = next(iter(policy.networks.values())).blueprint
-        game = game_with(blueprint.observation, blueprint.action)
+        policy_spec = next(iter(policy.networks.values())).spec
+        game = game_with(policy_spec.observation, policy_spec.action)
         if game is None or not set(game.agents) & set(policy.agents):
             raise InputError(
                 "play needs a policy for connect-four or tic-tac-toe. "

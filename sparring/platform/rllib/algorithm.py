@@ -37,9 +37,9 @@ from sparring.platform.rllib.config import SparringConfig, rllib_config
 from sparring.platform.rllib.learner_group import SparringLearnerGroup
 from sparring.platform.rllib.placement import Placement
 from sparring.platform.rllib.results import evaluation_results, training_results
+from sparring.platform.rllib.run_metrics import RunMetrics
 from sparring.platform.rllib.runner import ColumnarEnvRunner
 from sparring.platform.rllib.runner_group import RunnerGroup
-from sparring.platform.rllib.tally import Tally
 from sparring.platform.rllib.unmet import UnmetSettings
 from sparring.platform.seeding import Generators, own_globals
 from sparring.platform.selfplay.league import League
@@ -102,7 +102,7 @@ class SparringAlgorithm(Algorithm):
     def setup(self, config: Any) -> None:
         self.plan = self._given_plan or plan_for(config.resolve())
         self._generators = Generators(self.plan.config.seed)
-        self.tally, self.league = Tally(self.plan), League(self.plan)
+        self.run_metrics, self.league = RunMetrics(self.plan), League(self.plan)
         self._unmet = UnmetSettings(self.plan)
         self.callbacks = [callback() for callback in force_list(config.callbacks_class)]
         self._set_up_metrics()
@@ -135,7 +135,7 @@ class SparringAlgorithm(Algorithm):
     def restart(self) -> None:
         """After LearnerLost: begin again from nothing, with the runners for which there is still room."""
         self._stop_actors()
-        self.tally, self.league = Tally(self.plan), League(self.plan)
+        self.run_metrics, self.league = RunMetrics(self.plan), League(self.plan)
         self._interruptible = True  # there may be no room for a learner yet
         try:
             self._make_actors()
@@ -148,56 +148,60 @@ class SparringAlgorithm(Algorithm):
             self._resources.close()
 
     def step(self) -> dict[str, Any]:
-        tally, stop = self.tally, self.plan.config.stop
-        steps, episodes = tally.steps, tally.episodes
+        run_metrics, stop = self.run_metrics, self.plan.config.stop
+        steps, episodes = run_metrics.steps, run_metrics.episodes
         self._compute(self._run_rounds, self._generators.in_use())
         check_finite(self.env_runner.module)
-        results = training_results(self.record(), tally, tally.steps - steps, tally.episodes - episodes)
-        results[DONE] = tally.reaches(stop)
-        self._unmet.warn(tally, results[DONE])
+        results = training_results(
+            self.record(), run_metrics, run_metrics.steps - steps, run_metrics.episodes - episodes
+        )
+        results[DONE] = run_metrics.reaches(stop)
+        self._unmet.warn(run_metrics, results[DONE])
         if self.config.evaluation_interval and (self.iteration + 1) % self.config.evaluation_interval == 0:
             results[EVALUATION_RESULTS] = self.evaluate()
         return results
 
     def _run_rounds(self) -> None:
-        tally, stop = self.tally, self.plan.config.stop
-        was_done = tally.reaches(stop)
-        until_share = (math.floor(tally.progress * ITERATIONS + 1e-9) + 1) / ITERATIONS
-        until_seconds = min(tally.seconds + LONGEST_ITERATION, self.pause_at)
+        run_metrics, stop = self.run_metrics, self.plan.config.stop
+        was_done = run_metrics.reaches(stop)
+        until_share = (math.floor(run_metrics.progress * ITERATIONS + 1e-9) + 1) / ITERATIONS
+        until_seconds = min(run_metrics.seconds + LONGEST_ITERATION, self.pause_at)
         self.longest_round *= 0.9
         if not self.env_runner_group.started:
             self._interruptible = True
-            self.env_runner_group.start(tally.stage)
-        began = self._clock() - tally.seconds
+            self.env_runner_group.start(run_metrics.stage)
+        began = self._clock() - run_metrics.seconds
         while not self._interrupted:
             self.training_step()
-            before, tally.seconds = tally.seconds, self._clock() - began
-            self.longest_round = max(self.longest_round, tally.seconds - before)
-            if tally.progress >= until_share or tally.seconds >= until_seconds:
+            before, run_metrics.seconds = run_metrics.seconds, self._clock() - began
+            self.longest_round = max(self.longest_round, run_metrics.seconds - before)
+            if run_metrics.progress >= until_share or run_metrics.seconds >= until_seconds:
                 break
-            if not was_done and tally.reaches(stop):
+            if not was_done and run_metrics.reaches(stop):
                 break
 
     def training_step(self) -> None:
         """One round."""
-        tally = self.tally
+        run_metrics = self.run_metrics
         self._interruptible = False
         networks = networks_of(self.env_runner.module)
-        offers = self.league.begin_round(networks, tally.steps, tally.progress, tally.stage)
+        opponent_weights = self.league.begin_round(
+            networks, run_metrics.steps, run_metrics.progress, run_metrics.stage
+        )
         self._interruptible = True
-        rollouts = self.env_runner_group.collect(tally.stage, offers)
+        rollouts = self.env_runner_group.collect(run_metrics.stage, opponent_weights)
         self._interruptible = False
-        progress = min(tally.progress, 1.0)
+        progress = min(run_metrics.progress, 1.0)
         for rollout, _ in rollouts:
-            tally.add(rollout)
+            run_metrics.add(rollout)
             self.league.observe(rollout)
         self.learner_group.update(rollouts, progress)
-        tally.advance_curriculum()
+        run_metrics.advance_curriculum()
 
     def record(self) -> dict[str, Any]:
         """A line of metrics.jsonl."""
         updates, learning = self.learner_group.statistics()
-        record = {**self.tally.report(), "updates": updates, "learning": learning}
+        record = {**self.run_metrics.report(), "updates": updates, "learning": learning}
         if self.plan.config.resources.runners:
             record["runners"] = self.env_runner_group.health()
         return record
@@ -243,18 +247,18 @@ class SparringAlgorithm(Algorithm):
                 episodes=max(config.evaluation.episodes, 1),
                 greedy=config.evaluation.greedy,
                 seed=config.seed,
-                stage=self.tally.stage,
+                stage=self.run_metrics.stage,
                 cutoff=self.league.cutoff,
             )
-            for name, opponent in named_opponents(self.league.yardsticks()).items()
+            for name, opponent in named_opponents(self.league.evaluation_opponents()).items()
         }
-        standing = self.league.judge(networks, scores, self.tally.steps, self.tally.stage)
+        standing = self.league.judge(networks, scores, self.run_metrics.steps, self.run_metrics.stage)
         return evaluation_results(scores) | {"standing": standing}
 
     def get_module(self, module_id: str = DEFAULT_MODULE_ID) -> RLModule | None:
         """A policy's module, by its name; without one, the first policy's."""
-        named = module_id != DEFAULT_MODULE_ID or module_id in self.plan.blueprints
-        return self.env_runner.module.get(module_id if named else next(iter(self.plan.blueprints)))
+        named = module_id != DEFAULT_MODULE_ID or module_id in self.plan.policy_specs
+        return self.env_runner.module.get(module_id if named else next(iter(self.plan.policy_specs)))
 
     def set_weights(self, weights: Weights) -> None:
         self.learner_group.load_states(weights)
@@ -268,13 +272,13 @@ class SparringAlgorithm(Algorithm):
             "run": {
                 "iteration": self.iteration,
                 "salt": self.env_runner_group.salt,
-                "tally": self.tally.state(),
+                "tally": self.run_metrics.state(),
             },
         }
 
     def set_state(self, state: dict[str, Any]) -> None:
         self.learner_group.load_states(state["weights"], state["learners"])
-        self.tally.load_state(state["run"]["tally"])
+        self.run_metrics.load_state(state["run"]["tally"])
         self.league.load_state(state["league"])
         self._iteration = state["run"]["iteration"]
         self.env_runner_group.salt, self.env_runner_group.started = state["run"]["salt"] + 1, False
@@ -299,11 +303,11 @@ class SparringAlgorithm(Algorithm):
             config = load_config(read_saved_config(Path(folder, checkpoint.CONFIG_FILE)), overrides)
             plan = plan_for(config.model_copy(update={"init": None}))
             saved = load_policy(Path(folder), trust=True).networks
-            blueprints = {
-                name: as_saved(blueprint, saved[name].blueprint) if name in saved else blueprint
-                for name, blueprint in plan.blueprints.items()
+            policy_specs = {
+                name: as_saved(policy_spec, saved[name].spec) if name in saved else policy_spec
+                for name, policy_spec in plan.policy_specs.items()
             }
-            algorithm = cls(rllib_config(plan.config), plan=replace(plan, blueprints=blueprints))
+            algorithm = cls(rllib_config(plan.config), plan=replace(plan, policy_specs=policy_specs))
             algorithm.load_checkpoint(folder)
         return algorithm
 

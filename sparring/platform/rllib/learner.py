@@ -11,15 +11,15 @@ from ray.rllib.core import COMPONENT_RL_MODULE
 from ray.rllib.core.learner.torch.torch_learner import TorchLearner
 
 from sparring.platform.plan import Plan
+from sparring.platform.rllib.collective import Rendezvous, TorchCollective, host_rendezvous
 from sparring.platform.rllib.compute import device_for, numba_timer
-from sparring.platform.rllib.peers import Meeting, TorchPeers, host_meeting
 from sparring.platform.seeding import seed_globals
 from sparring.policies.module import Weights, multi_module, networks_of
-from sparring.policies.trainers.peers import ALONE, Peers
+from sparring.policies.trainers.collective import ALONE, Collective
 
 COMPONENT_TRAINERS, COMPONENT_REPLAY = "trainers", "replay"
 
-Lesson = tuple[dict[str, Any], int, bool]
+LearnerBatch = tuple[dict[str, Any], int, bool]
 """Decisions by policy, the steps that they stand for, and whether they are stale."""
 
 
@@ -36,37 +36,41 @@ class SparringLearner(TorchLearner):
         self.plan, self._learner_index = plan, rank
         self._device = device_for(gpus)
 
-    def host_meeting(self) -> Meeting:
-        meeting, self._meeting_server = host_meeting()
-        return meeting
+    def host_rendezvous(self) -> Rendezvous:
+        rendezvous, self._rendezvous_server = host_rendezvous()
+        return rendezvous
 
-    def build(self, meeting: Meeting | None = None) -> None:
+    def build(self, rendezvous: Rendezvous | None = None) -> None:
         config, rank = self.plan.config, self._learner_index
         if config.resources.learners:
             torch.set_num_threads(self.plan.threads)
             seed_globals(config.seed, rank)
-        peers: Peers = (
-            TorchPeers(meeting, rank, config.resources.learners, self._device) if meeting else ALONE
+        collective: Collective = (
+            TorchCollective(rendezvous, rank, config.resources.learners, self._device)
+            if rendezvous
+            else ALONE
         )
         self._module = multi_module(self.plan.networks(), self._device)
-        seeds = np.random.SeedSequence([config.seed, rank]).generate_state(len(self.plan.blueprints)).tolist()
+        seeds = (
+            np.random.SeedSequence([config.seed, rank]).generate_state(len(self.plan.policy_specs)).tolist()
+        )
         self.trainers = {
-            name: self.plan.trainer(name, network, seed, peers)
+            name: self.plan.trainer(name, network, seed, collective)
             for (name, network), seed in zip(networks_of(self._module).items(), seeds, strict=True)
         }
         self._is_built = True
 
-    def update(self, lessons: list[Lesson], progress: float) -> None:  # type: ignore[override]
+    def update(self, batches: list[LearnerBatch], progress: float) -> None:  # type: ignore[override]
         """Take in one round, and make all the updates that are then due."""
-        for decisions, steps, stale in lessons:
-            for name, own in decisions.items():
+        for transitions, steps, stale in batches:
+            for name, own in transitions.items():
                 self.trainers[name].observe(own, steps, stale)
         for trainer in self.trainers.values():
             trainer.update(progress)
 
-    def update_and_report(self, lessons: list[Lesson], progress: float) -> Updated:
+    def update_and_report(self, batches: list[LearnerBatch], progress: float) -> Updated:
         """What the driver asks of an actor. All learners have the same weights, so the first sends them."""
-        self.update(lessons, progress)
+        self.update(batches, progress)
         weights = None if self._learner_index else self.module.get_state()
         return Updated(weights, numba_timer.seconds)
 

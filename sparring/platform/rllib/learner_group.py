@@ -14,8 +14,8 @@ from ray.rllib.core.learner.learner_group import LearnerGroup
 from ray.rllib.utils.actor_manager import FaultTolerantActorManager
 
 from sparring.platform.plan import Plan
-from sparring.platform.rllib.learner import COMPONENT_REPLAY, Lesson, SparringLearner
-from sparring.platform.rllib.peers import LearnerLost
+from sparring.platform.rllib.collective import LearnerLost
+from sparring.platform.rllib.learner import COMPONENT_REPLAY, LearnerBatch, SparringLearner
 from sparring.platform.rllib.runner_group import Round
 from sparring.policies.module import Weights, multi_module
 
@@ -50,19 +50,19 @@ class SparringLearnerGroup(LearnerGroup):
 
     def build(self) -> None:
         """Wait for the actors, and introduce them to each other."""
-        meeting = (
-            self._gather([self._workers[0].host_meeting.remote()])[0] if len(self._workers) > 1 else None
+        rendezvous = (
+            self._gather([self._workers[0].host_rendezvous.remote()])[0] if len(self._workers) > 1 else None
         )
-        self._gather([worker.build.remote(meeting) for worker in self._workers])
+        self._gather([worker.build.remote(rendezvous) for worker in self._workers])
 
     def update(self, rollouts: Round, progress: float) -> None:  # type: ignore[override]
-        lessons = [(rollout.decisions, rollout.steps, stale) for rollout, stale in rollouts]
+        batches = [(rollout.transitions, rollout.steps, stale) for rollout, stale in rollouts]
         if self._learner:
-            self._learner.update(lessons, progress)
+            self._learner.update(batches, progress)
             return
         size = len(self._workers)
         answers = [
-            worker.update_and_report.remote(_shard(lessons, rank, size), progress)
+            worker.update_and_report.remote(_shard(batches, rank, size), progress)
             for rank, worker in enumerate(self._workers)
         ]
         weights, self.compile_seconds = self._gather(answers)[0]
@@ -113,10 +113,10 @@ class SparringLearnerGroup(LearnerGroup):
             raise LearnerLost(f"A learner died: {error}") from error
 
 
-def _shard(lessons: list[Lesson], rank: int, size: int) -> list[Lesson]:
+def _shard(batches: list[LearnerBatch], rank: int, size: int) -> list[LearnerBatch]:
     if size == 1:
-        return lessons
+        return batches
     return [
-        ({name: own.shard(rank, size) for name, own in decisions.items()}, steps, stale)
-        for decisions, steps, stale in lessons
+        ({name: own.shard(rank, size) for name, own in transitions.items()}, steps, stale)
+        for transitions, steps, stale in batches
     ]

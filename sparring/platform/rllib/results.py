@@ -5,14 +5,16 @@ from typing import Any
 
 from ray.rllib.utils import metrics as keys
 
-from sparring.platform.rllib.tally import Tally
+from sparring.platform.rllib.run_metrics import RunMetrics
 
 
-def training_results(record: dict[str, Any], tally: Tally, steps: int, episodes: int) -> dict[str, Any]:
+def training_results(
+    record: dict[str, Any], run_metrics: RunMetrics, steps: int, episodes: int
+) -> dict[str, Any]:
     """`steps` and `episodes` are this iteration's."""
-    returns = tally.team_returns().tolist() or [math.nan]
+    returns = run_metrics.team_returns().tolist() or [math.nan]
     return {
-        keys.NUM_ENV_STEPS_SAMPLED_LIFETIME: tally.steps,
+        keys.NUM_ENV_STEPS_SAMPLED_LIFETIME: run_metrics.steps,
         keys.ENV_RUNNER_RESULTS: {
             **record["metrics"],  # one that has the name of a key below is still under "sparring"
             keys.EPISODE_RETURN_MEAN: sum(returns) / len(returns),
@@ -21,9 +23,9 @@ def training_results(record: dict[str, Any], tally: Tally, steps: int, episodes:
             keys.EPISODE_LEN_MEAN: record["episode_length"] or math.nan,
             keys.EPISODE_AGENT_RETURN_MEAN: record["return"] or {},
             keys.NUM_ENV_STEPS_SAMPLED: steps,
-            keys.NUM_ENV_STEPS_SAMPLED_LIFETIME: tally.steps,
+            keys.NUM_ENV_STEPS_SAMPLED_LIFETIME: run_metrics.steps,
             keys.NUM_EPISODES: episodes,
-            keys.NUM_EPISODES_LIFETIME: tally.episodes,
+            keys.NUM_EPISODES_LIFETIME: run_metrics.episodes,
         },
         keys.LEARNER_RESULTS: record["learning"],
         "sparring": record,

@@ -14,7 +14,7 @@ from ray.rllib.env.env_runner import EnvRunner
 from sparring.platform.plan import Plan
 from sparring.platform.rllib.compute import device_for, numba_timer
 from sparring.platform.sampling import Rollout
-from sparring.platform.sampling.rotation import Offer
+from sparring.platform.sampling.opponent_slots import OpponentWeights
 from sparring.platform.sampling.training import TrainingSampler
 from sparring.platform.seeding import seed_globals
 from sparring.platform.watchdog import Watchdog
@@ -55,22 +55,26 @@ class ColumnarEnvRunner(EnvRunner):
         )
         self._stage = stage
 
-    def sample(self, *, stage: int | None = None, offers: tuple[Offer, ...] = (), **kwargs: Any) -> Rollout:
+    def sample(
+        self, *, stage: int | None = None, opponent_weights: tuple[OpponentWeights, ...] = (), **kwargs: Any
+    ) -> Rollout:
         if self._sampler is None:
             self.start(stage or 0, salt=0)
             assert self._sampler
         if stage is not None and stage != self._stage:
             self._sampler.set_stage(stage)
             self._stage = stage
-        return self._sampler.sample(offers)
+        return self._sampler.sample(opponent_weights)
 
-    def sample_with(self, players: tuple[Weights, tuple[Offer, ...]], stage: int) -> tuple[Rollout, float]:
+    def sample_with(
+        self, players: tuple[Weights, tuple[OpponentWeights, ...]], stage: int
+    ) -> tuple[Rollout, float]:
         """What the driver asks of an actor: a rollout, and the seconds of it spent on compiling."""
-        weights, offers = players
+        weights, opponent_weights = players
         self.module.set_state(weights)
         compiled = numba_timer.seconds
         with self.watchdog.watching():
-            return self.sample(stage=stage, offers=offers), numba_timer.seconds - compiled
+            return self.sample(stage=stage, opponent_weights=opponent_weights), numba_timer.seconds - compiled
 
     def get_state(self, *args: Any, **kwargs: Any) -> dict[str, Weights]:
         return {COMPONENT_RL_MODULE: self.module.get_state()}

@@ -19,7 +19,7 @@ from sparring.errors import EnvError, InputError
 from sparring.platform.config.credentials import redacted
 from sparring.platform.rllib.runner import ColumnarEnvRunner
 from sparring.platform.sampling import Rollout
-from sparring.platform.sampling.rotation import Offer
+from sparring.platform.sampling.opponent_slots import OpponentWeights
 
 logger = logging.getLogger(__name__)
 
@@ -76,12 +76,12 @@ class RunnerGroup(EnvRunnerGroup):
                 deadline = min(deadline, time.monotonic() + self.patience)
         self.started = True
 
-    def collect(self, stage: int, offers: tuple[Offer, ...] = ()) -> Round:
+    def collect(self, stage: int, opponent_weights: tuple[OpponentWeights, ...] = ()) -> Round:
         """One round of rollouts, with the weights that the local runner's module has now."""
         if not self._size:
-            return [(self._local.sample(stage=stage, offers=offers), False)]
+            return [(self._local.sample(stage=stage, opponent_weights=opponent_weights), False)]
         self._round += 1
-        weights = ray.put((self._local.module.get_state(), offers))
+        weights = ray.put((self._local.module.get_state(), opponent_weights))
         return self._overlapping(weights, stage) if self._overlap else self._in_turn(weights, stage)
 
     def _in_turn(self, weights: ray.ObjectRef, stage: int) -> Round:

@@ -12,7 +12,7 @@ from sparring.platform.config import Config, Stop
 from sparring.platform.config.schema import DEFAULT_STEPS
 from sparring.platform.plan import Plan
 from sparring.platform.planning.stages import make_stage
-from sparring.platform.rllib.tally import WINDOW, Tally
+from sparring.platform.rllib.run_metrics import WINDOW, RunMetrics
 from sparring.platform.unused import warn_of
 from sparring.platform.watchdog import watching
 from sparring.policies.settings import Unused, scheduled, unused_if
@@ -24,28 +24,28 @@ class UnmetSettings:
     def __init__(self, plan: Plan) -> None:
         self._config, self._declared = plan.config, dict(plan.env.metrics)
         rates: list[Any] = [
-            getattr(blueprint.settings, "lr", "auto") for blueprint in plan.blueprints.values()
+            getattr(policy_spec.algorithm, "lr", "auto") for policy_spec in plan.policy_specs.values()
         ]
         self._rates_end_at_0 = all(rate != "auto" and scheduled(rate, 1.0) == 0 for rate in rates)
         self._told: set[str] = set()
 
-    def warn(self, tally: Tally, done: bool) -> None:
+    def warn(self, run_metrics: RunMetrics, done: bool) -> None:
         """Each is told once: at the end, or earlier if the run is waiting for it."""
-        unmet = self._metrics(tally, done) | self._goals(tally, done)
+        unmet = self._metrics(run_metrics, done) | self._goals(run_metrics, done)
         warn_of({key: reason for key, reason in unmet.items() if key not in self._told})
         self._told |= unmet.keys()
 
-    def _metrics(self, tally: Tally, done: bool) -> Unused:
+    def _metrics(self, run_metrics: RunMetrics, done: bool) -> Unused:
         """A key may be rare, or belong to a later stage, so the run gets time to show it."""
         config, unmet = self._config, {}
-        path, awaited = _awaited(config, tally.stage)
-        for name in tally.missing_metrics():
-            is_awaited = name in awaited.metrics and tally.episodes - tally.stage_began >= WINDOW
+        path, awaited = _awaited(config, run_metrics.stage)
+        for name in run_metrics.missing_metrics():
+            is_awaited = name in awaited.metrics and run_metrics.episodes - run_metrics.stage_began >= WINDOW
             if f"metrics.{name}" in self._told or not (is_awaited or (done and name not in self._declared)):
                 continue
-            if tally.episodes:
-                hint = did_you_mean(name, _info_keys(config, tally.stage) - {name})
-                reason = f'"{name}" has not appeared in `info` in {tally.episodes:,} episodes'
+            if run_metrics.episodes:
+                hint = did_you_mean(name, _info_keys(config, run_metrics.stage) - {name})
+                reason = f'"{name}" has not appeared in `info` in {run_metrics.episodes:,} episodes'
                 reason += f".{hint}" if hint else ""
             else:
                 reason = "it is reduced over an episode, and none has ended"
@@ -53,32 +53,36 @@ class UnmetSettings:
             unmet |= unused_if(name in awaited.metrics, reason, f"{path}.{name}")
         return unmet
 
-    def _goals(self, tally: Tally, done: bool) -> Unused:
+    def _goals(self, run_metrics: RunMetrics, done: bool) -> Unused:
         stop, stages = self._config.stop, len(self._config.curriculum)
         means = [f"stop.{name}" for name in ["return"] * (stop.return_ is not None) + list(stop.metrics)]
-        is_endless = not tally.episodes and tally.steps >= DEFAULT_STEPS and not (stop.steps or stop.seconds)
+        is_endless = (
+            not run_metrics.episodes
+            and run_metrics.steps >= DEFAULT_STEPS
+            and not (stop.steps or stop.seconds)
+        )
         return {
             **unused_if(
-                done and tally.episodes < WINDOW,
-                f"it is judged on the last {WINDOW} episodes, and only {tally.episodes} have ended",
+                done and run_metrics.episodes < WINDOW,
+                f"it is judged on the last {WINDOW} episodes, and only {run_metrics.episodes} have ended",
                 *means,
             ),
             **unused_if(
                 is_endless,
-                f"no episode has ended in {tally.steps:,} steps. Add stop.steps or stop.seconds",
+                f"no episode has ended in {run_metrics.steps:,} steps. Add stop.steps or stop.seconds",
                 *means,
                 *["stop.episodes"] * bool(stop.episodes),
             ),
             **unused_if(
-                self._rates_end_at_0 and not done and tally.progress >= 1,
+                self._rates_end_at_0 and not done and run_metrics.progress >= 1,
                 "with no steps, episodes or seconds in `stop`, algorithm.lr fell to 0 "
                 f"over {DEFAULT_STEPS:,} steps",
                 "Further training",
             ),
             **unused_if(
                 done,
-                f"the run ended before curriculum.{tally.stage}.after was reached",
-                *(f"curriculum.{index}" for index in range(tally.stage, stages)),
+                f"the run ended before curriculum.{run_metrics.stage}.after was reached",
+                *(f"curriculum.{index}" for index in range(run_metrics.stage, stages)),
             ),
         }
 

@@ -16,6 +16,7 @@ from sparring.errors import InputError, did_you_mean
 from sparring.imports import import_object
 from sparring.platform.config import Config
 from sparring.platform.planning.lineup import family_name, fixed_seats
+from sparring.platform.sampling.collector import TrajectoryCollector
 from sparring.platform.sampling.players import (
     FunctionPlayer,
     NetworkPlayer,
@@ -25,8 +26,7 @@ from sparring.platform.sampling.players import (
     SearchPlayer,
     WalkedPerfectPlayer,
 )
-from sparring.platform.sampling.seating import Seating
-from sparring.policies.experience.links import Chains
+from sparring.policies.experience.links import AgentStreams
 from sparring.policies.networks import Mode, Network
 from sparring.policies.search.mcts import MOST_SIMULATIONS
 from sparring.policies.search.perfect import is_solvable
@@ -47,9 +47,9 @@ class Opponent:
     def player(self, spec: EnvSpec, group: Group) -> Player:
         return RandomPlayer(group)
 
-    def seatings(self, env: BatchedEnv, seats: Sequence[int]) -> list[Seating]:
+    def collectors(self, env: BatchedEnv, seats: Sequence[int]) -> list[TrajectoryCollector]:
         return [
-            Seating(env, player, Chains.of([[seat] for seat in known_as], known_as))
+            TrajectoryCollector(env, player, AgentStreams.of([[seat] for seat in known_as], known_as))
             for player, known_as in self.cast(env.spec, seats)
         ]
 
@@ -99,10 +99,10 @@ class Trained(Opponent):
             if (found := self.find(spec.agents[seat])) is None:
                 raise InputError(f'{self.name} was not trained to play "{spec.agents[seat]}".')
             network, index = found
-            group, blueprint = spec.group_of(seat), network.blueprint
+            group, policy_spec = spec.group_of(seat), network.spec
             for what, trained, met in (
-                ("observations", blueprint.observation, group.observation),
-                ("actions", blueprint.action, group.action),
+                ("observations", policy_spec.observation, group.observation),
+                ("actions", policy_spec.action, group.action),
             ):
                 if not trained.is_like(met):
                     raise InputError(
@@ -114,10 +114,10 @@ class Trained(Opponent):
     def find(self, agent: str) -> tuple[Network, int] | None:
         """A network that is not told its seat can also play more agents of its family."""
         for network in self.networks.values():
-            if agent in network.blueprint.agents:
-                return network, network.blueprint.agents.index(agent)
+            if agent in network.spec.agents:
+                return network, network.spec.agents.index(agent)
         for network in self.networks.values():
-            if not network.knows_seat and family_name(agent) == family_name(network.blueprint.agents[0]):
+            if not network.knows_seat and family_name(agent) == family_name(network.spec.agents[0]):
                 return network, 0
         return None
 

@@ -34,7 +34,7 @@ class Player(ABC):
 class NetworkPlayer(Player):
     def __init__(self, network: Network, mode: Mode) -> None:
         self.network, self.mode, self.memory_size = network, mode, network.memory_size
-        self.tapes = network.new_tapes()
+        self.executor = network.new_executor()
 
     def choose(
         self,
@@ -44,7 +44,7 @@ class NetworkPlayer(Player):
         memory: np.ndarray,
         rng: np.random.Generator,
     ) -> Choice:
-        return self.network.act(observation, mask, seat, memory, rng, self.mode, self.tapes)
+        return self.network.act(observation, mask, seat, memory, rng, self.mode, self.executor)
 
 
 class PlainPlayer(Player):

@@ -7,14 +7,14 @@ import numpy as np
 
 from sparring.envs.protocol import BatchedEnv
 from sparring.envs.spaces import ActionLayout
-from sparring.platform.sampling.ledger import Episodes, Ledger
-from sparring.platform.sampling.seating import Seating
-from sparring.policies.experience.decisions import Decisions
+from sparring.platform.sampling.collector import TrajectoryCollector
+from sparring.platform.sampling.episode_stats import Episodes, EpisodeStats
+from sparring.policies.experience.transitions import Transitions
 
 
 class Rollout(NamedTuple):
     steps: int
-    decisions: dict[str, Decisions]
+    transitions: dict[str, Transitions]
     episodes: Episodes
     reward: np.ndarray
     """By agent, summed over these steps; NaN for one that this stage of a curriculum lacks."""
@@ -26,8 +26,8 @@ class Sampler:
     def __init__(
         self,
         env: BatchedEnv,
-        learners: dict[str, Seating],
-        others: Sequence[Seating],
+        learners: dict[str, TrajectoryCollector],
+        others: Sequence[TrajectoryCollector],
         reductions: Sequence[str],
         rng: np.random.Generator,
         recast: Callable[[np.ndarray], None] | None = None,
@@ -38,7 +38,7 @@ class Sampler:
         """
         self._recast = recast
         self.env, self.learners, self.others, self.rng = env, learners, others, rng
-        self.ledger = Ledger(env, reductions)
+        self.episode_stats = EpisodeStats(env, reductions)
         self._seatings = [*learners.values(), *others]
         copies = env.request.copies
         self._actions = [
@@ -48,24 +48,24 @@ class Sampler:
 
     def reset(self) -> None:
         self.env.reset()
-        self.ledger.begin()
-        for seating in self._seatings:
-            seating.begin(self.ledger.error)
+        self.episode_stats.begin()
+        for collector in self._seatings:
+            collector.begin(self.episode_stats.error)
 
     def sample(self, moves: int) -> Rollout:
         """Step the whole batch `moves` times."""
-        ledger, complain = self.ledger, self.ledger.error
-        ledger.steps, ledger.reward = 0, np.zeros_like(ledger.reward)
+        episode_stats, complain = self.episode_stats, self.episode_stats.error
+        episode_stats.steps, episode_stats.reward = 0, np.zeros_like(episode_stats.reward)
         for _ in range(moves):
-            for seating in self._seatings:
-                seating.decide(self._actions, self.rng)
+            for collector in self._seatings:
+                collector.decide(self._actions, self.rng)
             self.env.step(self._actions)
-            ledger.record()
+            episode_stats.record()
             if self._recast and len(ended := np.flatnonzero(self.env.done)):
                 self._recast(ended)
-            for seating in self._seatings:
-                seating.advance(complain)
-        for seating in self.others:
-            seating.forget()
-        decisions = {name: seating.take() for name, seating in self.learners.items()}
-        return Rollout(ledger.steps, decisions, ledger.take(), ledger.reward)
+            for collector in self._seatings:
+                collector.advance(complain)
+        for collector in self.others:
+            collector.forget()
+        transitions = {name: collector.take() for name, collector in self.learners.items()}
+        return Rollout(episode_stats.steps, transitions, episode_stats.take(), episode_stats.reward)

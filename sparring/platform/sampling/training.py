@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sparring.envs.protocol import BatchedEnv, Request
-from sparring.platform.planning.aids import rewrites
 from sparring.platform.planning.lineup import seats_of, teams_around, two_sides
 from sparring.platform.planning.stages import make_stage
+from sparring.platform.planning.wrappers import rewrites
 from sparring.platform.sampling.central import CentralView, uses_state
+from sparring.platform.sampling.collector import TrajectoryCollector
+from sparring.platform.sampling.opponent_slots import OpponentSlots, OpponentWeights
 from sparring.platform.sampling.opponents import seed_for
 from sparring.platform.sampling.players import NetworkPlayer
-from sparring.platform.sampling.rotation import Offer, Rotation
 from sparring.platform.sampling.sampler import Rollout, Sampler
-from sparring.platform.sampling.seating import Seating
-from sparring.policies.aids import hindsight
-from sparring.policies.experience.links import Chains
+from sparring.policies.experience.links import AgentStreams
 from sparring.policies.networks import Network
-from sparring.policies.settings import BanditSettings
+from sparring.policies.settings import Bandit
+from sparring.policies.wrappers import hindsight
 
 if TYPE_CHECKING:
     from sparring.platform.plan import Plan
@@ -38,7 +38,7 @@ class TrainingSampler:
         """`source` is the runner's index, and `salt` varies the seeds after a restart."""
         self.plan, self.networks, self.source, self.salt = plan, networks, source, salt
         self._steps, self._most_copies = 0, int(plan.config.resources.envs_per_runner)
-        grows = all(isinstance(blueprint.settings, BanditSettings) for blueprint in plan.blueprints.values())
+        grows = all(isinstance(policy_spec.algorithm, Bandit) for policy_spec in plan.policy_specs.values())
         self._copies = 1 if grows else self._most_copies
         self._start(stage)
 
@@ -47,22 +47,22 @@ class TrainingSampler:
             self.close()
             self._start(stage)
 
-    def sample(self, offers: tuple[Offer, ...] = ()) -> Rollout:
+    def sample(self, opponent_weights: tuple[OpponentWeights, ...] = ()) -> Rollout:
         more = min(GROWTH * self._copies, self._most_copies)
         if more > self._copies and self._steps >= PULLS_FOR_A_COPY * more:
             self.close()
             self._copies = more
             self._start(self.stage)
-        if self._rotation:
-            self._rotation.accept(offers)
+        if self._opponent_slots:
+            self._opponent_slots.accept(opponent_weights)
         rollout = self._sampler.sample(self.plan.rollout_steps)
-        if self._rotation:
-            rollout = self._rotation.account(rollout)
+        if self._opponent_slots:
+            rollout = self._opponent_slots.account(rollout)
         self._number, self._steps = self._number + 1, self._steps + rollout.steps
-        for name, table in rollout.decisions.items():
+        for name, table in rollout.transitions.items():
             table.source, table.number = self.source, self._number
             for rewrite in self._rewrites[name]:
-                rollout.decisions[name] = rewrite(rollout.decisions[name])
+                rollout.transitions[name] = rewrite(rollout.transitions[name])
         if self._columns is None:
             return rollout
         returns = np.full((len(rollout.episodes.returns), len(self.plan.agents)), np.nan)
@@ -79,28 +79,30 @@ class TrainingSampler:
         request = Request(
             copies=self._copies,
             seed=seed,
-            state=any(uses_state(blueprint.state) for blueprint in plan.blueprints.values()),
+            state=any(uses_state(policy_spec.state) for policy_spec in plan.policy_specs.values()),
             metrics=tuple(config.metrics),
             openings=(0, config.self_play.openings),
         )
         env = make_stage(config, stage, request)
         learners = {
-            name: self._seating(env, network)
+            name: self._collector(env, network)
             for name, network in self.networks.items()
-            if seats_of(env.spec, network.blueprint.agents)
+            if seats_of(env.spec, network.spec.agents)
         }
         others = [
-            seating
+            collector
             for agents, opponent in plan.fixed
-            for seating in opponent.seatings(env, seats_of(env.spec, agents))
+            for collector in opponent.collectors(env, seats_of(env.spec, agents))
         ]
         rng, recast = np.random.default_rng([seed, 1]), None
-        self._rotation: Rotation | None = None
+        self._opponent_slots: OpponentSlots | None = None
         if config.self_play.opponents != "latest" and (sides := two_sides(config, env.spec)):
-            self._rotation = Rotation(env, learners, self.networks, sides, config.self_play.latest_share, rng)
-            others, recast = others + self._rotation.seatings, self._rotation.recast
+            self._opponent_slots = OpponentSlots(
+                env, learners, self.networks, sides, config.self_play.latest_share, rng
+            )
+            others, recast = others + self._opponent_slots.collectors, self._opponent_slots.recast
         self._sampler = Sampler(env, learners, others, list(config.metrics.values()), rng, recast)
-        self._rewrites = {name: rewrites(config, env, plan.blueprints[name], rng) for name in learners}
+        self._rewrites = {name: rewrites(config, env, plan.policy_specs[name], rng) for name in learners}
         self.stage = stage
         self._number = seed << 30  # far from the numbers of any other environments
         agents = env.spec.agents
@@ -108,19 +110,19 @@ class TrainingSampler:
             None if agents == plan.agents else [plan.agents.index(agent) for agent in agents]
         )
 
-    def _seating(self, env: BatchedEnv, network: Network) -> Seating:
-        blueprint, spec, config = network.blueprint, env.spec, self.plan.config
-        seats = seats_of(spec, blueprint.agents)
-        known_as = {seat: blueprint.agents.index(spec.agents[seat]) for seat in seats}
+    def _collector(self, env: BatchedEnv, network: Network) -> TrajectoryCollector:
+        policy_spec, spec, config = network.spec, env.spec, self.plan.config
+        seats = seats_of(spec, policy_spec.agents)
+        known_as = {seat: policy_spec.agents.index(spec.agents[seat]) for seat in seats}
         central = None
         if config.self_play.negamax:
-            chains = Chains.of([seats], known_as, negamax=True)
-        elif blueprint.settings.learns_as_team:
+            streams = AgentStreams.of([seats], known_as, negamax=True)
+        elif policy_spec.algorithm.learns_as_team:
             teams = teams_around(config, spec, seats)
             members = [[seat for seat in team if seat in known_as] for team in teams]
-            chains = Chains.of(members, known_as, teams, members=blueprint.members)
-            central = CentralView(env, blueprint.state, teams) if blueprint.state else None
+            streams = AgentStreams.of(members, known_as, teams, members=policy_spec.members)
+            central = CentralView(env, policy_spec.state, teams) if policy_spec.state else None
         else:
-            chains = Chains.of([[seat] for seat in seats], known_as)
-        horizon = hindsight.HORIZON if config.hindsight else blueprint.settings.horizon
-        return Seating(env, NetworkPlayer(network, "train"), chains, central, horizon)
+            streams = AgentStreams.of([[seat] for seat in seats], known_as)
+        horizon = hindsight.HORIZON if config.hindsight else policy_spec.algorithm.horizon
+        return TrajectoryCollector(env, NetworkPlayer(network, "train"), streams, central, horizon)

@@ -74,19 +74,19 @@ def _play_wave(
     cast = np.full(env.acting.shape, NO_GAME)
     for seats, roles in zip(sides, pairs.T, strict=True):
         cast[: len(pairs), seats] = roles[:, None]
-    seatings = []
+    collectors = []
     for role in {NO_GAME, *pairs.ravel().tolist()}:
         seats = [s for side, own in zip(sides, pairs.T, strict=True) if role in (NO_GAME, *own) for s in side]
-        for seating in (Opponent() if role == NO_GAME else players[role]).seatings(env, seats):
-            seating.share(cast, role)
-            seatings.append(seating)
+        for collector in (Opponent() if role == NO_GAME else players[role]).collectors(env, seats):
+            collector.share(cast, role)
+            collectors.append(collector)
     for player, seats in fixed_players(config, env.spec, range(len(env.spec.agents))):
-        seatings += player.seatings(env, seats)
+        collectors += player.collectors(env, seats)
 
     def retire(ended: np.ndarray) -> None:
         cast[ended] = NO_GAME
 
-    sampler = Sampler(env, {}, seatings, list(config.metrics.values()), rng, retire)
+    sampler = Sampler(env, {}, collectors, list(config.metrics.values()), rng, retire)
     returns = np.empty((len(pairs), 2))
     for episodes in cutoff.first_episodes(sampler, len(pairs)):
         returns[episodes.copies] = lineup.side_returns(episodes.returns, sides)

@@ -27,18 +27,22 @@ class Ladder:
         self.config, self.cutoff, self.results = config, cutoff, list(results)
 
     def rate(
-        self, new: Snapshot, earlier: Sequence[Snapshot], yardsticks: Mapping[str, float], stage: int
+        self,
+        new: Snapshot,
+        earlier: Sequence[Snapshot],
+        evaluation_opponents: Mapping[str, float],
+        stage: int,
     ) -> float:
         """`yardsticks`: the scores that the new snapshot has already made."""
         config, name = self.config, f"@{new.steps}"
         episodes = max(config.evaluation.episodes, 1)
-        self.results += [(name, other, score, episodes) for other, score in yardsticks.items()]
+        self.results += [(name, other, score, episodes) for other, score in evaluation_opponents.items()]
 
         def player(snapshot: Snapshot) -> Opponent:
             return Trained(snapshot.networks, "greedy" if config.evaluation.greedy else "sample")
 
         rivals = {f"@{each.steps}": player(each) for each in earlier if each.steps != new.steps}
-        if RANDOM not in yardsticks:
+        if RANDOM not in evaluation_opponents:
             rivals[RANDOM] = Opponent()
         if rivals:
             games = episodes + episodes % 2

@@ -13,7 +13,7 @@ from sparring.platform.plan import Plan
 from sparring.platform.planning import lineup
 from sparring.platform.runs.checkpoints import BEST, SNAPSHOTS
 from sparring.platform.sampling import Rollout
-from sparring.platform.sampling.rotation import Offer
+from sparring.platform.sampling.opponent_slots import OpponentWeights
 from sparring.platform.selfplay import exploitability
 from sparring.platform.selfplay.ladder import RANDOM, Ladder
 from sparring.platform.selfplay.pickers import build_picker, checked_weights
@@ -42,12 +42,12 @@ class League:
         self._best_merit: list[float] = []
         self._period: int | None = None
 
-    def yardsticks(self) -> list[Any]:
+    def evaluation_opponents(self) -> list[Any]:
         return self.config.evaluation.against or ([RANDOM] if self.is_contest else [])
 
     def begin_round(
         self, networks: dict[str, Network], steps: int, progress: float, stage: int
-    ) -> tuple[Offer, ...]:
+    ) -> tuple[OpponentWeights, ...]:
         """Take a snapshot if one is due. Returns the opponents for the runners, if they need any."""
         settings = self.config.self_play
         every = settings.snapshot_every
@@ -74,8 +74,12 @@ class League:
         if self.is_contest:
             # With more teams, a score is against all the others, and an even one is below a half.
             duel = len(lineup.scoring_teams(self.config, self.plan.env)) == 2
-            yardsticks = {name: each["score"] for name, each in scores.items() if duel and "score" in each}
-            standing["rating"] = self.ladder.rate(snapshot, list(self.kept.values()), yardsticks, stage)
+            evaluation_opponents = {
+                name: each["score"] for name, each in scores.items() if duel and "score" in each
+            }
+            standing["rating"] = self.ladder.rate(
+                snapshot, list(self.kept.values()), evaluation_opponents, stage
+            )
             self.kept[RATED] = snapshot
             if not self.plan.fixed and (exact := exploitability.if_quick(self.config, networks, stage)):
                 standing["exploitability"] = exact["exploitability"]
@@ -87,7 +91,7 @@ class League:
         if "exploitability" in standing:
             return -standing["exploitability"]
         # Where the sides have policies of their own, one of them may win every game.
-        if "rating" in standing and len(self.plan.blueprints) == 1:
+        if "rating" in standing and len(self.plan.policy_specs) == 1:
             return standing["rating"]
         results = [each for each in scores.values() if "score" in each] or [scores["self"]]
         learning = self.plan.learning_agents

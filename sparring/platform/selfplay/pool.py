@@ -8,8 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
+from sparring.platform.sampling.opponent_slots import OpponentWeights
 from sparring.platform.sampling.opponents import Trained
-from sparring.platform.sampling.rotation import Offer
 from sparring.policies.networks import Network
 
 
@@ -27,12 +27,12 @@ class Snapshot:
         return Trained(self.networks)
 
     @cached_property
-    def offer(self) -> Offer:
+    def offer(self) -> OpponentWeights:
         weights = {
             name: {key: tensor.numpy() for key, tensor in network.state_dict().items()}
             for name, network in self.networks.items()
         }
-        return Offer(self.steps, weights)
+        return OpponentWeights(self.steps, weights)
 
 
 class Pool(dict[int, Snapshot]):

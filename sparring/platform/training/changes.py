@@ -15,8 +15,8 @@ from sparring.platform.config.restoring import GIVEN, parse_saved_config
 from sparring.platform.plan import Plan
 from sparring.platform.planning.saved import as_saved
 from sparring.platform.runs import RunFolder
-from sparring.policies.blueprint import Blueprint
 from sparring.policies.files import load_policy
+from sparring.policies.spec import PolicySpec
 
 FIXED = {
     "output": "a run stays in its folder",
@@ -51,37 +51,35 @@ def check_settings(old: Config, new: Config) -> None:
 
 def fit_to_checkpoint(checkpoint: Path, plan: Plan) -> Plan:
     """Refuses a plan that the saved weights do not fit, and gives the others what they were saved with."""
-    saved = {
-        name: network.blueprint for name, network in load_policy(checkpoint, trust=True).networks.items()
-    }
-    if list(saved) != list(plan.blueprints):
-        raise InputError(f"The checkpoint holds the policies {list(saved)}, not {list(plan.blueprints)}.")
-    for name, blueprint in plan.blueprints.items():
-        if saved[name].masked and not blueprint.masked:
+    saved = {name: network.spec for name, network in load_policy(checkpoint, trust=True).networks.items()}
+    if list(saved) != list(plan.policy_specs):
+        raise InputError(f"The checkpoint holds the policies {list(saved)}, not {list(plan.policy_specs)}.")
+    for name, policy_spec in plan.policy_specs.items():
+        if saved[name].masked and not policy_spec.masked:
             raise InputError(
                 f'Masking cannot end when a run is resumed: policy "{name}" was saved with action masks.'
             )
-        old, new = _structure(saved[name]), _structure(blueprint)
+        old, new = _structure(saved[name]), _structure(policy_spec)
         for part in (part for part in old if old[part] != new.get(part)):
             raise InputError(
                 f'{part} cannot change when a run is resumed: policy "{name}" was saved with '
                 f"{old[part]}, not {new.get(part)}."
             )
-    blueprints = {name: as_saved(each, saved[name]) for name, each in plan.blueprints.items()}
-    return replace(plan, blueprints=blueprints)
+    policy_specs = {name: as_saved(each, saved[name]) for name, each in plan.policy_specs.items()}
+    return replace(plan, policy_specs=policy_specs)
 
 
-def _structure(blueprint: Blueprint) -> dict[str, Any]:
-    data = json.loads(json.dumps(blueprint.to_json()))  # as it is saved, with lists for tuples
+def _structure(policy_spec: PolicySpec) -> dict[str, Any]:
+    data = json.loads(json.dumps(policy_spec.to_json()))  # as it is saved, with lists for tuples
     model, settings = data["model"], data["settings"]
     return {
         **{f"algorithm.{key}": settings[key] for key in STRUCTURAL if key in settings},
         "Learning from replay": "head" in settings and settings["lambda_"] is None,
         "Learning the temperature": settings.get("target_entropy") is not None,
         **{f"model.{key}": value for key, value in model.items() if key != "precision"},
-        "The list of agents": list(blueprint.agents),
-        "The observation space": blueprint.observation,
-        "The action space": blueprint.action,
-        "The size of a team": blueprint.members,
-        "The global state": blueprint.state,
+        "The list of agents": list(policy_spec.agents),
+        "The observation space": policy_spec.observation,
+        "The action space": policy_spec.action,
+        "The size of a team": policy_spec.members,
+        "The global state": policy_spec.state,
     }

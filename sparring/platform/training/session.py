@@ -12,7 +12,7 @@ from typing import Any
 from sparring.errors import StorageError
 from sparring.platform.pictures import Subject, draw_pictures
 from sparring.platform.rllib import SparringAlgorithm
-from sparring.platform.rllib.peers import LearnerLost
+from sparring.platform.rllib.collective import LearnerLost
 from sparring.platform.runs import RunFolder
 from sparring.platform.runs.metrics import Record
 from sparring.platform.tracking import Tracker
@@ -103,10 +103,10 @@ class Session:
         """Go back to the checkpoint, or to the start if the run has never had one."""
         if checkpoint:
             self.algorithm.restore_from_path(checkpoint)
-        tally = self.algorithm.tally
-        self.folder.rewind_metrics(tally.steps, checkpoint)
-        self._logged_steps = self._saved_steps = tally.steps
-        self._evaluated_at = self._saved_at = tally.seconds
+        run_metrics = self.algorithm.run_metrics
+        self.folder.rewind_metrics(run_metrics.steps, checkpoint)
+        self._logged_steps = self._saved_steps = run_metrics.steps
+        self._evaluated_at = self._saved_at = run_metrics.seconds
 
     def _train_through_losses(self) -> None:
         while True:
@@ -125,7 +125,7 @@ class Session:
 
     def _train(self) -> None:
         try:
-            done = self.algorithm.tally.reaches(self.config.stop)
+            done = self.algorithm.run_metrics.reaches(self.config.stop)
             while not done and not self.signals.number:
                 done = self._iterate()
         except BaseException as error:
@@ -138,7 +138,11 @@ class Session:
             self._save_on_interrupt()
 
     def _iterate(self) -> bool:
-        algorithm, tally, evaluation = self.algorithm, self.algorithm.tally, self.config.evaluation
+        algorithm, run_metrics, evaluation = (
+            self.algorithm,
+            self.algorithm.run_metrics,
+            self.config.evaluation,
+        )
         algorithm.pause_at = save_at = self._next_save()
         if evaluation.episodes and evaluation.every_seconds not in ("auto", 0):
             algorithm.pause_at = min(save_at, self._evaluated_at + float(evaluation.every_seconds))
@@ -149,7 +153,7 @@ class Session:
                 record |= self._evaluate()
         finally:
             self._log(record)
-            if not self.signals.number and (done or tally.seconds >= save_at):
+            if not self.signals.number and (done or run_metrics.seconds >= save_at):
                 self._save()
         return bool(done)
 
@@ -163,7 +167,7 @@ class Session:
         if not evaluation.episodes:
             return False
         league = self.algorithm.league
-        if done and (league.yardsticks() or league.kept):  # the last policy may be the best
+        if done and (league.evaluation_opponents() or league.kept):  # the last policy may be the best
             return True
         gap = evaluation.every_seconds
         if gap == "auto":
@@ -174,13 +178,16 @@ class Session:
     def _guess_evaluation_cost(self, record: Record) -> float:
         evaluation = self.config.evaluation
         length = self.algorithm.league.cutoff.expected_length(record["episode_length"])
-        steps = evaluation.episodes * length * (1 + len(self.algorithm.league.yardsticks()))
+        steps = evaluation.episodes * length * (1 + len(self.algorithm.league.evaluation_opponents()))
         return float(steps * max(self.config.resources.runners, 1) / record["steps_per_second"])
 
     def _evaluate(self) -> dict[str, Any]:
         began = time.perf_counter()
         results = self.algorithm.evaluate()
-        self._evaluation_cost, self._evaluated_at = time.perf_counter() - began, self.algorithm.tally.seconds
+        self._evaluation_cost, self._evaluated_at = (
+            time.perf_counter() - began,
+            self.algorithm.run_metrics.seconds,
+        )
         return {"evaluation": results["sparring"], **results["standing"]}
 
     def _log(self, record: Record) -> None:
@@ -191,14 +198,14 @@ class Session:
                 self.on_iteration(record)
 
     def _save(self, replay: bool = True) -> None:
-        tally = self.algorithm.tally
-        with self.folder.checkpoint(tally.steps, self.config.checkpoint.keep) as path:
+        run_metrics = self.algorithm.run_metrics
+        with self.folder.checkpoint(run_metrics.steps, self.config.checkpoint.keep) as path:
             self.algorithm.save_to_path(path, replay=replay)
-        self._saved_steps, self._saved_at, self._losses = tally.steps, tally.seconds, 0
+        self._saved_steps, self._saved_at, self._losses = run_metrics.steps, run_metrics.seconds, 0
 
     def _save_on_interrupt(self) -> None:
         """SIGKILL may follow before a large replay is written, so the rest is committed first."""
-        if self.algorithm.tally.steps > self._saved_steps:
+        if self.algorithm.run_metrics.steps > self._saved_steps:
             self._log(self.algorithm.record())
             self._save(replay=False)
             if self.config.checkpoint.replay:

@@ -55,7 +55,7 @@ def _go_on(folder: RunFolder, config: Config, on_iteration: OnIteration, on_star
         session = Session(_build(plan, stack), folder, signals, on_iteration, checkpoint)
         folder.mend()
         folder.write_config(plan.config.model_copy(update={"init": config.init}))
-        if session.algorithm.tally.reaches(plan.config.stop):
+        if session.algorithm.run_metrics.reaches(plan.config.stop):
             logger.warning("The run has already reached its `stop`, so nothing is trained. Give a later one.")
         return session.run(on_start)
 

@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from sparring.policies.experience.decisions import ABSENT, CUT, END, OPEN
+from sparring.policies.experience.transitions import ABSENT, CUT, END, OPEN
 
 NONE = -1
 
 
-class Chains(NamedTuple):
+class AgentStreams(NamedTuple):
     """How a policy's seats form chains. Tables are [chain, n], padded with NONE."""
 
     seats: np.ndarray
@@ -36,15 +36,15 @@ class Chains(NamedTuple):
         teams: Sequence[Sequence[int]] = (),
         negamax: bool = False,
         members: int = 1,
-    ) -> Chains:
+    ) -> AgentStreams:
         def padded(rows: Sequence[Sequence[int]], width: int) -> np.ndarray:
             table = np.full((len(seats), max([width, *map(len, rows)])), NONE)
             for line, row in zip(table, rows, strict=False):
                 line[: len(row)] = row
             return table
 
-        agents = [[agent_of_seat[seat] for seat in chain] for chain in seats]
-        return Chains(padded(seats, members), padded(agents, members), padded(teams, 0), negamax)
+        agents = [[agent_of_seat[seat] for seat in stream] for stream in seats]
+        return AgentStreams(padded(seats, members), padded(agents, members), padded(teams, 0), negamax)
 
 
 @numba.njit(cache=True)
@@ -74,16 +74,16 @@ def link(
     have acted and not ended. `row_origin` [row, member] receives the environment's seat.
     Rows for truncations are added first, then decisions. Returns where each kind stops.
     """
-    copies, chains = latest.shape
+    copies, streams = latest.shape
     is_team = team.shape[1] > 0
     for copy in range(copies):
-        for chain in range(chains):
-            row = latest[copy, chain]
+        for stream in range(streams):
+            row = latest[copy, stream]
             if row == NONE:
                 continue
             if is_team:
                 paid, members = 0.0, 0
-                for seat in team[chain]:
+                for seat in team[stream]:
                     if seat != NONE:
                         paid, members = paid + reward[copy, seat], members + 1
                 row_reward[row] += paid / members
@@ -91,7 +91,7 @@ def link(
                 row_reward[row] += reward[copy, row_origin[row, 0]]
 
             any_alive = any_cut = mover_cut = False
-            for k, seat in enumerate(seats[chain]):
+            for k, seat in enumerate(seats[stream]):
                 if seat != NONE and alive[copy, seat]:
                     if truncated[copy, seat] and not terminated[copy, seat]:
                         any_cut = True
@@ -104,45 +104,45 @@ def link(
             if over and any_cut:
                 row_seat[size], row_origin[size] = ABSENT, NONE
                 # Where a snapshot plays the other seat, the chain holds only this one's decisions.
-                replied = negamax and alive[copy, seats[chain, 0]] and alive[copy, seats[chain, 1]]
-                for k, seat in enumerate(seats[chain]):
+                replied = negamax and alive[copy, seats[stream, 0]] and alive[copy, seats[stream, 1]]
+                for k, seat in enumerate(seats[stream]):
                     if negamax:
                         if (seat != row_origin[row, 0]) == replied:
-                            row_seat[size, 0], row_origin[size, 0] = agents[chain, k], seat
+                            row_seat[size, 0], row_origin[size, 0] = agents[stream, k], seat
                     elif seat != NONE and alive[copy, seat] and truncated[copy, seat]:
                         # A team that takes turns is valued by one member, as in its other rows.
                         moved = row_seat[row, k] != ABSENT
                         if not terminated[copy, seat] and (moved or not mover_cut):
-                            row_seat[size, k], row_origin[size, k] = agents[chain, k], seat
+                            row_seat[size, k], row_origin[size, k] = agents[stream, k], seat
                 row_next[row], row_next[size], row_chain[size] = size, CUT, row_chain[row]
                 row_sign[row] = -1 if replied else 1
                 size += 1
             elif over:
                 row_next[row] = END
             if over:
-                latest[copy, chain] = NONE
-            for seat in seats[chain]:
+                latest[copy, stream] = NONE
+            for seat in seats[stream]:
                 if seat != NONE and (over or terminated[copy, seat] or truncated[copy, seat]):
                     alive[copy, seat] = False
 
     first_decision = size
     for copy in range(copies):
-        for chain in range(chains):
+        for stream in range(streams):
             added = False
-            for k, seat in enumerate(seats[chain]):
+            for k, seat in enumerate(seats[stream]):
                 if seat != NONE and acting[copy, seat]:
                     if not added:
                         row_seat[size], row_origin[size], added = ABSENT, NONE, True
                     member = 0 if negamax else k
-                    row_seat[size, member], row_origin[size, member] = agents[chain, k], seat
+                    row_seat[size, member], row_origin[size, member] = agents[stream, k], seat
                     alive[copy, seat] = True
             if added:
-                row = latest[copy, chain]
+                row = latest[copy, stream]
                 if row != NONE:
                     row_next[row] = size
                     row_sign[row] = -1 if negamax and row_seat[row, 0] != row_seat[size, 0] else 1
-                row_next[size], row_chain[size] = OPEN, copy * chains + chain
-                latest[copy, chain] = size
+                row_next[size], row_chain[size] = OPEN, copy * streams + stream
+                latest[copy, stream] = size
                 size += 1
     return first_decision, size
 

@@ -3,8 +3,8 @@
 import numba
 import numpy as np
 
-from sparring.policies.experience.decisions import END, Decisions
 from sparring.policies.experience.replay import Replay
+from sparring.policies.experience.transitions import END, Transitions
 
 FLOOR = 0.2
 """A priority is at least this share of the mean of those set with it, which bounds importance weights."""
@@ -20,7 +20,7 @@ class PrioritisedReplay(Replay):
         self._newcomer = 1.0
         """The priority of a row that was never drawn: the highest of those last set."""
 
-    def add(self, table: Decisions) -> np.ndarray:
+    def add(self, table: Transitions) -> np.ndarray:
         places = super().add(table)
         if len(places):
             _assign(self._sums, places, self._newcomer * (self.columns["next"][places] >= END))

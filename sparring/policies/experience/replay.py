@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from sparring.policies.experience.decisions import END, OPEN, Decisions
+from sparring.policies.experience.transitions import END, OPEN, Transitions
 
 STORED = ("observation", "mask", "seat", "memory", "action", "state", "reward", "sign", "next")
 FIRST, LOST = -1, -2
@@ -25,7 +25,7 @@ class Replay:
     def __len__(self) -> int:
         return min(self.added, self.capacity)
 
-    def add(self, table: Decisions) -> np.ndarray:
+    def add(self, table: Transitions) -> np.ndarray:
         """Store a table, and say where. Rows carried from the one before replace their open selves."""
         if not len(table):
             return np.empty(0, np.int64)
@@ -40,7 +40,7 @@ class Replay:
         if open_rows is None or number != table.number - 1:
             open_rows = np.empty(0, np.int64)
         places, columns["next"], open_rows, self.added = _place(
-            table.next, table.chain, table.carried, open_rows, self.columns["previous"], self.added
+            table.next, table.stream, table.carried, open_rows, self.columns["previous"], self.added
         )
         self._open_rows[table.source] = table.number, open_rows
         newest = slice(-self.capacity, None)
@@ -101,7 +101,7 @@ class Replay:
 @numba.njit(cache=True)
 def _place(
     next_row: np.ndarray,
-    chain: np.ndarray,
+    stream: np.ndarray,
     carried: np.ndarray,
     open_rows: np.ndarray,
     previous: np.ndarray,
@@ -110,15 +110,15 @@ def _place(
     """Number a table's rows. Returns their places and links, the rows left open, and the new count."""
     capacity, numbers = len(previous), np.empty(len(next_row), np.int64)
     oldest_kept = max(added + len(next_row) - capacity, 0)
-    now_open = np.full(chain.max() + 1, -1)
+    now_open = np.full(stream.max() + 1, -1)
     for row in range(len(next_row)):
-        if carried[row] and chain[row] < len(open_rows) and open_rows[chain[row]] >= oldest_kept:
-            numbers[row] = open_rows[chain[row]]
+        if carried[row] and stream[row] < len(open_rows) and open_rows[stream[row]] >= oldest_kept:
+            numbers[row] = open_rows[stream[row]]
         else:
             numbers[row], previous[added % capacity] = added, LOST if carried[row] else FIRST
             added += 1
         if next_row[row] == OPEN:
-            now_open[chain[row]] = numbers[row]
+            now_open[stream[row]] = numbers[row]
     links = next_row.copy()
     for row in range(len(next_row)):
         if next_row[row] >= 0:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from sparring.policies.experience.decisions import END
+from sparring.policies.experience.transitions import END
 
 
 class Window(NamedTuple):

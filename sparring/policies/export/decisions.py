@@ -6,17 +6,17 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from sparring.policies.algorithms.bandits.network import Arms, LinearArms
+from sparring.policies.algorithms.q_learning.continuous.network import ContinuousQNetwork
+from sparring.policies.algorithms.q_learning.network import QNetwork
+from sparring.policies.algorithms.tabular.network import Predictor, Table
+from sparring.policies.losses.softmax import only_legal
+from sparring.policies.losses.values import soft_policy
 from sparring.policies.networks import Network
 from sparring.policies.networks.actor_critic import ActorCritic
 from sparring.policies.networks.base import Inputs
-from sparring.policies.networks.continuous.network import ContinuousQNetwork
-from sparring.policies.networks.lookup.arms import Arms, LinearArms
-from sparring.policies.networks.lookup.base import LookupNetwork
-from sparring.policies.networks.lookup.cells import Cells
-from sparring.policies.networks.lookup.table import Predictor, Table
-from sparring.policies.networks.q import QNetwork
-from sparring.policies.rules.softmax import only_legal
-from sparring.policies.rules.values import soft_policy
+from sparring.policies.networks.cells import Cells
+from sparring.policies.networks.tabular import TabularNetwork
 
 
 class Decision(NamedTuple):
@@ -62,7 +62,7 @@ def _(network: ContinuousQNetwork, inputs: Inputs) -> Decision:
 
 
 @decide.register
-def _(network: LookupNetwork, inputs: Inputs) -> Decision:
+def _(network: TabularNetwork, inputs: Inputs) -> Decision:
     worth, legal = _estimates(network, inputs), _legal(network, inputs)
     policy, _ = soft_policy(worth, legal, network.temperature)
     return _among_combinations(network, only_legal(worth, legal), policy, inputs.memory)
@@ -91,14 +91,14 @@ def _legal(network: Network, inputs: Inputs) -> Tensor:
     return inputs.mask[:, options].all(-1)
 
 
-def _estimates(network: LookupNetwork, inputs: Inputs) -> Tensor:
+def _estimates(network: TabularNetwork, inputs: Inputs) -> Tensor:
     if isinstance(network, Table):
         return network.q[_states(network.cells, inputs)]
     assert isinstance(network, Arms)
     seat = inputs.seat * int(network.knows_seat)
     if not isinstance(network, LinearArms):
         return network.mean[_states(network.cells, inputs) if network.cells else seat]
-    features = torch.cat(network.reader(inputs.observation, exact=True), 1) - network.origin
+    features = torch.cat(network.preprocessor(inputs.observation, exact=True), 1) - network.origin
     weights = network.weights[seat]
     linear = (weights[..., :-1] * features[:, None]).sum(2) + weights[..., -1]
     return torch.where(network.varies > 0, linear, network.mean[seat])

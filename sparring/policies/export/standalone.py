@@ -25,15 +25,15 @@ class Standalone(nn.Module):
     def __init__(self, network: Network, float32: bool = False) -> None:
         super().__init__()
         self.network, self.is_float64 = network, needs_float64(network) and not float32
-        blueprint, options = network.blueprint, (network.layout.mask_width,)
+        spec, options = network.spec, (network.layout.mask_width,)
         self.inputs, self.outputs = (
-            _ports("observation", blueprint.observation),
-            _ports("action", blueprint.action),
+            _ports("observation", spec.observation),
+            _ports("action", spec.action),
         )
-        if blueprint.masked:
+        if spec.masked:
             self.inputs["mask"] = Port("int8", options)
-        places, seats = np.arange(network.layout.mask_width), range(len(blueprint.agents))
-        orders = np.array([blueprint.actions_of(seat).to_own_order(places) for seat in seats])
+        places, seats = np.arange(network.layout.mask_width), range(len(spec.agents))
+        orders = np.array([spec.actions_of(seat).to_own_order(places) for seat in seats])
         self.orders = (
             (torch.tensor(orders.argsort()), torch.tensor(orders)) if (orders != places).any() else None
         )
@@ -75,7 +75,7 @@ class Standalone(nn.Module):
     def _rows(self, leaves: list[Tensor]) -> Tensor:
         """As `ObservationLayout.pack` makes them, but all floats, since ONNX cannot read bytes as floats."""
         parts: dict[bool, list[Tensor]] = {False: [], True: []}
-        layout = self.network.reader.layout
+        layout = self.network.preprocessor.layout
         for slot, leaf in zip(layout.slots, leaves, strict=False):
             entries = leaf[..., None].flatten(1)
             if slot.leaf.kind != "Box" and any(slot.leaf.low):
@@ -85,7 +85,7 @@ class Standalone(nn.Module):
 
     def _leaves(self, rows: Tensor) -> list[Tensor]:
         """As `ActionLayout.unpack` gives them."""
-        leaves = [leaf for _, leaf in self.network.blueprint.action.leaves]
+        leaves = [leaf for _, leaf in self.network.spec.action.leaves]
         return [
             _in_space(entries, leaf)
             for entries, leaf in zip(

@@ -28,14 +28,14 @@ def to_onnx(module: Standalone) -> bytes:
         try:
             model = _convert(module)
         except RuntimeError as error:  # what torch raises for code that it cannot trace
-            if not (own := module.network.blueprint.own_classes):
+            if not (own := module.network.spec.own_classes):
                 raise
             reason = str(error.__cause__ or error).strip().partition("\n")[0]
             raise InputError(f"torch.onnx cannot export {own[0]}: {reason}") from None
     for value in (*model.graph.inputs, *model.graph.outputs):
         value.shape = ir.Shape(["batch", *value.shape[1:]])
     ir.passes.common.ClearMetadataAndDocStringPass()(model)  # stack traces, with this machine's paths
-    model.metadata_props["agents"] = json.dumps(module.network.blueprint.agents)
+    model.metadata_props["agents"] = json.dumps(module.network.spec.agents)
     return bytes(ir.to_proto(model).SerializeToString())
 
 

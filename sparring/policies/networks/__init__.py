@@ -5,51 +5,51 @@ from collections.abc import Callable
 import torch
 
 from sparring.envs.spaces import ActionLayout
-from sparring.policies.blueprint import Blueprint
+from sparring.policies.algorithms.bandits.network import Arms, LinearArms
+from sparring.policies.algorithms.q_learning.continuous.network import ContinuousQNetwork
+from sparring.policies.algorithms.q_learning.network import QNetwork
+from sparring.policies.algorithms.tabular.network import Predictor, Table
 from sparring.policies.networks.actor_critic import ActorCritic
 from sparring.policies.networks.base import Choice, Mode, Network
-from sparring.policies.networks.continuous.network import ContinuousQNetwork
-from sparring.policies.networks.lookup.arms import Arms, LinearArms
-from sparring.policies.networks.lookup.table import Predictor, Table
-from sparring.policies.networks.q import QNetwork
 from sparring.policies.settings import (
-    BanditSettings,
-    CloningSettings,
-    PolicyGradientSettings,
-    QSettings,
-    Settings,
-    TableSettings,
+    Algorithm,
+    Bandit,
+    BehaviourCloning,
+    PolicyGradient,
+    QLearning,
+    ValueTable,
     by_family,
 )
+from sparring.policies.spec import PolicySpec
 
 __all__ = ["Choice", "Mode", "Network", "build_network"]
 
 
-def _q_network(blueprint: Blueprint) -> Network:
-    return (QNetwork if ActionLayout(blueprint.action).discrete else ContinuousQNetwork)(blueprint)
+def _q_network(spec: PolicySpec) -> Network:
+    return (QNetwork if ActionLayout(spec.action).discrete else ContinuousQNetwork)(spec)
 
 
-def _table(blueprint: Blueprint) -> Network:
-    if getattr(blueprint.settings, "policy", None) is None:
-        return Table(blueprint)
-    return Predictor(blueprint, build_network(blueprint.skills[0]) if blueprint.skills else None)
+def _table(spec: PolicySpec) -> Network:
+    if getattr(spec.algorithm, "policy", None) is None:
+        return Table(spec)
+    return Predictor(spec, build_network(spec.skills[0]) if spec.skills else None)
 
 
-def _arms(blueprint: Blueprint) -> Network:
-    assert isinstance(blueprint.settings, BanditSettings)
-    return (LinearArms if blueprint.settings.context == "linear" else Arms)(blueprint)
+def _arms(spec: PolicySpec) -> Network:
+    assert isinstance(spec.algorithm, Bandit)
+    return (LinearArms if spec.algorithm.context == "linear" else Arms)(spec)
 
 
-NETWORKS: dict[type[Settings], Callable[[Blueprint], Network]] = {
-    PolicyGradientSettings: ActorCritic,
-    QSettings: _q_network,
-    CloningSettings: ActorCritic,
-    TableSettings: _table,
-    BanditSettings: _arms,
+NETWORKS: dict[type[Algorithm], Callable[[PolicySpec], Network]] = {
+    PolicyGradient: ActorCritic,
+    QLearning: _q_network,
+    BehaviourCloning: ActorCritic,
+    ValueTable: _table,
+    Bandit: _arms,
 }
 
 
-def build_network(blueprint: Blueprint, seed: int = 0) -> Network:
+def build_network(spec: PolicySpec, seed: int = 0) -> Network:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        return by_family(NETWORKS, blueprint.settings)(blueprint).eval()
+        return by_family(NETWORKS, spec.algorithm)(spec).eval()

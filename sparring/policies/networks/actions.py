@@ -10,9 +10,9 @@ from torch import Tensor, nn
 
 from sparring.envs.spaces import UNBOUNDED, ActionLayout
 from sparring.envs.spaces.open_sides import open_sides
+from sparring.policies.losses.softmax import IMPOSSIBLE, log_softmax, only_legal
 from sparring.policies.networks.base import draw_one, to_numpy
 from sparring.policies.networks.torso import dense
-from sparring.policies.rules.softmax import IMPOSSIBLE, log_softmax, only_legal
 
 LOG_SQRT_2_PI = 0.5 * math.log(2 * math.pi)
 FIRST_LOG_DEVIATION = -0.5
@@ -110,7 +110,7 @@ class ActionHead(nn.Module):
             return log_softmax(logits)[:, None]
         return log_softmax(only_legal(logits[:, self.option_at], self.is_option))
 
-    def judge(self, outputs: Tensor, mask: Tensor, drawn: Tensor) -> tuple[Tensor, Tensor]:
+    def log_prob_and_entropy(self, outputs: Tensor, mask: Tensor, drawn: Tensor) -> tuple[Tensor, Tensor]:
         """The log-probability of each drawn action, and the entropy it was drawn with."""
         log_prob = entropy = outputs.new_zeros(len(outputs))
         if self.choices:
@@ -145,7 +145,7 @@ class ActionHead(nn.Module):
             divergence = divergence + (0.5 * ((2 * log_ratio).expm1() + shift.square()) - log_ratio).sum(1)
         return divergence
 
-    def odds(self, outputs: Tensor, mask: Tensor) -> list[Tensor]:
+    def distribution_parameters(self, outputs: Tensor, mask: Tensor) -> list[Tensor]:
         """What `sample` takes: the log policy, and the numbers' means and the logs of their deviations."""
         nothing = outputs[:, :0]
         log_policy = self.log_policy(outputs, mask) if self.choices else nothing[..., None]
@@ -155,10 +155,10 @@ class ActionHead(nn.Module):
         return [log_policy, means, self.log_deviations().expand_as(means)]
 
     def sample(
-        self, *odds: np.ndarray, rng: np.random.Generator, greedy: bool
+        self, *distribution_parameters: np.ndarray, rng: np.random.Generator, greedy: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         """Drawn actions, and their log-probabilities."""
-        log_policy, means, log_deviation = odds
+        log_policy, means, log_deviation = distribution_parameters
         drawn, log_prob = self.layout.empty(len(means)), np.zeros(len(means), np.float32)
         if self.choices:
             uniform = None if greedy else rng.random(log_policy.shape[:2])

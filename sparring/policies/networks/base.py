@@ -11,10 +11,10 @@ from torch import Tensor, nn
 
 from sparring.envs.spaces import ActionLayout
 from sparring.errors import InputError
-from sparring.policies.blueprint import Blueprint
-from sparring.policies.networks.reader import Reader
+from sparring.policies.executors import EAGER, Executor, as_tensors, may_tape
+from sparring.policies.networks.preprocessor import ObservationPreprocessor
 from sparring.policies.settings import central_model
-from sparring.policies.tape import NO_TAPES, Tapes, as_tensors, may_tape
+from sparring.policies.spec import PolicySpec
 
 Mode = Literal["train", "sample", "greedy"]
 
@@ -40,24 +40,24 @@ class Choice(NamedTuple):
     drawn: np.ndarray
     """The action as the network drew it, before it was scaled and clipped."""
     log_prob: np.ndarray | float = 0.0
-    notes: np.ndarray | float = 0.0
+    extras: np.ndarray | float = 0.0
 
 
 class Network(nn.Module, ABC):
     drawn_like: np.ndarray
     """An empty [0, width] array of the kind of `Choice.drawn`."""
-    notes_width = 0
+    extras_width = 0
 
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, spec: PolicySpec) -> None:
         super().__init__()
-        self.blueprint = blueprint
-        self.layout = ActionLayout(blueprint.action)
-        self.reader = Reader(blueprint.observation, blueprint.model)
-        self.state_reader = (
-            Reader(blueprint.state, central_model(blueprint.model)) if blueprint.state else None
+        self.spec = spec
+        self.layout = ActionLayout(spec.action)
+        self.preprocessor = ObservationPreprocessor(spec.observation, spec.model)
+        self.state_preprocessor = (
+            ObservationPreprocessor(spec.state, central_model(spec.model)) if spec.state else None
         )
-        self.memory_size = int(blueprint.model.hidden[-1]) if blueprint.model.memory == "gru" else 0
-        self.knows_seat = blueprint.model.seat and len(blueprint.agents) > 1
+        self.memory_size = int(spec.model.hidden[-1]) if spec.model.memory == "gru" else 0
+        self.knows_seat = spec.model.seat and len(spec.agents) > 1
         self.register_buffer("placed", torch.empty(0), persistent=False)
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *args: Any) -> None:
@@ -79,18 +79,18 @@ class Network(nn.Module, ABC):
 
     @property
     def is_taped(self) -> bool:
-        wanted = getattr(self.blueprint.settings, "compile", False) is True
-        return wanted and may_tape(self.blueprint.own_classes)
+        wanted = getattr(self.spec.algorithm, "compile", False) is True
+        return wanted and may_tape(self.spec.own_classes)
 
-    def new_tapes(self) -> Tapes:
+    def new_executor(self) -> Executor:
         """For one who will call `act` many times."""
-        return Tapes(self.is_taped)
+        return Executor(self.is_taped)
 
     def tensors(self, *arrays: np.ndarray) -> list[Tensor]:
         return as_tensors(arrays, self.device)
 
     def precision(self, training: bool) -> AbstractContextManager[Any]:
-        if training and self.blueprint.model.precision == "bfloat16":
+        if training and self.spec.model.precision == "bfloat16":
             return torch.autocast(self.device.type, torch.bfloat16)
         return nullcontext()
 
@@ -102,12 +102,12 @@ class Network(nn.Module, ABC):
         memory: np.ndarray,
         rng: np.random.Generator,
         mode: Mode,
-        tapes: Tapes = NO_TAPES,
+        executor: Executor = EAGER,
     ) -> Choice:
-        return self.choose((observation, mask, seat, memory), rng, mode, tapes)
+        return self.choose((observation, mask, seat, memory), rng, mode, executor)
 
     @abstractmethod
-    def choose(self, seen: Seen, rng: np.random.Generator, mode: Mode, tapes: Tapes) -> Choice: ...
+    def choose(self, seen: Seen, rng: np.random.Generator, mode: Mode, executor: Executor) -> Choice: ...
 
     @abstractmethod
     def probabilities(self, inputs: Inputs) -> Tensor:
@@ -123,7 +123,7 @@ class Network(nn.Module, ABC):
 
     def q_values(self, inputs: Inputs) -> Tensor:
         """[decision, action], -inf where illegal."""
-        raise InputError(f"{self.blueprint.settings.name} learns no Q values. Ask for `value`.")
+        raise InputError(f"{self.spec.algorithm.name} learns no Q values. Ask for `value`.")
 
 
 def to_numpy(tensor: Tensor) -> np.ndarray:

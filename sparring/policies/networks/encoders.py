@@ -13,7 +13,7 @@ from sparring.envs.protocol import GOAL_KEYS
 from sparring.envs.spaces import Space
 from sparring.errors import InputError
 from sparring.imports import import_object
-from sparring.policies.networks.reader import Image, image_of, options_of, width_of
+from sparring.policies.networks.preprocessor import Image, image_of, options_of, width_of
 from sparring.policies.settings import Convolution, ModelSettings
 
 LARGEST_SIDE = 128

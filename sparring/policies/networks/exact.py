@@ -11,10 +11,10 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from sparring.policies.algorithms.q_learning.continuous.network import ContinuousQNetwork
+from sparring.policies.algorithms.q_learning.value_network import ValueNetwork
+from sparring.policies.algorithms.tabular.network import Predictor
 from sparring.policies.networks.base import Network
-from sparring.policies.networks.continuous.network import ContinuousQNetwork
-from sparring.policies.networks.lookup.table import Predictor
-from sparring.policies.networks.q_base import ValueNetwork
 
 
 def needs_float64(network: Network) -> bool:
@@ -23,7 +23,7 @@ def needs_float64(network: Network) -> bool:
         return network.followed is not None and needs_float64(network.followed)
     if isinstance(network, ContinuousQNetwork) and network.sampler.draws == 1:
         return False
-    return isinstance(network, ValueNetwork) and network.temperature > 0 and not network.blueprint.own_classes
+    return isinstance(network, ValueNetwork) and network.temperature > 0 and not network.spec.own_classes
 
 
 class InFloat64(TorchFunctionMode):

@@ -12,10 +12,10 @@ import torch
 from torch import Tensor, nn
 
 from sparring.imports import import_subclass
+from sparring.policies.losses.quantiles import equal_parts, quantile_loss
+from sparring.policies.losses.softmax import log_softmax, softmax
+from sparring.policies.losses.values import dueling, project
 from sparring.policies.networks.torso import dense
-from sparring.policies.rules.quantiles import equal_parts, quantile_loss
-from sparring.policies.rules.softmax import log_softmax, softmax
-from sparring.policies.rules.values import dueling, project
 
 
 class Head(nn.Module, ABC):

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sparring.policies.blueprint import Blueprint
 from sparring.policies.networks.torso import Torso, dense
 from sparring.policies.settings import central_model
+from sparring.policies.spec import PolicySpec
 
 MIXING_UNITS, STATE_UNITS = 32, 64
 
@@ -16,7 +16,7 @@ MIXING_UNITS, STATE_UNITS = 32, 64
 class SumMixer(nn.Module):
     """VDN (Sunehag et al. 2018). A seat that learns alone is a team of one."""
 
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, spec: PolicySpec) -> None:
         super().__init__()
 
     def forward(self, q: Tensor, state: list[Tensor]) -> Tensor:
@@ -36,11 +36,11 @@ class MonotonicMixer(SumMixer):
 
     unit: Tensor
 
-    def __init__(self, blueprint: Blueprint) -> None:
-        super().__init__(blueprint)
-        assert blueprint.state
-        self.torso = Torso(blueprint.state, replace(central_model(blueprint.model), hidden=[STATE_UNITS]))
-        self.sizes = [blueprint.members * MIXING_UNITS, MIXING_UNITS, MIXING_UNITS, 1]
+    def __init__(self, spec: PolicySpec) -> None:
+        super().__init__(spec)
+        assert spec.state
+        self.torso = Torso(spec.state, replace(central_model(spec.model), hidden=[STATE_UNITS]))
+        self.sizes = [spec.members * MIXING_UNITS, MIXING_UNITS, MIXING_UNITS, 1]
         self.layer = dense(self.torso.width, sum(self.sizes), 0.1)
         self.register_buffer("unit", torch.ones(()))
 

@@ -10,12 +10,12 @@ from torch import Tensor
 
 from sparring.envs.builtin.boards import Game, game_with
 from sparring.errors import InputError
+from sparring.policies.algorithms.q_learning.network import QNetwork
+from sparring.policies.executors import Executor
 from sparring.policies.networks import Choice, Mode, Network
 from sparring.policies.networks.base import Inputs, Seen, to_numpy
-from sparring.policies.networks.q import QNetwork
 from sparring.policies.search.guided import guided_search
 from sparring.policies.search.mcts import MOST_SIMULATIONS
-from sparring.policies.tape import Tapes
 
 PRIOR_TEMPERATURE = 0.2
 """Turns Q values into a prior. A policy's own temperature would leave search little to consider."""
@@ -37,7 +37,7 @@ class Guide:
         seats = {
             agent: (network, seat)
             for network in networks.values()
-            for seat, agent in enumerate(network.blueprint.agents)
+            for seat, agent in enumerate(network.spec.agents)
         }
         # A board is seen from the mover's side, so one seat's network can stand in for the other's.
         stand_in = next(iter(seats.values()))
@@ -71,14 +71,14 @@ class SearchingNetwork(Network):
     """It always plays the move that search prefers. Its values are those of the network within."""
 
     def __init__(self, network: Network, guide: Guide, simulations: int) -> None:
-        super().__init__(network.blueprint)
+        super().__init__(network.spec)
         self.network, self.guide, self.simulations = network, guide, simulations
 
     @property
     def unwrapped(self) -> Network:
         return self.network
 
-    def choose(self, seen: Seen, rng: np.random.Generator, mode: Mode, tapes: Tapes) -> Choice:
+    def choose(self, seen: Seen, rng: np.random.Generator, mode: Mode, executor: Executor) -> Choice:
         rows = self._moves(seen[0])[:, None]
         return Choice(rows, seen[3], rows)
 
@@ -97,10 +97,10 @@ class SearchingNetwork(Network):
 
 
 def _game_of(networks: dict[str, Network]) -> Game:
-    blueprints = [network.blueprint for network in networks.values()]
+    policy_specs = [network.spec for network in networks.values()]
     if any(network.memory_size for network in networks.values()):
         raise InputError("search needs a model without memory.")
-    game, *others = {game_with(each.observation, each.action) for each in blueprints}
+    game, *others = {game_with(each.observation, each.action) for each in policy_specs}
     if game and not others:
         return game
     raise InputError(

@@ -112,7 +112,7 @@ def unused_if(condition: object, reason: str, *keys: str) -> Unused:
 
 
 @dataclass(frozen=True)
-class Settings:
+class Algorithm:
     """What every family has. In configs, `lambda_` is spelt `lambda`."""
 
     name: str = ""
@@ -167,6 +167,6 @@ class Settings:
         }
 
 
-def by_family(table: Mapping[type[Settings], Entry], settings: Settings) -> Entry:
+def by_family(table: Mapping[type[Algorithm], Entry], settings: Algorithm) -> Entry:
     """The entry of the settings' own class, or else of its nearest base."""
     return next(table[kind] for kind in type(settings).__mro__ if kind in table)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sparring.policies.settings.base import (
+    Algorithm,
     Auto,
     OwnClass,
     Schedule,
-    Settings,
     Situation,
     Unused,
     setting,
@@ -18,7 +18,7 @@ from sparring.policies.settings.base import (
 
 
 @dataclass(frozen=True)
-class DeepSettings(Settings):
+class GradientAlgorithm(Algorithm):
     """What the families that descend a gradient have."""
 
     lr: Schedule | Auto = setting("auto", "Adam's learning rate.", ge=0)
@@ -58,7 +58,7 @@ class DeepSettings(Settings):
 
 
 @dataclass(frozen=True)
-class PolicyGradientSettings(DeepSettings):
+class PolicyGradient(GradientAlgorithm):
     lambda_: float = setting(0.95, "Of the advantage estimate.", ge=0, le=1)
     clip: float | None = setting(0.2, "How far a probability ratio may move; null is no limit.", gt=0)
     entropy: Schedule = setting(0.0, "Weight of the entropy bonus.", ge=0)
@@ -102,7 +102,7 @@ class PolicyGradientSettings(DeepSettings):
 
 
 @dataclass(frozen=True)
-class CloningSettings(DeepSettings):
+class BehaviourCloning(GradientAlgorithm):
     updates: int = setting(5000, "Gradient steps in all, spread evenly over the run.", ge=1, le=10**9)
 
     def unused(self, situation: Situation) -> Unused:
@@ -114,7 +114,7 @@ class CloningSettings(DeepSettings):
 
 
 @dataclass(frozen=True)
-class QSettings(DeepSettings):
+class QLearning(GradientAlgorithm):
     head: Literal["scalar", "categorical", "quantile", "implicit"] | OwnClass = setting(
         "scalar", "What is learned of the return."
     )
@@ -195,7 +195,7 @@ class QSettings(DeepSettings):
 
 
 @dataclass(frozen=True)
-class SoftSettings(QSettings):
+class SoftQ(QLearning):
     """The members of the Q family that take a Box."""
 
     sampler: Literal["stein", "gaussian"] = setting("stein", "The network that draws actions on a Box.")

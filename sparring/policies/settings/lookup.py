@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from sparring.policies.settings.base import Auto, Schedule, Settings, Situation, Unused, setting, unused_if
+from sparring.policies.settings.base import Algorithm, Auto, Schedule, Situation, Unused, setting, unused_if
 
 
 @dataclass(frozen=True)
-class LookupSettings(Settings):
+class TabularAlgorithm(Algorithm):
     """What tables and bandits share: they have no neural network."""
 
     def unused(self, situation: Situation) -> Unused:
@@ -29,7 +29,7 @@ class LookupSettings(Settings):
 
 
 @dataclass(frozen=True)
-class TableSettings(LookupSettings):
+class ValueTable(TabularAlgorithm):
     epsilon: Schedule = setting([0.2, 0.1, 0.0], "Share of random moves in training.", ge=0, le=1)
     softmax: Schedule = setting(0.0, "Temperature of the other moves in training; 0 is greedy.", ge=0)
     initial: float | Auto = setting("auto", "Every value at the start; auto is 0 without curiosity.")
@@ -46,7 +46,7 @@ class TableSettings(LookupSettings):
 
 
 @dataclass(frozen=True)
-class SarsaSettings(TableSettings):
+class Sarsa(ValueTable):
     """On-policy learning from returns."""
 
     lr: Schedule | Auto = setting("auto", "Step size; auto falls with each entry's visits.", ge=0, le=1)
@@ -64,7 +64,7 @@ class SarsaSettings(TableSettings):
 
 
 @dataclass(frozen=True)
-class BestTableSettings(TableSettings):
+class OffPolicyTable(ValueTable):
     """Tables of the best policy's values, however they explore."""
 
     temperature: float = setting(0.0, "Of the soft maximum, in reward units; 0 is hard.", ge=0)
@@ -79,7 +79,7 @@ class BestTableSettings(TableSettings):
 
 
 @dataclass(frozen=True)
-class QLearningSettings(BestTableSettings):
+class TabularQLearning(OffPolicyTable):
     lr: Schedule | Auto = setting("auto", "Step size; auto falls with each entry's visits.", ge=0, le=1)
     replay: int = setting(0, "Decisions that replay holds; 0 is no replay.", ge=0, le=10**8)
     replays: int = setting(4, "Decisions drawn from replay for each new one.", ge=1, le=1000)
@@ -95,12 +95,12 @@ class QLearningSettings(BestTableSettings):
 
 
 @dataclass(frozen=True)
-class ModelBasedSettings(BestTableSettings):
+class ModelBased(OffPolicyTable):
     pass
 
 
 @dataclass(frozen=True)
-class BanditSettings(LookupSettings):
+class Bandit(TabularAlgorithm):
     rule: Literal["greedy", "ucb", "thompson"] = setting("greedy", "How an arm is picked in training.")
     epsilon: Schedule = setting(0.0, "Share of random pulls in training.", ge=0, le=1)
     confidence: float = setting(1.0, "Widens or narrows the bounds of ucb.", ge=0)

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from sparring.policies.experience.decisions import ABSENT, Decisions
+from sparring.policies.experience.transitions import ABSENT, Transitions
 from sparring.policies.networks import Network
-from sparring.policies.settings import DeepSettings, Schedule, scheduled
-from sparring.policies.trainers.moments import Moments
+from sparring.policies.settings import GradientAlgorithm, Schedule, scheduled
+from sparring.policies.trainers.collective import Collective, largest
 from sparring.policies.trainers.optimiser import Objective, Optimiser
-from sparring.policies.trainers.peers import Peers, largest
+from sparring.policies.trainers.running_mean_std import RunningMeanStd
 
 Batch = Sequence[np.ndarray]
 Take = Callable[[str, np.ndarray], np.ndarray]
@@ -25,15 +25,15 @@ class Trainer(ABC):
     counters: tuple[str, ...] = ("updates",)
     """Attributes that are saved as JSON."""
 
-    def __init__(self, network: Network, seed: int, peers: Peers) -> None:
-        self.network, self.peers = network, peers
+    def __init__(self, network: Network, seed: int, collective: Collective) -> None:
+        self.network, self.collective = network, collective
         self.rng = np.random.default_rng(seed)
         self.updates = 0
         self.gauges: dict[str, float] = {}
         """Statistics that are reported as they now stand."""
 
     @abstractmethod
-    def observe(self, decisions: Decisions, steps: int, stale: bool = False) -> None:
+    def observe(self, transitions: Transitions, steps: int, stale: bool = False) -> None:
         """`stale`: they were sampled with older weights."""
 
     @abstractmethod
@@ -63,37 +63,37 @@ class Trainer(ABC):
 
 
 class GradientTrainer(Trainer):
-    def __init__(self, network: Network, objective: Objective, seed: int, peers: Peers) -> None:
-        super().__init__(network, seed, peers)
-        blueprint, settings = network.blueprint, network.blueprint.settings
-        assert isinstance(settings, DeepSettings)
+    def __init__(self, network: Network, objective: Objective, seed: int, collective: Collective) -> None:
+        super().__init__(network, seed, collective)
+        spec, settings = network.spec, network.spec.algorithm
+        assert isinstance(settings, GradientAlgorithm)
         self.objective = objective
-        self.settings = settings
-        self.optimiser = Optimiser(objective, replace(settings, compile=network.is_taped), peers)
+        self.algorithm = settings
+        self.optimiser = Optimiser(objective, replace(settings, compile=network.is_taped), collective)
         self.length = settings.sequence if network.memory_size else 1
-        self.sequences = max(int(settings.minibatch) // (self.length * blueprint.members), 1)
+        self.sequences = max(int(settings.minibatch) // (self.length * spec.members), 1)
         """A minibatch is this many sequences, each of `length` rows."""
-        row_bytes = 4 * blueprint.members * network.reader.layout.width + 64
+        row_bytes = 4 * spec.members * network.preprocessor.layout.width + 64
         self._at_once = max(GATHERED_BYTES // (self.sequences * self.length * row_bytes), 1)
-        readers = {"observation": network.reader, "state": network.state_reader}
+        readers = {"observation": network.preprocessor, "state": network.state_preprocessor}
         self.moments = {
-            column: Moments(reader, peers)
-            for column, reader in readers.items()
-            if reader and reader.standardises
+            column: RunningMeanStd(preprocessor, collective)
+            for column, preprocessor in readers.items()
+            if preprocessor and preprocessor.standardises
         }
         assert settings.lr != "auto"
         self._lr: Schedule = settings.lr
         self._reported, self._reports = np.zeros(len(objective.reports)), 0
 
-    def observe(self, decisions: Decisions, steps: int, stale: bool = False) -> None:
+    def observe(self, transitions: Transitions, steps: int, stale: bool = False) -> None:
         for column, moments in self.moments.items():
             counts = (
-                decisions.ready
+                transitions.ready
                 if column == "state"
-                else decisions.ready[:, None] & (decisions.seat != ABSENT)
+                else transitions.ready[:, None] & (transitions.seat != ABSENT)
             )
-            moments.observe(getattr(decisions, column), counts)
-        self.receive(decisions, steps, stale)
+            moments.observe(getattr(transitions, column), counts)
+        self.receive(transitions, steps, stale)
 
     def update(self, progress: float) -> None:
         self.gauges["lr"] = scheduled(self._lr, progress)
@@ -102,7 +102,7 @@ class GradientTrainer(Trainer):
             moments.apply(progress)
 
     @abstractmethod
-    def receive(self, decisions: Decisions, steps: int, stale: bool) -> None: ...
+    def receive(self, transitions: Transitions, steps: int, stale: bool) -> None: ...
 
     @abstractmethod
     def learn(self, progress: float) -> None: ...
@@ -117,7 +117,7 @@ class GradientTrainer(Trainer):
     def descend(self, batches: Iterable[Batch], count: int) -> np.ndarray:
         """Take `count` steps, or as many as the busiest learner. Returns the reports, [step, number]."""
         batches, reports = iter(batches), []
-        for _ in range(int(largest(self.peers, count)[0])):
+        for _ in range(int(largest(self.collective, count)[0])):
             report = self.optimiser.step(next(batches, None), self.gauges["lr"])
             self.updates += 1
             self.after_step()

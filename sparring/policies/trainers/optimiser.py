@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sparring.policies.executors import Executor
 from sparring.policies.networks.base import to_numpy
-from sparring.policies.settings import DeepSettings
-from sparring.policies.tape import Tapes
-from sparring.policies.trainers.peers import Peers
+from sparring.policies.settings import GradientAlgorithm
+from sparring.policies.trainers.collective import Collective
 
 
 class Objective(nn.Module):
@@ -33,8 +33,8 @@ def as_one_buffer(parameters: Sequence[nn.Parameter]) -> Tensor:
 class Optimiser:
     """It makes the network's parameters views of one buffer, so move the network to its device first."""
 
-    def __init__(self, objective: Objective, settings: DeepSettings, peers: Peers) -> None:
-        self.objective, self.settings, self.peers = objective, settings, peers
+    def __init__(self, objective: Objective, settings: GradientAlgorithm, collective: Collective) -> None:
+        self.objective, self.algorithm, self.collective = objective, settings, collective
         self.trained = [parameter for parameter in objective.parameters() if parameter.requires_grad]
         self.weights = as_one_buffer(self.trained)
         self.moments = {
@@ -42,19 +42,19 @@ class Optimiser:
             "square": torch.zeros_like(self.weights),
             "steps": self.weights.new_zeros(()),
         }
-        self.tapes = Tapes(settings.compile is True)
+        self.executor = Executor(settings.compile is True)
         self._device, self._lr = self.weights.device, np.zeros(1, np.float32)
 
     def step(self, batch: Sequence[np.ndarray] | None, lr: float) -> np.ndarray | None:
         """Returns the objective's report. A learner with no batch still takes the others' step."""
         self._lr[0] = lr
-        if batch and self.peers.size == 1:
-            return self.tapes(self._step_alone, [self._lr, *batch], self._device)[0]
+        if batch and self.collective.size == 1:
+            return self.executor(self._step_alone, [self._lr, *batch], self._device)[0]
         gradient, report = torch.zeros_like(self.weights), None
         if batch:
-            gradient, report = self.tapes.tensors(self.gradient, batch, self._device)
+            gradient, report = self.executor.tensors(self.gradient, batch, self._device)
         counted = torch.cat([gradient, gradient.new_full((1,), bool(batch))])
-        self.peers.sum(counted)
+        self.collective.sum(counted)
         self._adam(counted[:-1] / counted[-1].clamp(min=1), counted.new_full((1,), lr))
         return None if report is None else to_numpy(report)
 
@@ -71,13 +71,13 @@ class Optimiser:
         return [report]
 
     def _adam(self, gradient: Tensor, lr: Tensor) -> None:
-        too_long_by = (torch.linalg.vector_norm(gradient) / self.settings.max_grad_norm).clamp(min=1)
+        too_long_by = (torch.linalg.vector_norm(gradient) / self.algorithm.max_grad_norm).clamp(min=1)
         mean, square, steps = self.moments.values()
         steps += 1
         # What torch.optim.Adam(fused=True) calls, without its bookkeeping.
         torch._fused_adam_(
             [self.weights], [gradient], [mean], [square], [], [steps], grad_scale=too_long_by,
-            lr=lr[0], beta1=self.settings.momentum, beta2=0.99, eps=1e-6,
+            lr=lr[0], beta1=self.algorithm.momentum, beta2=0.99, eps=1e-6,
             weight_decay=0.0, amsgrad=False, maximize=False,
         )  # fmt: skip
 

@@ -6,12 +6,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sparring.policies.algorithms.q_learning.continuous.network import ContinuousQNetwork
+from sparring.policies.algorithms.q_learning.replay_trainer import (
+    Fit,
+    NStepTrace,
+    ReplayObjective,
+    ReplayQTrainer,
+)
+from sparring.policies.algorithms.q_learning.value_network import Bootstrap
 from sparring.policies.networks.base import Inputs, to_numpy
-from sparring.policies.networks.continuous.network import ContinuousQNetwork
-from sparring.policies.networks.q_base import Outlook
 from sparring.policies.trainers.base import Batch, inputs_at
-from sparring.policies.trainers.peers import total
-from sparring.policies.trainers.q_replay import Fit, Passage, ReplayObjective, ReplayQTrainer
+from sparring.policies.trainers.collective import total
 
 WIDEN_EVERY, LAST_WIDENING = 150, 0.8
 """Updates between looks at the open sides of a Box, and the share of the run after which they stay."""
@@ -23,7 +28,7 @@ LEAST_GAIN = 0.02
 
 class ContinuousQObjective(ReplayObjective):
     network: ContinuousQNetwork
-    frozen: ContinuousQNetwork
+    target_network: ContinuousQNetwork
 
     def __init__(self, network: ContinuousQNetwork) -> None:
         super().__init__(network)
@@ -37,17 +42,19 @@ class ContinuousQObjective(ReplayObjective):
 
     def look_ahead(
         self, later: Inputs, state: Tensor, action: Tensor, *noise: Tensor
-    ) -> tuple[Outlook, Passage | None]:
-        frozen = self.frozen
-        features, _ = frozen.features(later, training=True)
-        _, q, prediction, policy, bonus = frozen.candidates(features, noise[0])
-        outlook = frozen.outlook_of(q, prediction, policy, bonus)
-        if frozen.settings.n_step == 1:
-            return outlook, None
-        taken = frozen.assess(features, action[:, None])[0][:, 0]
+    ) -> tuple[Bootstrap, NStepTrace | None]:
+        target_network = self.target_network
+        features, _ = target_network.features(later, training=True)
+        _, q, prediction, policy, bonus = target_network.candidates(features, noise[0])
+        bootstrap = target_network.bootstrap_of(q, prediction, policy, bonus)
+        if target_network.algorithm.n_step == 1:
+            return bootstrap, None
+        taken = target_network.assess(features, action[:, None])[0][:, 0]
         # Near a peak, the policy's own draws fall short of it by half a temperature for each dimension.
-        is_likely = taken >= outlook.value - bonus - frozen.current_temperature * frozen.dimensions
-        return outlook, Passage(taken, is_likely)
+        is_likely = (
+            taken >= bootstrap.value - bonus - target_network.current_temperature * target_network.dimensions
+        )
+        return bootstrap, NStepTrace(taken, is_likely)
 
     def fit(
         self, inputs: Inputs, state: Tensor, action: Tensor, share: Tensor, target: Tensor, *noise: Tensor
@@ -68,7 +75,7 @@ class ContinuousQObjective(ReplayObjective):
         if entropy is None:
             return Fit(losses, other_loss)
         entropy = entropy @ share + network.box.log_stretch
-        if (wanted := network.settings.target_entropy) is not None:
+        if (wanted := network.algorithm.target_entropy) is not None:
             other_loss = other_loss + network.warming * torch.tanh(entropy - float(wanted))
         return Fit(losses, other_loss, (entropy,))
 
@@ -87,7 +94,7 @@ class ContinuousQTrainer(ReplayQTrainer):
         looks, box = self.updates // WIDEN_EVERY, self.network.box
         super().learn(progress)
         if box.is_open and self.updates // WIDEN_EVERY > looks and progress < LAST_WIDENING:
-            shares = total(self.peers, self._pressing()) / self.peers.size
+            shares = total(self.collective, self._pressing()) / self.collective.size
             if (sides := (shares > PRESSING) & box.can_widen).any():
                 box.widen(sides)
                 self.freeze()

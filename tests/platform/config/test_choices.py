@@ -103,8 +103,8 @@ def test_a_table_of_policies_that_planning_wrote_is_undone():
     assert load_config(SAVED) == complete
     assert load_config(SAVED, ["env=spread"]) == load_config(given, ["env=spread"])
     for source in (SAVED, read_saved_config(SAVED)):
-        assert planned(source, ["algorithm.lr=0.5"]).settings_for(name).lr == 0.5
-        assert planned(source, [f"policies.{name}.algorithm.lr=0.25"]).settings_for(name).lr == 0.25
+        assert planned(source, ["algorithm.lr=0.5"]).algorithm_for(name).lr == 0.5
+        assert planned(source, [f"policies.{name}.algorithm.lr=0.25"]).algorithm_for(name).lr == 0.25
 
 
 def test_the_users_keys_are_known_wherever_the_config_goes():

@@ -116,9 +116,9 @@ def test_a_policy_entry_builds_on_the_top_level_blocks():
         "other": {"agents": [0, ("red", 1)], "algorithm": "ppo"},
     }
     config = load_config(BASE, {"policies": policies, "model.hidden": [8]})
-    assert (config.settings_for("same").atoms, config.settings_for("same").gamma) == (21, 0.5)
+    assert (config.algorithm_for("same").atoms, config.algorithm_for("same").gamma) == (21, 0.5)
     assert (config.model_for("same").hidden, config.model_for("same").seat) == ([8], False)
-    assert config.settings_for("other") == PRESETS["ppo"]
+    assert config.algorithm_for("other") == PRESETS["ppo"]
     assert config.policies["other"].agents == ["0", "('red', 1)"]
 
 

@@ -10,14 +10,14 @@ from sparring.platform.planning.lineup import two_sides
 from sparring.platform.sampling.training import TrainingSampler
 from sparring.platform.selfplay.league import League
 from sparring.platform.selfplay.pool import Pool, Snapshot
-from sparring.policies.experience.decisions import END
+from sparring.policies.experience.transitions import END
 from sparring.policies.trainers import build_trainer
 from tests.platform.selfplay.games import EQUILIBRIUM, UNEQUAL_STAKES, plan_for, preferring
 
 ALWAYS_A_SNAPSHOT = {"opponents": "pool", "latest_share": 0}
 
 
-def offers(plan, action):
+def opponent_weights(plan, action):
     return (Snapshot.of(preferring(plan, action), steps=action).offer,) * 2
 
 
@@ -32,9 +32,9 @@ def league_of_pure_players(opponents):
 def test_a_snapshots_moves_are_neither_learned_from_nor_reported():
     plan = plan_for(UNEQUAL_STAKES, self_play=ALWAYS_A_SNAPSHOT)
     sampler = TrainingSampler(plan, preferring(plan, 0), 0)
-    sampler.sample(offers(plan, 1))
-    rollout = sampler.sample(offers(plan, 1))
-    table, returns = rollout.decisions["player"], rollout.episodes.returns
+    sampler.sample(opponent_weights(plan, 1))
+    rollout = sampler.sample(opponent_weights(plan, 1))
+    table, returns = rollout.transitions["player"], rollout.episodes.returns
     assert table.ready.sum() == rollout.steps
     assert set(table.action[table.ready].ravel()) == {0}
     assert set(table.reward[table.ready]) == {-1}
@@ -47,7 +47,7 @@ def test_an_opponent_stays_for_its_episode_while_the_offers_change():
     plan = plan_for({"env": "connect-four", "algorithm": {"batch": 32}}, self_play=ALWAYS_A_SNAPSHOT)
     sampler, columns = TrainingSampler(plan, preferring(plan, 6), 0), set()
     for number in range(120):
-        table = sampler.sample(offers(plan, number % 5)).decisions["player"]
+        table = sampler.sample(opponent_weights(plan, number % 5)).transitions["player"]
         last_seen = table.observation[table.ready & (table.next == END)].reshape(-1, 6, 7, 2)
         for theirs in last_seen[..., 1].any(1) if number > 45 else ():
             columns.add(tuple(np.flatnonzero(theirs)))
@@ -57,7 +57,7 @@ def test_an_opponent_stays_for_its_episode_while_the_offers_change():
 def test_negamax_links_replies_only_in_games_against_itself():
     plan = plan_for({"env": "tic-tac-toe"}, self_play={"opponents": "pool"})
     sampler = TrainingSampler(plan, plan.networks(), 0)
-    table = sampler.sample(offers(plan, 0)).decisions["player"]
+    table = sampler.sample(opponent_weights(plan, 0)).transitions["player"]
     rows = np.flatnonzero(table.next >= 0)
     stones = table.observation.sum((1, 2), int)
     assert set(zip(stones[table.next[rows]] - stones[rows], table.sign[rows], strict=True)) == {
@@ -77,7 +77,7 @@ def test_uneven_teams_both_learn_against_snapshots_that_never_change(algorithm):
         steps += rollout.steps
         sides |= set() if rollout.meetings is None else set(rollout.meetings[:, 0])
         for name, trainer in trainers.items():
-            trainer.observe(rollout.decisions[name], rollout.steps)
+            trainer.observe(rollout.transitions[name], rollout.steps)
             trainer.update(0)
     assert sides == {0, 1}
     for name, fresh in plan.networks().items():
@@ -107,7 +107,7 @@ def test_prioritized_picks_whom_the_learner_loses_to():
     scissors = preferring(plan, 2)
     sampler = TrainingSampler(plan, scissors, 0)
     for action in range(3):
-        league.observe(sampler.sample(offers(plan, action)))
+        league.observe(sampler.sample(opponent_weights(plan, action)))
     for side in (0, 1):
         rock, paper, draws = league.picker.weights(league.pool, side)
         assert rock > 4 * draws > 8 * paper > 0

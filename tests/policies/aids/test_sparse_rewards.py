@@ -9,7 +9,7 @@ from sparring.errors import InputError
 from sparring.platform.config import load_config
 from sparring.platform.plan import make_plan
 from sparring.platform.sampling.training import TrainingSampler
-from sparring.policies.experience.decisions import END
+from sparring.policies.experience.transitions import END
 from tests.tasks import Graph, trained
 
 QUIET = {"tracking": False, "evaluation": {"episodes": 0}}
@@ -79,7 +79,7 @@ def test_hindsight_adds_goals_from_later_in_the_episode_and_keeps_the_real_moves
     config = {"env": Line, "hindsight": True, "algorithm": {"name": "dqn", "batch": 4}}
     plan = make_plan(load_config(config | {"resources": {"envs_per_runner": 1}}))
     sampler = TrainingSampler(plan, plan.networks(), 0)
-    tables = [sampler.sample().decisions["agent"] for _ in range(30)]
+    tables = [sampler.sample().transitions["agent"] for _ in range(30)]
     for table in (table for table in tables if len(table)):
         at, goal = table.observation[:, 0, :8].copy().view(np.float32).T
         real, imagined = table.ready & (goal == 9), table.ready & (goal != 9)

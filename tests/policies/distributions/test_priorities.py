@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from sparring.policies.experience.decisions import END
 from sparring.policies.experience.priorities import PrioritisedReplay
+from sparring.policies.experience.transitions import END
 from tests.policies.test_links import rollouts
 from tests.policies.test_replay import Counter
 
@@ -13,7 +13,7 @@ from tests.policies.test_replay import Counter
 def replay():
     replay = PrioritisedReplay(37)
     for rollout in rollouts(Counter, 3, 12)[1]:
-        replay.add(*rollout.decisions.values())
+        replay.add(*rollout.transitions.values())
     places = np.flatnonzero(replay.columns["next"][: len(replay)] >= END)
     replay.prioritise(places, replay.columns["reward"][places] ** 2)
     return replay

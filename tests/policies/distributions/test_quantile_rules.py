@@ -3,7 +3,7 @@
 import pytest
 from torch import tensor
 
-from sparring.policies.rules.quantiles import equal_parts, quantile_loss, worst_share_mean
+from sparring.policies.losses.quantiles import equal_parts, quantile_loss, worst_share_mean
 
 
 @pytest.mark.parametrize(("share", "mean"), [(0.1, -10), (0.25, -8), (1, 1)])

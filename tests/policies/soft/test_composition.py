@@ -80,8 +80,8 @@ def test_a_saved_composition_is_evaluated_trained_and_resumed():
 def test_a_skills_own_network_is_not_imported_without_trust(tmp_path):
     sparring.compose([on_arms([0, 1], 64)]).save("both")
     description = json.loads((file := tmp_path / "both" / "policy.json").read_text())
-    (blueprint,) = description["policies"].values()
-    blueprint["skills"][0]["model"]["network"] = "unknown:Encoder"
+    (policy_spec,) = description["policies"].values()
+    policy_spec["skills"][0]["model"]["network"] = "unknown:Encoder"
     file.write_text(json.dumps(description))
     with pytest.raises(sparring.InputError, match="trust=True"):
         sparring.load("both")

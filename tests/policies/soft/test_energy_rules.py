@@ -8,7 +8,7 @@ import torch
 from scipy import stats
 from torch import tensor
 
-from sparring.policies.rules.energy import (
+from sparring.policies.losses.energy import (
     Kernels,
     log_density,
     refined,

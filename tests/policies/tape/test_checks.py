@@ -8,10 +8,10 @@ import pytest
 import torch
 from torch import nn
 
+from sparring.policies.executors import Executor, checking, lowering
+from sparring.policies.executors.executor import SIGHTINGS, record
 from sparring.policies.networks import build_network
 from sparring.policies.networks.heads import ScalarHead
-from sparring.policies.tape import Tapes, checking, lowering
-from sparring.policies.tape.tapes import SIGHTINGS, record
 from sparring.policies.trainers import build_trainer
 from tests.policies.test_optimiser import trainer_and_batches
 from tests.tasks import trained
@@ -22,29 +22,29 @@ CALLS = SIGHTINGS + 20
 
 @pytest.fixture(autouse=True)
 def all_notices(caplog):
-    caplog.set_level(logging.INFO, "sparring.policies.tape")
+    caplog.set_level(logging.INFO, "sparring.policies.executors.tape")
 
 
 def test_numpy_in_a_function_is_not_frozen(caplog):
     def doubled(x):
         return [torch.from_numpy(2 * x.numpy()) + 1]
 
-    tapes = Tapes(True)
+    executor = Executor(True)
     for rows in np.random.default_rng(0).random((CALLS, 3, 2), np.float32):
-        np.testing.assert_array_equal(tapes.by_row(doubled, [rows], CPU)[0], 2 * rows + 1)
+        np.testing.assert_array_equal(executor.by_row(doubled, [rows], CPU)[0], 2 * rows + 1)
     assert "doubled runs in torch" in caplog.text
 
 
 def weights_after_updates(batches, network, compiles):
-    settings = replace(network.blueprint.settings, compile=compiles)
-    optimiser = build_trainer(build_network(replace(network.blueprint, settings=settings)), 0).optimiser
+    settings = replace(network.spec.algorithm, compile=compiles)
+    optimiser = build_trainer(build_network(replace(network.spec, settings=settings)), 0).optimiser
     for step in range(CALLS):
         optimiser.step(batches[step % len(batches)], 0.01)
     return optimiser.weights
 
 
 @pytest.fixture(scope="module")
-def lessons():
+def batches():
     trainer, batches = trainer_and_batches({"env": "CartPole-v1", "algorithm": "ppo"})
     return batches, trainer.network
 
@@ -58,16 +58,16 @@ def lessons():
     ],
     ids=["a wrong gradient", "a failure to lower", "a failure to replay"],
 )
-def test_a_faulty_tape_changes_no_weight(lessons, broken, reason, monkeypatch, caplog):
+def test_a_faulty_tape_changes_no_weight(batches, broken, reason, monkeypatch, caplog):
     monkeypatch.setitem(lowering.LOWERINGS, "tanh_backward", broken)
-    assert weights_after_updates(*lessons, True).equal(weights_after_updates(*lessons, False))
+    assert weights_after_updates(*batches, True).equal(weights_after_updates(*batches, False))
     assert reason in caplog.text
 
 
-def test_checks_do_not_change_what_a_seed_gives(lessons, monkeypatch, caplog):
-    with_checks = weights_after_updates(*lessons, True)
+def test_checks_do_not_change_what_a_seed_gives(batches, monkeypatch, caplog):
+    with_checks = weights_after_updates(*batches, True)
     monkeypatch.setattr(checking, "checked", lambda tape, _, *given: tape(*given))
-    assert with_checks.equal(weights_after_updates(*lessons, True))
+    assert with_checks.equal(weights_after_updates(*batches, True))
     assert not caplog.text
 
 
@@ -113,7 +113,7 @@ class Unruly(nn.Module):
         return self.norm(self.lstm(x[None])[0][0]) * (2 if x.sum().item() > 0 else 1)
 
 
-class Counting(ScalarHead):
+class CountBasedBonus(ScalarHead):
     calls = 0
 
     def loss(self, outputs, target):
@@ -136,5 +136,5 @@ def test_the_users_code_is_never_taped(algorithm, model, caplog):
     )
     torch.testing.assert_close(told.state_dict(), plain.state_dict(), rtol=0, atol=0)
     assert "algorithm.compile has no effect" in caplog.text
-    saved_as_true = replace(told.blueprint, settings=replace(told.blueprint.settings, compile=True))
-    assert not build_network(saved_as_true).new_tapes().records
+    saved_as_true = replace(told.spec, settings=replace(told.spec.algorithm, compile=True))
+    assert not build_network(saved_as_true).new_executor().records

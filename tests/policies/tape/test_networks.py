@@ -7,8 +7,8 @@ import pytest
 import torch
 from gymnasium import spaces
 
-from sparring.policies.tape import Tapes
-from sparring.policies.tape.tapes import SIGHTINGS, record
+from sparring.policies.executors import Executor
+from sparring.policies.executors.executor import SIGHTINGS, record
 from tests.policies.test_odd_spaces import NUMBERS, sampled
 from tests.policies.test_optimiser import trainer_and_batches
 
@@ -51,10 +51,10 @@ def test_gradients_and_moves(name):
     for ours, theirs in zip(tape(batches[-1]), gradient(*network.tensors(*batches[-1])), strict=True):
         torch.testing.assert_close(torch.from_numpy(ours), theirs, rtol=1e-3, atol=1e-5)
 
-    tapes, rng = Tapes(True), np.random.default_rng(0)
+    executor, rng = Executor(True), np.random.default_rng(0)
     earlier, seen = ([each[: len(batch[3])] for each in batch[:4]] for batch in batches[-2:])
     for _ in range(SIGHTINGS if name != "stein" else 0):
-        network.act(*earlier, rng, "train", tapes)
-    taped = network.act(*seen, copy.deepcopy(rng), "train", tapes)
+        network.act(*earlier, rng, "train", executor)
+    taped = network.act(*seen, copy.deepcopy(rng), "train", executor)
     for ours, theirs in zip(taped, network.act(*seen, rng, "train"), strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-5)

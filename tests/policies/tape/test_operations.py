@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn import functional
 
-from sparring.policies.tape.tapes import record
+from sparring.policies.executors.executor import record
 
 CALLS = torch.zeros((), dtype=torch.int64)
 

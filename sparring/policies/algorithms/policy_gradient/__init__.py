@@ -1,0 +1,1 @@
+"""REINFORCE, A2C, PPO, MAPPO and MMD."""

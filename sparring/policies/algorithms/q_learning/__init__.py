@@ -1,0 +1,1 @@
+"""DQN and its family, on discrete and continuous actions."""

@@ -1,0 +1,179 @@
+"""Tabular learning from returns: Monte Carlo, TD(n), SARSA and Q-learning."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from sparring.policies.algorithms.tabular.network import Predictor, Table
+from sparring.policies.experience.replay import Replay
+from sparring.policies.experience.transitions import END, Transitions
+from sparring.policies.losses.tables import explorers_value, soft_maximum, walk, whole_returns
+from sparring.policies.settings import Sarsa, TabularQLearning, scheduled
+from sparring.policies.trainers.base import Trainer
+from sparring.policies.trainers.collective import Collective
+
+PATIENCE = 100
+"""Visits for which an automatic step size stays near 1, while the values that it builds on are young."""
+CONTROL_DECAY, PREDICTION_DECAY = 0.5, 0.75
+"""After that it falls as this power of the visits, and in proportion to what is left of the run."""
+RECENCY = 10
+"""Monte Carlo control weighs a return by this power of the updates so far. Unlike a step size, that
+forgets old policies equally fast for actions that are taken often and seldom."""
+
+
+class Rule(NamedTuple):
+    gamma: float
+    n: int
+    """Rewards in each target, or 0 for the whole return."""
+    on_policy: bool
+    temperature: float
+    epsilon: float
+    softness: float
+    lr: float
+    """Below 0 for one that depends on the visits."""
+    decay: float
+    remaining: float
+
+
+class TableTrainer(Trainer):
+    """What all trainers of tables share."""
+
+    network: Table
+    counters = (*Trainer.counters, "progress")
+
+    def __init__(self, network: Table, seed: int, collective: Collective) -> None:
+        super().__init__(network, seed, collective)
+        self.q, self.progress = network.q.numpy(), 0.0
+
+    def update(self, progress: float) -> None:
+        self.progress = progress
+        self.gauges["epsilon"], _ = self.network.schedule(progress)
+
+    def by_state(self, transitions: Transitions) -> Transitions:
+        """The same decisions, with each state's number as its observation and masks by whole action."""
+        states = self.network.cells(transitions.observation[:, 0], transitions.seat[:, 0])
+        if transitions.first_guess is not None:
+            untouched = (self.q[states] == self.network.algorithm.initial).all(1)
+            self.q[states[untouched]] += transitions.first_guess[untouched, None]
+        return replace(transitions, observation=states, mask=self.network.legal(transitions.mask[:, 0]))
+
+
+class TemporalTrainer(TableTrainer):
+    def __init__(self, network: Table, seed: int, collective: Collective) -> None:
+        super().__init__(network, seed, collective)
+        settings = network.algorithm
+        assert isinstance(settings, Sarsa | TabularQLearning)
+        self.algorithm, self.predicts = settings, isinstance(network, Predictor)
+        self.v = network.v.numpy() if isinstance(network, Predictor) else np.zeros(0)
+        self.visits = np.zeros(self.q.shape)
+        self.state_visits = np.zeros(len(self.v))
+        capacity = settings.replay if isinstance(settings, TabularQLearning) else 0
+        self.replay = Replay(capacity) if capacity else None
+        self._error, self._count = 0.0, 0
+
+    def observe(self, transitions: Transitions, steps: int, stale: bool = False) -> None:
+        table = self.by_state(transitions)
+        # Latest first, so that a reward reaches the decisions before it in one pass.
+        fresh = np.flatnonzero(table.ready)[::-1].copy()
+        self._learn(fresh, table.columns())
+        if self.replay is not None and isinstance(self.algorithm, TabularQLearning):
+            self.replay.add(table)
+            if (places := self.replay.draw(self.algorithm.replays * len(fresh), self.rng)) is not None:
+                self._learn(places, self.replay.columns)
+
+    def _learn(self, rows: np.ndarray, columns: dict[str, np.ndarray]) -> None:
+        settings, (epsilon, softness) = self.algorithm, self.network.epsilon.tolist()
+        rule = Rule(
+            gamma=float(settings.gamma),
+            n=(settings.n_step or 0) if isinstance(settings, Sarsa) else 1,
+            on_policy=isinstance(settings, Sarsa),
+            temperature=float(settings.softness),
+            epsilon=epsilon,
+            softness=softness,
+            lr=-1.0 if settings.lr == "auto" else float(scheduled(settings.lr, self.progress)),
+            decay=PREDICTION_DECAY if self.predicts else CONTROL_DECAY,
+            remaining=1.0 - self.progress,
+        )
+        self.updates += len(rows)
+        weight = 1.0 if self.predicts or rule.n else float(self.updates) ** RECENCY
+        arrays = [columns[name] for name in ("observation", "mask", "action", "next", "reward", "sign")]
+        arrays += [self.q, self.visits, self.v, self.state_visits]
+        self._error += _learn(rule, weight, rows, *arrays)
+        self._count += len(rows)
+
+    def statistics(self) -> dict[str, float]:
+        error = {"error": self._error / self._count} if self._count else {}
+        self._error, self._count = 0.0, 0
+        return error | self.gauges
+
+    def state(self) -> dict[str, np.ndarray]:
+        return super().state() | {"visits": self.visits.copy(), "state_visits": self.state_visits.copy()}
+
+    def load_state(self, state: dict[str, np.ndarray]) -> None:
+        super().load_state(state)
+        self.visits[:], self.state_visits[:] = state["visits"], state["state_visits"]
+
+    def replay_state(self) -> dict[str, np.ndarray]:
+        return self.replay.state() if self.replay is not None else {}
+
+    def load_replay(self, state: dict[str, np.ndarray]) -> None:
+        if self.replay is not None:
+            self.replay.load(state)
+
+
+@numba.njit(cache=True)
+def _learn(
+    rule: Rule,
+    weight: float,
+    rows: np.ndarray,
+    state: np.ndarray,
+    legal: np.ndarray,
+    action: np.ndarray,
+    next_row: np.ndarray,
+    reward: np.ndarray,
+    sign: np.ndarray,
+    q: np.ndarray,
+    visits: np.ndarray,
+    v: np.ndarray,
+    state_visits: np.ndarray,
+) -> float:
+    """Move each row's Q, and its V if there is one, towards its return. Returns the summed errors."""
+    options, errors = np.empty(q.shape[1]), 0.0
+
+    def worth(row: int) -> float:
+        if len(v):
+            return v[state[row]]
+        for each in range(len(options)):
+            options[each] = q[state[row], each] if legal[row, each] else -np.inf
+        if rule.on_policy:
+            return explorers_value(options, rule.epsilon, rule.softness)
+        return soft_maximum(options, rule.temperature)
+
+    def step_size(weights: float) -> float:
+        if rule.lr >= 0:
+            return rule.lr
+        if not rule.n:
+            return weight / weights
+        return max(1 / weights, ((PATIENCE + 1) / (PATIENCE + weights)) ** rule.decay * rule.remaining)
+
+    returns = np.zeros(0 if rule.n else len(next_row))
+    if not rule.n:
+        for row in np.flatnonzero(next_row < END):
+            returns[row] = worth(int(row))
+        returns = whole_returns(next_row, reward, sign, returns, rule.gamma)
+    for row in rows:
+        if rule.n:
+            target, discount, last = walk(row, next_row, reward, sign, rule.n, rule.gamma)
+            target += discount * worth(last)
+        else:
+            target = float(returns[row])
+        at = state[row], action[row, 0, 0]
+        visits[at] += weight
+        errors += abs(target - q[at])
+        q[at] += step_size(visits[at]) * (target - q[at])
+        if len(v):
+            state_visits[state[row]] += weight
+            v[state[row]] += step_size(state_visits[state[row]]) * (target - v[state[row]])
+    return errors

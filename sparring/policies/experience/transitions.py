@@ -1,0 +1,101 @@
+"""The one form of experience: a table of decisions, each linked to the next."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+# What `next` holds where it is not a row. A row's outcome is known if next >= END.
+END = -1
+"""The episode terminated: nothing follows."""
+CUT = -2
+"""No decision, but what was seen as an episode was truncated. It only lends its value."""
+OPEN = -3
+"""The outcome is still to come. The row lends its value here, and returns in the next table."""
+
+ABSENT = -1
+"""The `seat` of a member that does not act in this row."""
+NO_RUNNER = -1
+"""The `source` of a table that was recorded or imagined."""
+
+
+@dataclass
+class Transitions:
+    """Rows are in order of time. A row holds one seat's decision, or those of a team's members.
+
+    A chain is the rows of one seat or team in one copy of the environment.
+    """
+
+    observation: np.ndarray  # [row, member, width]
+    mask: np.ndarray  # [row, member, options], with no options if all are always legal
+    seat: np.ndarray  # [row, member], an index into the policy's agents
+    memory: np.ndarray  # [row, member, units], as it was before the decision
+    action: np.ndarray  # [row, member, width], as the network drew it
+    log_prob: np.ndarray  # [row, member]
+    extras: np.ndarray  # [row, member, n], what the network kept so as not to compute it again
+    state: np.ndarray  # [row, width], for a central critic or a mixer
+    reward: np.ndarray  # [row], summed until the next decision
+    sign: np.ndarray  # [row], -1 if the next decision is the opponent's
+    next: np.ndarray  # [row]
+    stream: np.ndarray  # [row]
+    carried: np.ndarray  # [row], whether the previous table had it too
+    ready: np.ndarray  # [row], whether to learn from it; each decision is ready in one table
+    source: int = 0
+    number: int = 0
+    """Rises by one with each table from the same source and environments."""
+    first_guess: np.ndarray | None = None
+    """By row, from shaping: what a table should add to its first values of a state."""
+
+    def __len__(self) -> int:
+        return len(self.next)
+
+    def columns(self) -> dict[str, np.ndarray]:
+        return {name: getattr(self, name) for name in COLUMNS}
+
+    def take(self, name: str, rows: np.ndarray) -> np.ndarray:
+        return getattr(self, name).take(rows, 0)
+
+    def subset(self, rows: np.ndarray, room: int = 0) -> Transitions:
+        """A copy of these rows, which must include all that they link to, then zeros up to `room` rows."""
+        columns = {}
+        for name, column in self.columns().items():
+            columns[name] = np.zeros((max(room, len(rows)), *column.shape[1:]), column.dtype)
+            if column.size:
+                columns[name][: len(rows)] = column[rows]
+        links = columns["next"][: len(rows)]
+        links[links >= 0] = np.searchsorted(rows, links[links >= 0])
+        return self._with(columns)
+
+    def pairs(self, rows: np.ndarray, successors: np.ndarray) -> Transitions:
+        """A table that stands alone: each of these rows, then a successor that only lends its value.
+
+        A row whose successor is END keeps it, and the row after it is unused.
+        """
+        both = np.column_stack([rows, np.where(successors == END, rows, successors)]).ravel()
+        table = self._with({name: column.take(both, 0) for name, column in self.columns().items()})
+        table.next[::2], table.next[1::2] = np.where(successors == END, END, np.arange(1, len(both), 2)), CUT
+        table.ready[::2], table.ready[1::2], table.carried[:] = True, False, False
+        return table
+
+    def shard(self, index: int, count: int) -> Transitions:
+        return self.subset(np.flatnonzero(self.stream % count == index))
+
+    def head(self, rows: int) -> Transitions:
+        """A view of the first rows."""
+        return self._with({name: column[:rows] for name, column in self.columns().items()})
+
+    @staticmethod
+    def join(tables: list[Transitions]) -> Transitions:
+        if len(tables) == 1:
+            return tables[0]
+        joined = tables[0]._with({n: np.concatenate([getattr(t, n) for t in tables]) for n in COLUMNS})
+        sizes = [len(table) for table in tables]
+        joined.next += np.repeat(np.cumsum(sizes) - sizes, sizes) * (joined.next >= 0)
+        return joined
+
+    def _with(self, columns: dict[str, np.ndarray]) -> Transitions:
+        return Transitions(**columns, source=self.source, number=self.number)
+
+
+COLUMNS = tuple(column.name for column in fields(Transitions) if column.type == "np.ndarray")

@@ -1,1 +1,0 @@
-"""Policies that are arrays of estimates and not neural networks: tables, and the arms of bandits."""

@@ -1,1 +1,0 @@
-"""Trainers of tables and bandits, which change their arrays directly and need no gradients."""
