@@ -107,7 +107,7 @@ def load(run: str | os.PathLike[str], *, trust: bool = False, search: int | None
 @_isolated
 def compose(policies: Iterable[Policy | str | os.PathLike[str]]) -> Policy:
     """Soft Q policies, or their runs, as one that acts on the mean of their Q functions."""
-    from sparring.policies import composition
+    from sparring.policies.algorithms.q_learning import composition
     from sparring.policies.policy import Policy
 
     if isinstance(policies, str) or not isinstance(policies, Iterable):

@@ -14,7 +14,8 @@ from sparring.platform.config.block import CLASS_NAME, Block, bounds_of, spellin
 from sparring.platform.config.schema import ONE_OR_MORE
 from sparring.platform.sweep.search import Domain
 from sparring.platform.sweep.spec import SweepSettings
-from sparring.policies.settings import PRESETS, ModelSettings, OwnClass
+from sparring.policies.algorithms.presets import PRESETS
+from sparring.policies.settings import ModelSettings, OwnClass
 
 Schema = dict[str, Any]
 

@@ -11,10 +11,9 @@ from sparring.envs.protocol import EnvSpec
 from sparring.errors import InputError
 from sparring.platform.config import Config
 from sparring.platform.planning import lineup
+from sparring.platform.planning.compatibility import require_fit
 from sparring.platform.planning.completion import completed
-from sparring.platform.planning.defaults import choose_gamma
-from sparring.platform.planning.families import defaults_for
-from sparring.platform.planning.limits import check_policy_spec, check_pool
+from sparring.platform.planning.limits import check_pool
 from sparring.platform.planning.lineup import Agents
 from sparring.platform.planning.memory import check_memory
 from sparring.platform.planning.negamax import uses_negamax
@@ -23,20 +22,21 @@ from sparring.platform.planning.survey import Survey, survey_stages
 from sparring.platform.planning.threads import choose_threads
 from sparring.platform.planning.unused import unused_keys
 from sparring.platform.planning.warm_start import initial_weights, with_model_of, with_skills_of
-from sparring.platform.planning.workload import Workload, workload_of
+from sparring.platform.planning.workload import workload_of
 from sparring.platform.planning.wrappers import check_wrappers, load_demonstrations
 from sparring.platform.sampling.central import central_space
 from sparring.platform.sampling.opponents import Opponent, find_opponent, load_networks, seed_for
 from sparring.platform.unused import warn_or_hold
-from sparring.policies.algorithms.compatibility import require_fit
+from sparring.policies.algorithms import Algorithm
+from sparring.policies.algorithms.workload import Workload
 from sparring.policies.experience.transitions import Transitions
 from sparring.policies.networks import Network, build_network
-from sparring.policies.settings import Algorithm, ModelSettings
+from sparring.policies.settings import ModelSettings
 from sparring.policies.spec import PolicySpec
-from sparring.policies.trainers import Trainer, build_trainer
+from sparring.policies.trainers import JointTrainer, Trainer, build_trainer
 from sparring.policies.trainers.collective import ALONE, Collective
-from sparring.policies.wrappers.curiosity import curious
-from sparring.policies.wrappers.demonstrations import demonstrated
+from sparring.policies.wrappers.curiosity import with_curiosity
+from sparring.policies.wrappers.demonstrations import with_demonstrations
 
 
 @dataclass(frozen=True)
@@ -67,13 +67,22 @@ class Plan:
         return networks
 
     def trainer(self, name: str, network: Network, seed: int, collective: Collective = ALONE) -> Trainer:
-        """A policy's trainer, with the aids that work where it learns."""
+        """A policy's trainer, with the wrappers that work where it learns."""
         trainer = build_trainer(network, seed, collective)
         if name in self.demonstrations:
-            trainer = demonstrated(trainer, self.demonstrations[name], seed_for(seed, 1))
+            trainer = with_demonstrations(trainer, self.demonstrations[name], seed_for(seed, 1))
         return (
-            curious(trainer, self.config.curiosity, seed_for(seed, 2)) if self.config.curiosity else trainer
+            with_curiosity(trainer, self.config.curiosity, seed_for(seed, 2))
+            if self.config.curiosity
+            else trainer
         )
+
+    def joint_trainers(self, trainers: dict[str, Trainer]) -> list[JointTrainer]:
+        """One for each class of algorithm, which owns the policies that have it."""
+        by_class: dict[type, dict[str, Trainer]] = {}
+        for name, trainer in trainers.items():
+            by_class.setdefault(type(trainer.algorithm), {})[name] = trainer
+        return [next(iter(own.values())).algorithm.build_joint_trainer(own) for own in by_class.values()]
 
 
 def make_plan(config: Config) -> Plan:
@@ -97,15 +106,14 @@ def make_plan(config: Config) -> Plan:
     policy_specs, followed = {}, {}
     for name, agents in assigned.items():
         work = loads[name]
-        settings = choose_gamma(config.algorithm_for(name), work)
-        defaults = defaults_for(settings)
-        model = defaults.choose_model(with_model_of(start, agents, config.model_for(name)), settings, work)
-        settings = defaults.choose_settings(config, settings, model, work, batch)
+        algorithm = config.algorithm_for(name).choose_gamma(work)
+        model = algorithm.choose_model(with_model_of(start, agents, config.model_for(name)), work)
+        algorithm = algorithm.choose_settings(model, work, batch)
         policy_specs[name] = with_skills_of(
-            start, _policy_spec(config, specs, spaces, agents, settings, model)
+            start, _policy_spec(config, specs, spaces, agents, algorithm, model)
         )
         policy_specs[name], followed[name] = with_followed(policy_specs[name], specs[0])
-        check_policy_spec(policy_specs[name])
+        algorithm.check(policy_specs[name])
         check_memory(policy_specs[name], work, copies)
     check_wrappers(config, policy_specs)
 
@@ -149,9 +157,9 @@ def _rounds(config: Config, first: Survey, loads: dict[str, Workload]) -> tuple[
     blocks = [(config.algorithm_for(name), work) for name, work in loads.items()]
     copies = first.fixed_copies or config.resources.envs_per_runner
     if copies == "auto":
-        copies = min(defaults_for(each).choose_copies(config, each, work) for each, work in blocks)
-    deciding = [block for block in blocks if block[0].batch != "auto"] or blocks
-    batch = max(defaults_for(each).choose_batch(config, each, work, copies) for each, work in deciding)
+        copies = min(each.choose_copies(work) for each, work in blocks)
+    given = [each.batch for each, _ in blocks if each.batch != "auto"]
+    batch = max(given or [each.choose_batch(work, copies) for each, work in blocks])
     return copies, math.ceil(batch / (copies * max(config.resources.runners, 1)))
 
 
@@ -160,19 +168,19 @@ def _policy_spec(
     specs: list[EnvSpec],
     spaces: lineup.Spaces,
     agents: Agents,
-    settings: Algorithm,
+    algorithm: Algorithm,
     model: ModelSettings,
 ) -> PolicySpec:
     group = spaces[agents[0]]
-    policy_spec = PolicySpec(agents, group.observation, group.action, bool(group.mask), settings, model)
+    policy_spec = PolicySpec(agents, group.observation, group.action, bool(group.mask), algorithm, model)
     own_actions = next((own for spec in specs if (own := spec.own_actions_of(agents))), ())
     policy_spec = replace(policy_spec, own_actions=own_actions)
-    if not settings.learns_as_team:
+    if not algorithm.learns_as_team:
         return replace(policy_spec, symmetries=specs[0].symmetries, frames=specs[0].frames)
     stages = [(spec, seats) for spec in specs if (seats := lineup.seats_of(spec, agents))]
     teams = [(spec, lineup.teams_around(config, spec, seats)) for spec, seats in stages]
     members = max(sum(spec.agents[seat] in agents for seat in team) for spec, own in teams for team in own)
-    return replace(policy_spec, members=members, state=central_space(teams) if settings.sees_state else None)
+    return replace(policy_spec, members=members, state=central_space(teams) if algorithm.sees_state else None)
 
 
 def _check_evaluation(config: Config, networks: dict[str, Network]) -> None:

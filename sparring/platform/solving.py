@@ -20,11 +20,9 @@ from sparring.platform.runs import RunFolder
 from sparring.platform.tracking import Tracker
 from sparring.platform.unused import holding_warnings, keys_outside, warn_of
 from sparring.platform.watchdog import watched
-from sparring.policies.algorithms.tabular.network import Table
 from sparring.policies.files import save_policy
 from sparring.policies.losses.planning import METHODS, Model
 from sparring.policies.losses.tables import soft_policy
-from sparring.policies.settings import ModelBased
 
 _PROBLEM = ("env", "env_args", "algorithm.name", "algorithm.gamma", "algorithm.temperature")
 _SAVED_RUN = ("output", "tracking", "seed", "metrics", "evaluation", "resources.env_timeout")
@@ -44,13 +42,15 @@ class Solved:
 
 
 def solve(config: Config, method: str) -> Solved:
-    settings = config.algorithm
+    algorithm: Any = config.algorithm
     if method not in METHODS:
         raise InputError(
             f"The method is {' or '.join(METHODS)}, not {method!r}.{did_you_mean(method, METHODS)}"
         )
-    if not isinstance(settings, ModelBased):
-        raise InputError(f"Solving takes algorithm.gamma and algorithm.temperature, but not {settings.name}.")
+    if algorithm.name != "model-based":
+        raise InputError(
+            f"Solving takes algorithm.gamma and algorithm.temperature, but not {algorithm.name}."
+        )
     if config.wrappers or config.curriculum:
         raise InputError(
             "Solving reads the environment's own table, which wrappers and a curriculum do not change."
@@ -62,13 +62,12 @@ def solve(config: Config, method: str) -> Solved:
     unused += sorted(user_keys(config) & {"evaluation.against", "evaluation.every_seconds"})
     warn_of(dict.fromkeys(unused, "solving is exact, and trains nothing"))
     began = time.perf_counter()
-    q, iterations = METHODS[method](model, float(settings.gamma), settings.temperature)
+    q, iterations = METHODS[method](model, float(algorithm.gamma), algorithm.temperature)
     figures = {"steps": 0, "episodes": 0, "updates": iterations, "seconds": time.perf_counter() - began}
 
     networks = plan.networks()
     (table,) = networks.values()
-    assert isinstance(table, Table)
-    table.q.numpy()[:] = q
+    table.get_buffer("q").numpy()[:] = q
     folder = RunFolder.create(plan.config)
     with folder.lock():
         tracker = Tracker(plan.config, folder)
@@ -81,7 +80,7 @@ def solve(config: Config, method: str) -> Solved:
         finally:
             saved = folder.newest_policy()
             tracker.finish("FINISHED" if saved else "FAILED", saved)
-    probabilities, values = soft_policy(q, float(settings.temperature))
+    probabilities, values = soft_policy(q, float(algorithm.temperature))
     summary = {"run": folder.path, "method": method, "iterations": iterations, "seconds": figures["seconds"]}
     best = q.argmax(1) + int(table.layout.low[0])
     return Solved(folder.path, summary | {"mlflow_run_id": tracker.run_id}, values, q, best, probabilities)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from fnmatch import fnmatchcase
 
-from sparring.policies.settings import Unused
+from sparring.policies.algorithms.base import Unused
 
 logger = logging.getLogger(__name__)
 

@@ -45,17 +45,12 @@ def save_to_new_folder(folder: Path, policy: Policy) -> None:
 
 
 def load_policy(folder: Path, trust: bool = False, search: int | None = None) -> Policy:
-    """`trust` lets it import the user's own network or head, which the folder names; see `sparring.load`."""
+    """`trust` lets it import the user's own classes, which the folder names; see `sparring.load`."""
     description = _read_description(folder / DESCRIPTION)
     weights = _read_weights(folder / WEIGHTS, description.get("weights_sha256"))
     networks = {}
     for index, (name, data) in enumerate(description["policies"].items()):
-        spec, prefix = PolicySpec.from_json(data), f"{index}."
-        if spec.own_classes and not trust:
-            raise InputError(
-                f"This policy is built from {', '.join(spec.own_classes)}. "
-                "To allow importing that, load it with trust=True."
-            )
+        spec, prefix = PolicySpec.from_json(data, trust), f"{index}."
         networks[name] = build_network(spec)
         networks[name].load_state_dict(
             {k.removeprefix(prefix): w for k, w in weights.items() if k.startswith(prefix)}

@@ -21,7 +21,7 @@ from sparring.envs.protocol import MASK_KEY
 from sparring.envs.spaces import ActionLayout, ObservationLayout
 from sparring.envs.spaces.space import of_copy
 from sparring.envs.views import gymnasium_space
-from sparring.policies.networks import Network, build_network
+from sparring.policies.networks import Inputs, Network, build_network
 from sparring.policies.spec import PolicySpec
 
 Weights = dict[str, dict[str, np.ndarray]]
@@ -41,7 +41,7 @@ class NetworkModule(TorchRLModule):
     action_space: gymnasium.Space[Any]
 
     def setup(self) -> None:
-        spec = PolicySpec.from_json(self.model_config["blueprint"])
+        spec = PolicySpec.from_json(self.model_config["policy_spec"])
         self.network: Network = build_network(spec)
         self._observations = ObservationLayout(spec.observation)
         self._actions = spec.actions_of(self.model_config["seat"])
@@ -57,6 +57,9 @@ class NetworkModule(TorchRLModule):
     def set_state(self, state: Mapping[str, np.ndarray]) -> None:
         """Unlike RLlib's own, this refuses weights that are missing."""
         self.network.load_state_dict({name: torch.tensor(array) for name, array in state.items()})
+
+    def _forward_train(self, batch: Any, **kwargs: Any) -> dict[str, Any]:
+        return self.network.forward_train(batch)
 
     def _forward_inference(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
         return self._act(batch, "greedy")
@@ -75,7 +78,7 @@ class NetworkModule(TorchRLModule):
         )
         seats = np.full(count, self.model_config["seat"])
         mask = self._mask(batch, observation, count)
-        choice = self.network.act(rows.reshape(count, -1), mask, seats, memory, self._rng, mode)
+        choice = self.network.act(Inputs(rows.reshape(count, -1), mask, seats, memory), self._rng, mode)
 
         space = space_utils.get_base_struct_from_space(self.action_space)
         actions = [space_utils.normalize_action(self._actions.unpack(row), space) for row in choice.action]
@@ -123,7 +126,7 @@ def module_spec(spec: PolicySpec, agent: str | None = None) -> RLModuleSpec:
         observation_space=observation,
         action_space=gymnasium_space(spec.action),
         model_config={
-            "blueprint": spec.to_json(),
+            "policy_spec": spec.to_json(),
             "seat": spec.agents.index(agent) if agent else 0,
         },
     )

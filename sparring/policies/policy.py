@@ -16,12 +16,9 @@ from sparring.envs.protocol import MASK_KEY
 from sparring.envs.spaces import ActionLayout
 from sparring.envs.spaces.space import of_copy
 from sparring.errors import InputError, did_you_mean
-from sparring.policies.algorithms.q_learning.continuous.network import ContinuousQNetwork
-from sparring.policies.algorithms.q_learning.network import QNetwork
-from sparring.policies.algorithms.q_learning.value_network import ValueNetwork
 from sparring.policies.networks import Network
-from sparring.policies.networks.base import Inputs, Mode, Seen, to_numpy
-from sparring.policies.networks.exact import InFloat64, needs_float64
+from sparring.policies.networks.base import Inputs, Mode, to_numpy
+from sparring.policies.networks.exact import InFloat64
 
 
 class Policy:
@@ -46,7 +43,7 @@ class Policy:
         }
         self._share_an_order = len({layout.own for layout in self._layouts.values()}) == 1
         self._rng = np.random.default_rng(seed)
-        self._tapes = {network: network.new_executor() for network in networks.values()}
+        self._executors = {network: network.new_executor() for network in networks.values()}
         self._memories: dict[str, np.ndarray] = {}
 
     @property
@@ -59,7 +56,7 @@ class Policy:
     def fork(self, seed: int | None = None) -> Policy:
         """The same weights, with memory and chance of its own: one for each table or thread."""
         fork = Policy(self.networks, seed, self.attachments)
-        fork._tapes = self._tapes
+        fork._executors = self._executors
         return fork
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -95,9 +92,7 @@ class Policy:
         """What `act` draws from. With several choices: each one's options in turn, as in a mask."""
         name, network, arrays = self._arrays([observation], agent, None if mask is None else [mask])
         with _exactly(network, arrays) as given:
-            probabilities = to_numpy(network.probabilities(Inputs(*network.tensors(*given))))[0].astype(
-                np.float64
-            )
+            probabilities = to_numpy(network.probabilities(network.on_device(given)))[0].astype(np.float64)
         probabilities = self._layouts[name].to_own_order(probabilities)
         # Callers such as numpy's choice want a sum that is exact in double precision.
         return probabilities * (len(network.layout.choices) / probabilities.sum())
@@ -116,8 +111,8 @@ class Policy:
         On a Box, one for each of `actions`: a list or a stack of them, with any leading axes.
         """
         network, inputs = self._peek(observation, agent, mask)
-        if actions is not None or isinstance(network, ContinuousQNetwork):
-            return to_numpy(_assess_actions(network, inputs, actions)[0])
+        if actions is not None or network.assesses_given_actions:
+            return to_numpy(network.assess_actions(inputs, actions)[0])
         layout = self._layouts[self._name(agent)]
         return to_numpy(network.q_values(inputs)).reshape(layout.choices).transpose(layout.own_choices)
 
@@ -128,15 +123,14 @@ class Policy:
         """Rising values and their probabilities, each [action, atom]. A scalar head has one atom."""
         network, inputs = self._peek(observation, agent, mask)
         network = network.unwrapped
-        if not isinstance(network, ValueNetwork):
-            raise InputError(f"{network.spec.algorithm.name} learns no distribution of returns.")
-        if isinstance(network, QNetwork) and actions is None:
-            layout = self._layouts[self._name(agent)]
-            by_choice = network.assess(inputs).prediction[0].reshape(*layout.choices, -1)
-            prediction = by_choice.permute(*layout.own_choices, -1)
+        if actions is not None or network.assesses_given_actions:
+            _, values, weights = network.assess_actions(inputs, actions)
         else:
-            prediction = _assess_actions(network, inputs, actions)[1]
-        values, weights = network.head.distribution(prediction.reshape(-1, network.head.atoms))
+            layout = self._layouts[self._name(agent)]
+            values, weights = (
+                each.reshape(*layout.choices, -1).permute(*layout.own_choices, -1).flatten(0, -2)
+                for each in network.return_distribution(inputs)
+            )
         values, order = values.sort()
         return to_numpy(values), to_numpy(weights.gather(1, order))
 
@@ -144,20 +138,20 @@ class Policy:
         name, network, arrays = self._arrays(observations, agent, masks)
         mode: Mode = "greedy" if greedy else "sample"
         rounding_shows = network.memory_size or (greedy and not network.layout.discrete)
-        if rounding_shows and needs_float64(network):
+        if rounding_shows and network.needs_float64:
             with _exactly(network, arrays) as given:
-                choice = network.act(*given, self._rng, mode)
+                choice = network.act(given, self._rng, mode)
         else:
-            choice = network.choose(arrays, self._rng, mode, self._tapes[network])
+            choice = network.act(arrays, self._rng, mode, self._executors[network])
         if network.memory_size:
             self._memories[name] = choice.memory.astype(np.float32)
         return network, choice.action
 
     def _peek(self, observation: Any, agent: Any, mask: Any) -> tuple[Network, Inputs]:
         _, network, arrays = self._arrays([observation], agent, None if mask is None else [mask])
-        return network, Inputs(*network.tensors(*arrays))
+        return network, network.on_device(arrays)
 
-    def _arrays(self, observations: Any, agent: Any, masks: Any) -> tuple[str, Network, Seen]:
+    def _arrays(self, observations: Any, agent: Any, masks: Any) -> tuple[str, Network, Inputs]:
         name = self._name(agent)
         network, seat = self._seats[name]
         try:
@@ -172,7 +166,7 @@ class Policy:
             raise InputError(
                 f"This policy remembers {len(memory)} games, not {len(rows)}. Call reset() or fork()."
             )
-        return name, network, (rows, mask_rows, np.full(len(rows), seat), memory)
+        return name, network, Inputs(rows, mask_rows, np.full(len(rows), seat), memory)
 
     def _name(self, agent: Any) -> str:
         if agent is None:
@@ -188,20 +182,16 @@ class Policy:
 
 
 @contextmanager
-def _exactly(network: Network, arrays: Seen) -> Iterator[Seen]:
+def _exactly(network: Network, arrays: Inputs) -> Iterator[Inputs]:
     """Work it out as its exported model does."""
-    if not needs_float64(network):
+    if not network.needs_float64:
         yield arrays
         return
     layout = network.preprocessor.layout
     with InFloat64():
-        yield np.concatenate(layout.split(arrays[0]), 1, dtype=layout.float_dtype), *arrays[1:]
-
-
-def _assess_actions(network: Network, inputs: Inputs, actions: Any) -> tuple[torch.Tensor, torch.Tensor]:
-    if not isinstance(network, ContinuousQNetwork):
-        raise InputError("Only soft-q and sac on a Box take `actions`. Leave it out.")
-    return network.assess_actions(inputs, actions)
+        yield arrays._replace(
+            observation=np.concatenate(layout.split(arrays.observation), 1, dtype=layout.float_dtype)
+        )
 
 
 def _rows(network: Network, observations: Any) -> np.ndarray:

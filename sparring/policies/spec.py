@@ -7,7 +7,10 @@ from typing import Any
 
 from sparring.envs.protocol import Symmetry
 from sparring.envs.spaces import ActionLayout, Space
-from sparring.policies.settings import PRESETS, Algorithm, Convolution, ModelSettings
+from sparring.errors import InputError
+from sparring.policies.algorithms import Algorithm
+from sparring.policies.algorithms.presets import PRESETS, algorithm_named
+from sparring.policies.settings import Convolution, ModelSettings
 
 
 @dataclass(frozen=True)
@@ -36,9 +39,16 @@ class PolicySpec:
     @property
     def own_classes(self) -> list[str]:
         """The user's classes that building it imports."""
-        own = [name for name in (self.model.network, getattr(self.algorithm, "head", None)) if name]
-        inner = [name for skill in self.skills for name in skill.own_classes]
-        return [name for name in own if ":" in name] + inner
+        parts = self.with_skills()
+        return [name for each in parts for name in (*each.algorithm.own_classes, *each.model.own_classes)]
+
+    @property
+    def known_seats(self) -> int:
+        """The seats that its network tells apart."""
+        return len(self.agents) if self.model.seat else 1
+
+    def with_skills(self) -> list[PolicySpec]:
+        return [self, *(each for skill in self.skills for each in skill.with_skills())]
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -57,15 +67,19 @@ class PolicySpec:
         }
 
     @staticmethod
-    def from_json(data: dict[str, Any]) -> PolicySpec:
-        family = type(PRESETS[data["settings"]["name"]])
+    def from_json(data: dict[str, Any], trust: bool = True) -> PolicySpec:
+        """Without `trust`, it refuses a policy that names any class of the user's."""
+        if ":" in (name := data["settings"]["name"]) and not trust:
+            raise _untrusted([name])
+        if name not in PRESETS and ":" not in name:
+            raise InputError(f'This policy was trained with "{name}", which needs a newer Sparring.')
         conv = [Convolution(**layer) for layer in data["model"]["conv"]]
-        return PolicySpec(
+        spec = PolicySpec(
             agents=tuple(data["agents"]),
             observation=Space.from_json(data["observation"]),
             action=Space.from_json(data["action"]),
             masked=data["masked"],
-            algorithm=family(**data["settings"]),
+            algorithm=type(algorithm_named(name))(**data["settings"]),
             model=ModelSettings(**{**data["model"], "conv": conv}),
             members=data["members"],
             state=data["state"] and Space.from_json(data["state"]),
@@ -73,6 +87,15 @@ class PolicySpec:
                 Symmetry(tuple(s["observation"]), tuple(s["action"])) for s in data["symmetries"]
             ),
             frames=data["frames"],
-            skills=tuple(map(PolicySpec.from_json, data["skills"])),
+            skills=tuple(PolicySpec.from_json(skill, trust) for skill in data["skills"]),
             own_actions=tuple(map(Space.from_json, data.get("own_actions", ()))),
         )
+        if spec.own_classes and not trust:
+            raise _untrusted(spec.own_classes)
+        return spec
+
+
+def _untrusted(classes: list[str]) -> InputError:
+    return InputError(
+        f"This policy is built from {', '.join(classes)}. To allow importing that, load it with trust=True."
+    )

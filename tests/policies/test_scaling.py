@@ -14,7 +14,7 @@ from sparring.envs.adapters.rows import describe_space
 from sparring.policies.export.standalone import Standalone
 from sparring.policies.export.tracing import to_onnx
 from sparring.policies.networks.preprocessor import ObservationPreprocessor
-from sparring.policies.networks.scaling import bulk_of
+from sparring.policies.normalisation import bulk_of
 from sparring.policies.settings import Convolution, ModelSettings
 from sparring.policies.trainers.collective import ALONE
 from sparring.policies.trainers.running_mean_std import RunningMeanStd

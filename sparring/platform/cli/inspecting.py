@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
@@ -20,7 +19,7 @@ from sparring.platform.config.credentials import redacted, redacting_errors
 from sparring.platform.config.loader import recipe_file
 from sparring.platform.config.text import read_table
 from sparring.platform.wording import listed, number
-from sparring.policies.settings import PRESETS
+from sparring.policies.algorithms.presets import PRESETS
 
 if TYPE_CHECKING:
     from sparring.envs.check import Report
@@ -56,8 +55,7 @@ def list_choices(
 def _list_all(output: Output) -> None:
     families: dict[str, list[str]] = {}
     for name, preset in PRESETS.items():
-        family = re.sub(r"\B([A-Z])", r" \1", type(preset).__name__.removesuffix("Algorithm")).capitalize()
-        families.setdefault(family, []).append(name)
+        families.setdefault(preset.family, []).append(name)
     built_in = {
         name: f"compiled twin of {ORIGINALS[name]}" if name in ORIGINALS else "built in" for name in BUILT_IN
     }
@@ -90,7 +88,7 @@ def check(
 
 
 def _findings(report: Report) -> dict[str, Any]:
-    from sparring.policies.algorithms.compatibility import fitting
+    from sparring.platform.planning.compatibility import fitting
 
     spec = report.spec
     groups: list[dict[str, Any]] = [

@@ -12,23 +12,28 @@ from typing import Annotated, Any, TypeVar, Union, get_args, get_origin, get_typ
 from pydantic import AfterValidator, PlainValidator, create_model
 
 from sparring.errors import did_you_mean
-from sparring.platform.config.block import Block, ClassName, key, refusal, spelling
-from sparring.policies.settings import PRESETS, Algorithm, OwnClass
+from sparring.platform.config.block import Block, ClassName, key, named, refusal, spelling
+from sparring.policies.algorithms import Algorithm
+from sparring.policies.algorithms.presets import PRESETS, algorithm_named
+from sparring.policies.settings import OwnClass
 
 Dataclass = TypeVar("Dataclass")
 _SYNONYMS = {"learning_rate": "lr", "discount": "gamma", "batch_size": "minibatch", "buffer_size": "replay"}
 
 
 def canonical_name(name: Any) -> str:
-    return str(name).strip().lower().replace("_", "-").replace(" ", "-")
+    """A class of the user's goes by `module:Name`, as it is written."""
+    if ":" in (name := str(named(name)).strip()):
+        return name
+    return name.lower().replace("_", "-").replace(" ", "-")
 
 
 def as_table(algorithm: Any) -> Any:
     """`algorithm: ppo` is short for `algorithm: {name: ppo}`."""
-    return {"name": algorithm} if isinstance(algorithm, str) else algorithm
+    return {"name": algorithm} if isinstance(algorithm, str | type) else algorithm
 
 
-def build_settings(block: Any, base: Algorithm | None = None) -> Algorithm:
+def build_algorithm(block: Any, base: Algorithm | None = None) -> Algorithm:
     """The block's keys over `base`, or over its preset if it names another algorithm."""
     if isinstance(block, Algorithm):
         return block
@@ -71,10 +76,10 @@ def block_for(kind: type) -> type[Block]:
 
 
 def _preset(name: str) -> Algorithm:
-    if name not in PRESETS:
+    if name not in PRESETS and ":" not in name:
         hint = did_you_mean(name, PRESETS)
         raise refusal(f'"{name}" is unknown.{hint} The algorithms are: {", ".join(PRESETS)}.')
-    return PRESETS[name]
+    return algorithm_named(name)
 
 
 def _keys(settings: Algorithm) -> set[str]:

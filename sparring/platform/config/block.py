@@ -33,12 +33,12 @@ _REFUSAL = "refusal"
 _COMPARISONS = {"ge": operator.ge, "gt": operator.gt, "le": operator.le, "lt": operator.lt}
 
 
-def _named(code: Any) -> Any:
+def named(code: Any) -> Any:
     return f"{code.__module__}:{code.__qualname__}" if hasattr(code, "__qualname__") else code
 
 
 CLASS_NAME = r"^.+:[^\s:<>]+$"
-ClassName = Annotated[OwnClass, Field(pattern=CLASS_NAME), BeforeValidator(_named)]
+ClassName = Annotated[OwnClass, Field(pattern=CLASS_NAME), BeforeValidator(named)]
 
 
 def key(default: Any, description: str, **bounds: float) -> Any:

@@ -10,7 +10,7 @@ from sparring.platform.config.algorithms import as_table, canonical_name
 from sparring.platform.config.provenance import Provenance, checksum
 from sparring.platform.config.schema import Config, as_tree
 from sparring.platform.config.trees import Table, flatten
-from sparring.policies.settings import PRESETS
+from sparring.policies.algorithms.presets import PRESETS, algorithm_named
 
 PLANNED = ("algorithm", "model", "policies", "metrics", "self_play", "resources")
 """The blocks in which planning fills in values."""
@@ -30,7 +30,7 @@ _FOLLOW_FROM = {
 def user_keys(config: Config) -> set[str]:
     """The dotted keys that the user set, as opposed to defaults, presets and chosen autos."""
     provenance = config.provenance
-    usual = dict(flatten(as_tree(Config(env="-", algorithm=PRESETS[config.algorithm.name]))))
+    usual = dict(flatten(as_tree(Config(env="-", algorithm=algorithm_named(config.algorithm.name)))))
     return {
         key
         for key, value in flatten(as_asked(config))

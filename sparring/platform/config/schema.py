@@ -12,14 +12,14 @@ from pydantic import AfterValidator, BeforeValidator, PlainValidator, StringCons
 
 from sparring.envs.catalog import BUILT_IN
 from sparring.errors import did_you_mean
-from sparring.platform.config.algorithms import as_table, build_settings, canonical_name, replace_checked
+from sparring.platform.config.algorithms import as_table, build_algorithm, canonical_name, replace_checked
 from sparring.platform.config.block import Block, ClassName, key, located, refusal, spelling
 from sparring.platform.config.credentials import masked
 from sparring.platform.config.provenance import Provenance
 from sparring.platform.config.trees import KeyPath, argument_path
 from sparring.platform.config.variables import is_template
-from sparring.policies import settings
-from sparring.policies.settings import Algorithm, Auto, ModelSettings
+from sparring.policies.algorithms import Algorithm
+from sparring.policies.settings import Auto, Convolution, ModelSettings
 
 DEFAULT_STEPS = 1_000_000
 """Also what schedules run over when `stop` says nothing of how long the run is."""
@@ -183,8 +183,8 @@ class Config(Block):
     )
     teams: list[list[AgentId]] | None = key(None, "Agents that are scored together.")
     curriculum: list[Stage] = key([], "Stages that change the environment's arguments.")
-    algorithm: Annotated[Algorithm, PlainValidator(lambda block: build_settings(block))] = key(
-        build_settings({}), "A name, or a table with `name` and settings."
+    algorithm: Annotated[Algorithm, PlainValidator(lambda block: build_algorithm(block))] = key(
+        build_algorithm({}), "A name, or a table with `name` and settings."
     )
     model: Annotated[ModelSettings, PlainValidator(lambda block: replace_checked(ModelSettings(), block))] = (
         key(ModelSettings(), "The network.")
@@ -227,7 +227,7 @@ class Config(Block):
     def algorithm_for(self, policy: str) -> Algorithm:
         entry = self.entries.get(policy)
         return (
-            build_settings(entry.algorithm, self.algorithm) if entry and entry.algorithm else self.algorithm
+            build_algorithm(entry.algorithm, self.algorithm) if entry and entry.algorithm else self.algorithm
         )
 
     def model_for(self, policy: str) -> ModelSettings:
@@ -277,7 +277,7 @@ def as_tree(value: Any, path: KeyPath = ()) -> Any:
         return limits | value.metrics
     if isinstance(value, Block):
         return {spelling(name): as_tree(part, (*path, name)) for name, part in value}
-    if dataclasses.is_dataclass(value) and type(value).__module__.startswith(settings.__name__):
+    if isinstance(value, Algorithm | ModelSettings | Convolution):
         return {spelling(f.name): as_tree(getattr(value, f.name)) for f in dataclasses.fields(value)}
     if type(value) is dict:
         return {name: as_tree(part, (*path, name)) for name, part in value.items()}

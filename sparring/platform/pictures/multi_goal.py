@@ -10,7 +10,6 @@ import numpy as np
 from sparring.envs.builtin.multi_goal import EDGE, GOAL_RADIUS, GOALS, LONGEST_EPISODE
 from sparring.platform.figures import sheet
 from sparring.platform.pictures.subject import Subject
-from sparring.policies.algorithms.q_learning.continuous.network import ContinuousQNetwork
 from sparring.policies.policy import Policy
 
 if TYPE_CHECKING:
@@ -21,7 +20,7 @@ CLOSE_UPS = ((-2.5, 0.0), (0.0, 0.0), (2.5, 2.5))
 
 
 def picture(subject: Subject) -> Figure | None:
-    is_soft = all(isinstance(network, ContinuousQNetwork) for network in subject.networks.values())
+    is_soft = all(network.assesses_given_actions for network in subject.networks.values())
     if subject.plan.config.env != "multi-goal" or subject.plan.config.wrappers or not is_soft:
         return None
     policy, figure = Policy(subject.networks), sheet(8.4, 6.0)

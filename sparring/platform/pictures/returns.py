@@ -10,9 +10,7 @@ import torch
 
 from sparring.platform.figures import literal, sheet
 from sparring.platform.pictures.subject import Subject
-from sparring.policies.algorithms.q_learning.network import QNetwork
-from sparring.policies.networks.base import Inputs, to_numpy
-from sparring.policies.networks.heads import CategoricalHead
+from sparring.policies.networks.base import Inputs, Network, to_numpy
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,30 +20,31 @@ BINS = 50
 
 
 def picture(subject: Subject) -> Figure | None:
-    learned = [n for n in subject.networks.values() if isinstance(n, QNetwork) and n.head.atoms > 1]
+    learned = [n for n in subject.networks.values() if n.learns_distributions]
     if not learned or (opening := _opening(subject, learned)) is None:
         return None
     agent, network, inputs = opening
     with torch.no_grad():
-        assessment = network.assess(inputs)
-        values, weights = (to_numpy(part) for part in network.head.distribution(assessment.prediction[0]))
+        values, weights = (to_numpy(part[0]) for part in network.return_distribution(inputs))
+        legal = np.flatnonzero(np.isfinite(to_numpy(network.q_values(inputs))))
     means = (values * weights).sum(1)
-    legal = np.arange(len(means)) if assessment.legal is None else np.flatnonzero(to_numpy(assessment.legal))
     shown = np.sort(legal[np.argsort(-means[legal])[:MOST_ACTIONS]])
-    edges = _bin_edges(values[shown], weights[shown], isinstance(network.head, CategoricalHead))
+    edges = _bin_edges(values[shown], weights[shown], bool((values == values[0]).all() and np.ptp(weights)))
 
     figure = sheet(6.4, 1.0 + 0.8 * len(shown))
     rows = figure.subplots(len(shown), sharex=True, squeeze=False)[:, 0]
     for axes, action in zip(rows, shown, strict=True):
         axes.stairs(np.histogram(values[action], edges, weights=weights[action])[0], edges, fill=True)
         axes.axvline(means[action], color="black", linewidth=1)
-        axes.set_ylabel(f"action {literal(network.layout.unpack(network.actions[action]))}", fontsize="small")
+        axes.set_ylabel(
+            f"action {literal(network.layout.unpack(network.layout.combinations[action]))}", fontsize="small"
+        )
     rows[0].set_title(f"Probability of each return as {literal(agent)} starts (line: the mean)")
     rows[-1].set_xlabel("discounted return")
     return figure
 
 
-def _opening(subject: Subject, networks: list[QNetwork]) -> tuple[str, QNetwork, Inputs] | None:
+def _opening(subject: Subject, networks: list[Network]) -> tuple[str, Network, Inputs] | None:
     """The first agent of these networks that acts as an episode starts, and what it is given."""
     with closing(subject.make_env()) as env:
         env.reset()

@@ -7,7 +7,8 @@ from sparring.platform.config import Config, PolicyEntry
 from sparring.platform.config.block import spelling
 from sparring.platform.config.choices import with_choices
 from sparring.platform.config.schema import as_tree
-from sparring.policies.settings import Algorithm, ModelSettings
+from sparring.policies.algorithms import Algorithm
+from sparring.policies.settings import ModelSettings
 from sparring.policies.spec import PolicySpec
 
 

@@ -11,7 +11,6 @@ from sparring.platform.config import Config
 from sparring.platform.config.schema import DEFAULT_STEPS
 from sparring.platform.planning.reward_size import reward_size
 from sparring.platform.planning.stages import make_stage
-from sparring.policies.settings import Algorithm, ValueTable
 
 COPIES = 4
 FEWEST_MOVES, MOST_MOVES = 3, 500
@@ -42,14 +41,13 @@ class Survey:
 
 
 def survey_stages(config: Config) -> list[Survey]:
-    blocks = [config.algorithm, *map(config.algorithm_for, config.entries)]
-    plays = config.self_play.negamax is True or bool(config.stop.episodes) or any(map(_needs_play, blocks))
+    algorithms = [config.algorithm, *map(config.algorithm_for, config.entries)]
+    plays = (
+        config.self_play.negamax is True
+        or bool(config.stop.episodes)
+        or any(each.needs_long_survey for each in algorithms)
+    )
     return [survey(config, stage, plays and not stage) for stage in range(len(config.curriculum) + 1)]
-
-
-def _needs_play(settings: Algorithm) -> bool:
-    """Whether its defaults depend on more than the first moves."""
-    return "auto" in (settings.gamma, getattr(settings, "temperature", 0)) or isinstance(settings, ValueTable)
 
 
 def survey(config: Config, stage: int, plays: bool) -> Survey:

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 import torch
 
 from sparring.policies.networks import Network
-from sparring.policies.settings import GradientAlgorithm
 
 MOST_THREADS = 8
 WORK_OF_A_THREAD = 4e7
@@ -15,9 +14,8 @@ WORK_OF_A_THREAD = 4e7
 
 def choose_threads(networks: dict[str, Network], sees_pictures: bool, runners: int) -> int:
     work = [
-        sum(each.numel() for each in network.parameters()) * int(settings.minibatch)
+        sum(each.numel() for each in network.parameters()) * network.algorithm.rows_per_update
         for network in networks.values()
-        if isinstance(settings := network.spec.algorithm, GradientAlgorithm)
     ]
     wanted = (
         MOST_THREADS if sees_pictures else min(1 + int(max(work, default=0) / WORK_OF_A_THREAD), MOST_THREADS)

@@ -12,10 +12,10 @@ from sparring.platform.config.choices import as_asked
 from sparring.platform.config.trees import flatten
 from sparring.platform.planning import lineup
 from sparring.platform.planning.survey import Survey
-from sparring.platform.planning.workload import Workload
+from sparring.policies.algorithms.base import Unused, unused_if
+from sparring.policies.algorithms.workload import Situation, Workload
 from sparring.policies.networks import Network
 from sparring.policies.networks.preprocessor import image_of
-from sparring.policies.settings import Situation, Unused, unused_if
 
 if TYPE_CHECKING:
     from sparring.platform.plan import Plan

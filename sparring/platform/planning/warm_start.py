@@ -5,11 +5,9 @@ from dataclasses import asdict, replace
 from torch import Tensor
 
 from sparring.errors import InputError
-from sparring.platform.planning.defaults import fill
 from sparring.platform.sampling.opponents import Trained
-from sparring.policies.algorithms.q_learning.value_network import ValueNetwork
 from sparring.policies.networks import Network
-from sparring.policies.settings import ModelSettings, QLearning
+from sparring.policies.settings import ModelSettings, fill
 from sparring.policies.spec import PolicySpec
 
 
@@ -37,7 +35,7 @@ def with_skills_of(start: dict[str, Network], policy_spec: PolicySpec) -> Policy
         and made.observation.is_like(policy_spec.observation)
         and made.action == policy_spec.action
     )
-    if not (fits and isinstance(policy_spec.algorithm, QLearning)):
+    if not (fits and policy_spec.algorithm.continues_compositions):
         raise InputError(
             f"init: the composition plays {', '.join(made.agents)} from {made.observation} to {made.action}. "
             "Train it on the same agents and spaces, with an algorithm of the Q family such as soft-q."
@@ -51,9 +49,8 @@ def initial_weights(start: dict[str, Network], networks: dict[str, Network]) -> 
     for name, network in networks.items():
         if (earlier := _counterpart(start, network.spec.agents)) is None:
             continue
-        if isinstance(earlier, ValueNetwork) and earlier.skills and not earlier.head.layer.weight.any():
-            # It has learned nothing of its own yet, so any head and model can go on from its skills.
-            weights[name] = earlier.frozen_skills.state_dict(prefix="frozen_skills.")
+        if skills := earlier.weights_to_continue():
+            weights[name] = skills
             continue
         weights[name] = {key: tensor for key, tensor in earlier.state_dict().items() if key != "epsilon"}
         if key := _misfit(weights[name], network.state_dict()):
@@ -69,5 +66,5 @@ def initial_weights(start: dict[str, Network], networks: dict[str, Network]) -> 
 def _misfit(given: dict[str, Tensor], needed: dict[str, Tensor]) -> str | None:
     """A critic or a mixer may be left behind, but nothing that the earlier policy acted with."""
     lacking = [key for key in needed if key not in given or given[key].shape != needed[key].shape]
-    unused = [key for key in given if key not in needed and key.startswith(("reader.", "torso."))]
+    unused = [key for key in given if key not in needed and key.startswith(("preprocessor.", "torso."))]
     return next((key for key in lacking + unused if key != "epsilon"), None)

@@ -12,9 +12,10 @@ from sparring.errors import InputError
 from sparring.imports import import_object
 from sparring.platform.config import Config
 from sparring.platform.planning.stages import make_stage
+from sparring.policies.algorithms import Algorithm
+from sparring.policies.algorithms.presets import PRESETS
 from sparring.policies.experience.transitions import Transitions
 from sparring.policies.networks import Network
-from sparring.policies.settings import PRESETS, Algorithm, BehaviourCloning
 from sparring.policies.spec import PolicySpec
 from sparring.policies.wrappers.episodes import demonstrations_for, read_file
 from sparring.policies.wrappers.hindsight import Hindsight
@@ -34,8 +35,11 @@ def rewrites(
 def check_wrappers(config: Config, policy_specs: dict[str, PolicySpec]) -> None:
     for policy_spec in policy_specs.values():
         _shaping(config, policy_spec)
-        if isinstance(policy_spec.algorithm, BehaviourCloning) and (config.curiosity or config.shaping):
-            raise InputError("bc does not learn from rewards, so it takes no curiosity or shaping.")
+        algorithm = policy_spec.algorithm
+        if not algorithm.learns_from_rewards and (config.curiosity or config.shaping):
+            raise InputError(
+                f"{algorithm.name} does not learn from rewards, so it takes no curiosity or shaping."
+            )
         if config.hindsight:
             _require_off_policy("hindsight", policy_spec.algorithm)
             with closing(make_stage(config, 0, Request(1, config.seed))) as env:
@@ -47,12 +51,12 @@ def load_demonstrations(config: Config, networks: dict[str, Network]) -> dict[st
     arrays, tables = read_file(config.demonstrations) if config.demonstrations else None, {}
     for name, network in networks.items():
         policy_spec = network.spec
-        clones = isinstance(policy_spec.algorithm, BehaviourCloning)
+        clones = not policy_spec.algorithm.learns_from_rewards
         table = None if arrays is None else demonstrations_for(network, arrays, needs_outcomes=not clones)
         if table is None and clones:
             raise InputError(
-                f'bc needs demonstrations=FILE.npz with decisions of "{policy_spec.agents[0]}". '
-                "`sparring record` writes such a file."
+                f"{policy_spec.algorithm.name} needs demonstrations=FILE.npz with decisions of "
+                f'"{policy_spec.agents[0]}". `sparring record` writes such a file.'
             )
         if table is not None:
             if not clones:
@@ -76,10 +80,10 @@ def _shaping(config: Config, policy_spec: PolicySpec) -> list[Rewrite]:
     return [Shaping(potential, policy_spec)]
 
 
-def _require_off_policy(aid: str, settings: Algorithm, *others: str) -> None:
-    if not settings.off_policy:
+def _require_off_policy(wrapper: str, algorithm: Algorithm, *others: str) -> None:
+    if not algorithm.off_policy:
         fitting = [*others, *(name for name, preset in PRESETS.items() if preset.off_policy)]
         raise InputError(
-            f"`{aid}` needs an algorithm that learns from single agents' moves whoever made them, "
-            f"which {settings.name} as set here does not. These do: {', '.join(fitting)}."
+            f"`{wrapper}` needs an algorithm that learns from single agents' moves whoever made them, "
+            f"which {algorithm.name} as set here does not. These do: {', '.join(fitting)}."
         )

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+from operator import methodcaller
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +17,9 @@ from sparring.platform.plan import Plan
 from sparring.platform.rllib.collective import Rendezvous, TorchCollective, host_rendezvous
 from sparring.platform.rllib.compute import device_for, numba_timer
 from sparring.platform.seeding import seed_globals
+from sparring.policies.experience import Batch
 from sparring.policies.module import Weights, multi_module, networks_of
+from sparring.policies.trainers import JointTrainer
 from sparring.policies.trainers.collective import ALONE, Collective
 
 COMPONENT_TRAINERS, COMPONENT_REPLAY = "trainers", "replay"
@@ -58,15 +63,22 @@ class SparringLearner(TorchLearner):
             name: self.plan.trainer(name, network, seed, collective)
             for (name, network), seed in zip(networks_of(self._module).items(), seeds, strict=True)
         }
+        self.joint_trainers = self.plan.joint_trainers(self.trainers)
+        for name, trainer in self.trainers.items():
+            if objective := trainer.objective:
+                objective.forward_train = self.module[name].forward_train
+                objective.compute_loss = partial(self._compute_loss, name)
         self._is_built = True
 
     def update(self, batches: list[LearnerBatch], progress: float) -> None:  # type: ignore[override]
         """Take in one round, and make all the updates that are then due."""
         for transitions, steps, stale in batches:
-            for name, own in transitions.items():
-                self.trainers[name].observe(own, steps, stale)
-        for trainer in self.trainers.values():
-            trainer.update(progress)
+            for joint in self.joint_trainers:
+                joint.observe(
+                    {name: transitions[name] for name in joint.trainers if name in transitions}, steps, stale
+                )
+        for joint in self.joint_trainers:
+            joint.update(progress)
 
     def update_and_report(self, batches: list[LearnerBatch], progress: float) -> Updated:
         """What the driver asks of an actor. All learners have the same weights, so the first sends them."""
@@ -74,20 +86,34 @@ class SparringLearner(TorchLearner):
         weights = None if self._learner_index else self.module.get_state()
         return Updated(weights, numba_timer.seconds)
 
-    def compute_loss_for_module(self, **kwargs: Any) -> torch.Tensor:
-        raise TypeError("Each trainer computes its own loss, within `update`.")
+    def compute_loss_for_module(
+        self, *, module_id: str, config: Any, batch: Any, fwd_out: Any
+    ) -> torch.Tensor:
+        """The loss of that policy's algorithm. A tape records the module's `forward_train`, and this."""
+        objective = self.trainers[module_id].objective
+        if objective is None:
+            raise TypeError(f'Policy "{module_id}" keeps a table, which has no loss.')
+        return objective.loss(batch, fwd_out)
+
+    def _compute_loss(self, name: str, batch: Batch, outputs: dict[str, torch.Tensor]) -> torch.Tensor:
+        return self.compute_loss_for_module(module_id=name, config=self.config, batch=batch, fwd_out=outputs)
+
+    def _by_policy(self, ask: Callable[[JointTrainer], dict[str, Any]]) -> dict[str, Any]:
+        """In the plan's order, by which a checkpoint numbers the policies."""
+        answers = {name: answer for joint in self.joint_trainers for name, answer in ask(joint).items()}
+        return {name: answers[name] for name in self.trainers}
 
     def statistics(self) -> tuple[int, dict[str, dict[str, float]]]:
         """Updates so far, and each policy's means since the last call."""
         updates = sum(trainer.updates for trainer in self.trainers.values())
-        return updates, {name: trainer.statistics() for name, trainer in self.trainers.items()}
+        return updates, self._by_policy(methodcaller("statistics"))
 
     def get_state(
         self, components: Any = None, *, not_components: Any = None, **kwargs: Any
     ) -> dict[str, Weights]:
         parts = {
             COMPONENT_RL_MODULE: self.module.get_state,
-            COMPONENT_TRAINERS: lambda: {name: each.state() for name, each in self.trainers.items()},
+            COMPONENT_TRAINERS: lambda: self._by_policy(methodcaller("state")),
             COMPONENT_REPLAY: lambda: {name: each.replay_state() for name, each in self.trainers.items()},
         }
         return {
@@ -98,8 +124,8 @@ class SparringLearner(TorchLearner):
 
     def set_state(self, state: dict[str, Weights]) -> None:
         self.module.set_state(state.get(COMPONENT_RL_MODULE, {}))
-        for name, arrays in state.get(COMPONENT_TRAINERS, {}).items():
-            self.trainers[name].load_state(arrays)
+        for joint in self.joint_trainers if COMPONENT_TRAINERS in state else ():
+            joint.load_state(state[COMPONENT_TRAINERS])
         for name, arrays in state.get(COMPONENT_REPLAY, {}).items():
             if arrays:
                 self.trainers[name].load_replay(arrays)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 
 from sparring.platform.unused import keys_outside
-from sparring.policies.settings import Unused
+from sparring.policies.algorithms.base import Unused
 
 _USED = ("env_config", "evaluation_interval", "log_level", "log_sys_usage", "logger_*", "callbacks_class")
 _CALLBACKS = ("algorithm_init", "train_result", "evaluate_start", "evaluate_end", "checkpoint_loaded")

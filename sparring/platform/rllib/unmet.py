@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from contextlib import closing
-from typing import Any
 
 from sparring.envs.protocol import Request
 from sparring.envs.random_play import RandomPlayer
@@ -15,7 +14,7 @@ from sparring.platform.planning.stages import make_stage
 from sparring.platform.rllib.run_metrics import WINDOW, RunMetrics
 from sparring.platform.unused import warn_of
 from sparring.platform.watchdog import watching
-from sparring.policies.settings import Unused, scheduled, unused_if
+from sparring.policies.algorithms.base import Unused, unused_if
 
 MOVES_TO_FIND_KEYS = 200
 
@@ -23,10 +22,7 @@ MOVES_TO_FIND_KEYS = 200
 class UnmetSettings:
     def __init__(self, plan: Plan) -> None:
         self._config, self._declared = plan.config, dict(plan.env.metrics)
-        rates: list[Any] = [
-            getattr(policy_spec.algorithm, "lr", "auto") for policy_spec in plan.policy_specs.values()
-        ]
-        self._rates_end_at_0 = all(rate != "auto" and scheduled(rate, 1.0) == 0 for rate in rates)
+        self._rates_end_at_0 = all(each.algorithm.stops_learning() for each in plan.policy_specs.values())
         self._told: set[str] = set()
 
     def warn(self, run_metrics: RunMetrics, done: bool) -> None:

@@ -11,6 +11,7 @@ from sparring.envs.spaces import ActionLayout, ObservationLayout
 from sparring.errors import EnvError
 from sparring.platform.sampling.central import CentralView
 from sparring.platform.sampling.players import NetworkPlayer, Player
+from sparring.policies.experience import Inputs
 from sparring.policies.experience.links import NONE, AgentStreams, link, waiting
 from sparring.policies.experience.transitions import END, OPEN, Transitions
 
@@ -95,13 +96,13 @@ class TrajectoryCollector:
         if not count:
             return
         flat = count * members
-        choice = self.player.choose(
+        seen = Inputs(
             table.observation[rows].reshape(flat, -1),
             table.mask[rows].reshape(flat, table.mask.shape[2]),
             table.seat[rows].reshape(flat),
             table.memory[rows].reshape(flat, table.memory.shape[2]),
-            rng,
         )
+        choice = self.player.act(seen, rng)
         _scatter(
             table.stream[rows], self.origin[rows], self.latest.shape[1], self.place_in_group,
             choice.action, choice.memory, actions[self.group], self.memory,

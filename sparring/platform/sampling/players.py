@@ -12,7 +12,7 @@ from sparring.envs.protocol import MASK_KEY, EnvSpec, Group
 from sparring.envs.random_play import random_rows
 from sparring.envs.spaces import ActionLayout, ObservationLayout
 from sparring.errors import EnvError
-from sparring.policies.networks import Choice, Mode, Network
+from sparring.policies.networks import Choice, Inputs, Mode, Network
 from sparring.policies.search.mcts import random_playout_search
 from sparring.policies.search.perfect import perfect_moves
 
@@ -21,14 +21,7 @@ class Player(ABC):
     memory_size = 0
 
     @abstractmethod
-    def choose(
-        self,
-        observation: np.ndarray,
-        mask: np.ndarray,
-        seat: np.ndarray,
-        memory: np.ndarray,
-        rng: np.random.Generator,
-    ) -> Choice: ...
+    def act(self, seen: Inputs, rng: np.random.Generator) -> Choice: ...
 
 
 class NetworkPlayer(Player):
@@ -36,68 +29,36 @@ class NetworkPlayer(Player):
         self.network, self.mode, self.memory_size = network, mode, network.memory_size
         self.executor = network.new_executor()
 
-    def choose(
-        self,
-        observation: np.ndarray,
-        mask: np.ndarray,
-        seat: np.ndarray,
-        memory: np.ndarray,
-        rng: np.random.Generator,
-    ) -> Choice:
-        return self.network.act(observation, mask, seat, memory, rng, self.mode, self.executor)
+    def act(self, seen: Inputs, rng: np.random.Generator) -> Choice:
+        return self.network.act(seen, rng, self.mode, self.executor)
 
 
-class PlainPlayer(Player):
-    """One that keeps nothing between moves."""
-
-    def choose(
-        self,
-        observation: np.ndarray,
-        mask: np.ndarray,
-        seat: np.ndarray,
-        memory: np.ndarray,
-        rng: np.random.Generator,
-    ) -> Choice:
-        rows = self.moves(observation, mask, seat, rng)
-        return Choice(rows, memory, rows)
-
-    @abstractmethod
-    def moves(
-        self, observation: np.ndarray, mask: np.ndarray, seat: np.ndarray, rng: np.random.Generator
-    ) -> np.ndarray: ...
-
-
-class RandomPlayer(PlainPlayer):
+class RandomPlayer(Player):
     def __init__(self, group: Group) -> None:
         self.actions = ActionLayout(group.action)
 
-    def moves(
-        self, observation: np.ndarray, mask: np.ndarray, seat: np.ndarray, rng: np.random.Generator
-    ) -> np.ndarray:
-        return random_rows(self.actions, mask, rng)
+    def act(self, seen: Inputs, rng: np.random.Generator) -> Choice:
+        return Choice.of(random_rows(self.actions, seen.mask, rng), seen)
 
 
-class SearchPlayer(PlainPlayer):
+class SearchPlayer(Player):
     def __init__(self, game: Game, simulations: int) -> None:
         self.game, self.simulations = game, simulations
 
-    def moves(
-        self, observation: np.ndarray, mask: np.ndarray, seat: np.ndarray, rng: np.random.Generator
-    ) -> np.ndarray:
-        return random_playout_search(self.game, observation, self.simulations, rng)[:, None]
+    def act(self, seen: Inputs, rng: np.random.Generator) -> Choice:
+        moves = random_playout_search(self.game, seen.observation, self.simulations, rng)
+        return Choice.of(moves[:, None], seen)
 
 
-class PerfectPlayer(PlainPlayer):
+class PerfectPlayer(Player):
     def __init__(self, game: Game) -> None:
         self.game = game
 
-    def moves(
-        self, observation: np.ndarray, mask: np.ndarray, seat: np.ndarray, rng: np.random.Generator
-    ) -> np.ndarray:
-        return perfect_moves(self.game.rules, observation, rng)[:, None]
+    def act(self, seen: Inputs, rng: np.random.Generator) -> Choice:
+        return Choice.of(perfect_moves(self.game.rules, seen.observation, rng)[:, None], seen)
 
 
-class WalkedPerfectPlayer(PlainPlayer):
+class WalkedPerfectPlayer(Player):
     """It looks its moves up in the tree of an OpenSpiel game."""
 
     def __init__(self, game: str) -> None:
@@ -105,16 +66,13 @@ class WalkedPerfectPlayer(PlainPlayer):
 
         self.best = perfect_choices(game)
 
-    def moves(
-        self, observation: np.ndarray, mask: np.ndarray, seat: np.ndarray, rng: np.random.Generator
-    ) -> np.ndarray:
-        best = np.array(
-            [self.best[own, row.tobytes()] for own, row in zip(seat.tolist(), observation, strict=True)]
-        )
-        return (rng.random(mask.shape) + best + 2 * mask).argmax(1)[:, None]
+    def act(self, seen: Inputs, rng: np.random.Generator) -> Choice:
+        decisions = zip(seen.seat.tolist(), seen.observation, strict=True)
+        best = np.array([self.best[seat, row.tobytes()] for seat, row in decisions])
+        return Choice.of((rng.random(seen.mask.shape) + best + 2 * seen.mask).argmax(1)[:, None], seen)
 
 
-class FunctionPlayer(PlainPlayer):
+class FunctionPlayer(Player):
     """Observation to action. It is also given `agent` and `mask` if it has parameters of those names."""
 
     def __init__(self, function: Callable[..., Any], group: Group, spec: EnvSpec) -> None:
@@ -123,10 +81,9 @@ class FunctionPlayer(PlainPlayer):
         self.actions = {seat: spec.actions_of(seat) for seat in group.seats}
         self.wanted = list(inspect.signature(function).parameters)[1:]
 
-    def moves(
-        self, observation: np.ndarray, mask: np.ndarray, seat: np.ndarray, rng: np.random.Generator
-    ) -> np.ndarray:
-        return np.array([self._move(*each) for each in zip(observation, mask, seat, strict=True)])
+    def act(self, seen: Inputs, rng: np.random.Generator) -> Choice:
+        decisions = zip(seen.observation, seen.mask, seen.seat, strict=True)
+        return Choice.of(np.array([self._move(*each) for each in decisions]), seen)
 
     def _move(self, row: np.ndarray, mask: np.ndarray, seat: int) -> np.ndarray:
         observation, actions = self.observations.unpack(row), self.actions[seat]

@@ -18,7 +18,6 @@ from sparring.platform.sampling.players import NetworkPlayer
 from sparring.platform.sampling.sampler import Rollout, Sampler
 from sparring.policies.experience.links import AgentStreams
 from sparring.policies.networks import Network
-from sparring.policies.settings import Bandit
 from sparring.policies.wrappers import hindsight
 
 if TYPE_CHECKING:
@@ -38,7 +37,7 @@ class TrainingSampler:
         """`source` is the runner's index, and `salt` varies the seeds after a restart."""
         self.plan, self.networks, self.source, self.salt = plan, networks, source, salt
         self._steps, self._most_copies = 0, int(plan.config.resources.envs_per_runner)
-        grows = all(isinstance(policy_spec.algorithm, Bandit) for policy_spec in plan.policy_specs.values())
+        grows = all(policy_spec.algorithm.starts_with_one_copy for policy_spec in plan.policy_specs.values())
         self._copies = 1 if grows else self._most_copies
         self._start(stage)
 

@@ -21,7 +21,7 @@ from sparring.platform.seeding import own_globals
 from sparring.platform.selfplay.exploitability import Result, summary
 from sparring.platform.unused import holding_warnings, keys_outside, warn_of
 from sparring.platform.watchdog import watching
-from sparring.policies.settings import PolicyGradient, Unused
+from sparring.policies.algorithms.base import Unused
 
 FROZEN = "frozen policy"
 COMPILED_EPISODES, PYTHON_EPISODES = 100_000, 1000
@@ -89,9 +89,8 @@ def _responding(
         entry = entries.get(name) or PolicyEntry(agents=list(agents))
         staying = [agent for agent in agents if agent in team or entry.fixed is not None]
         frozen += [agent for agent in agents if agent not in staying]
-        if entry.fixed is None and isinstance(config.algorithm_for(name), PolicyGradient):
-            # Against a fixed policy there is no cycle to damp.
-            entry = entry.model_copy(update={"algorithm": {**(entry.algorithm or {}), "magnet": 0}})
+        if entry.fixed is None and (changes := config.algorithm_for(name).against_fixed_opponents):
+            entry = entry.model_copy(update={"algorithm": {**(entry.algorithm or {}), **changes}})
         if staying:
             table[name] = entry.model_copy(update={"agents": list(map(glob.escape, staying))})
     if frozen:

@@ -24,7 +24,7 @@ from sparring.platform.tracking.store import sqlite_file, store_uri
 from sparring.platform.training.signals import Interrupted, Signals
 from sparring.platform.unused import holding_warnings, warn_of
 from sparring.platform.watchdog import watching
-from sparring.policies.settings import Unused
+from sparring.policies.algorithms.base import Unused
 
 Say = Callable[[str], None]
 

@@ -8,7 +8,7 @@ from sparring.platform.config import user_keys
 from sparring.platform.config.schema import as_tree
 from sparring.platform.config.trees import flatten
 from sparring.platform.sweep.spec import Sweep
-from sparring.policies.settings import Unused, unused_if
+from sparring.policies.algorithms.base import Unused, unused_if
 
 
 def unused_in(sweep: Sweep, by_cell: Sequence[Unused]) -> Unused:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +23,6 @@ FIXED = {
     "init": "the weights come from the checkpoint",
     "metrics": "the checkpoint holds the latest episodes' metrics",
 }
-STRUCTURAL = ("sampler", "name", "head", "atoms", "support", "dueling", "mixer", "baseline", "central")
-"""Algorithm settings that decide what a checkpoint holds."""
 
 
 def resubmitted(folder: RunFolder, config: Config) -> Config:
@@ -70,12 +68,10 @@ def fit_to_checkpoint(checkpoint: Path, plan: Plan) -> Plan:
 
 
 def _structure(policy_spec: PolicySpec) -> dict[str, Any]:
-    data = json.loads(json.dumps(policy_spec.to_json()))  # as it is saved, with lists for tuples
-    model, settings = data["model"], data["settings"]
+    # As they are saved, with lists for tuples.
+    algorithm, model = json.loads(json.dumps([policy_spec.algorithm.structure, asdict(policy_spec.model)]))
     return {
-        **{f"algorithm.{key}": settings[key] for key in STRUCTURAL if key in settings},
-        "Learning from replay": "head" in settings and settings["lambda_"] is None,
-        "Learning the temperature": settings.get("target_entropy") is not None,
+        **algorithm,
         **{f"model.{key}": value for key, value in model.items() if key != "precision"},
         "The list of agents": list(policy_spec.agents),
         "The observation space": policy_spec.observation,

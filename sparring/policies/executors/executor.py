@@ -23,14 +23,6 @@ CHECK_SPACING, LONGEST_UNCHECKED = 4, 2**14
 Function = Callable[..., Sequence[Tensor]]
 
 
-def may_tape(own_classes: Sequence[str]) -> bool:
-    """Whether a network that is built from these classes of the user's may be recorded.
-
-    A tape would freeze what their code does in Python or NumPy, and a check might not meet the difference.
-    """
-    return not own_classes
-
-
 @dataclass(slots=True)
 class Recorded:
     tape: Any
@@ -59,13 +51,13 @@ class Executor:
         return self._call(key, function, arrays, device, options, None)
 
     def tensors(
-        self, function: Function, arrays: Sequence[np.ndarray], device: torch.device
+        self, function: Function, arrays: Sequence[np.ndarray], device: torch.device, *options: Hashable
     ) -> Sequence[Tensor]:
         """The same, for results that are to stay on the device."""
         if device.type == "cpu":
-            return as_tensors(self(function, arrays, device), device)
+            return as_tensors(self(function, arrays, device, *options), device)
         with torch.no_grad():
-            return function(*as_tensors(arrays, device))
+            return function(*options, *as_tensors(arrays, device))
 
     def by_row(
         self, function: Function, arrays: Sequence[np.ndarray], device: torch.device, *options: Hashable

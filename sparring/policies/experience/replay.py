@@ -6,6 +6,8 @@ import numpy as np
 from sparring.policies.experience.transitions import END, OPEN, Transitions
 
 STORED = ("observation", "mask", "seat", "memory", "action", "state", "reward", "sign", "next")
+NOT_COLUMNS = ("added", "priorities", "newcomer")
+"""The other keys of a saved replay, with priorities or without."""
 FIRST, LOST = -1, -2
 """What `previous` holds for an episode's first row, and for one whose past never arrived."""
 
@@ -19,6 +21,7 @@ class Replay:
         self.capacity, self.frames = capacity, frames
         self.added = 0
         self.columns: dict[str, np.ndarray] = {}
+        self.added_columns: list[str] = []
         self._open_rows: dict[int, tuple[int, np.ndarray]] = {}
         """By source: the number of its last table, and the row that each chain left open."""
 
@@ -29,7 +32,7 @@ class Replay:
         """Store a table, and say where. Rows carried from the one before replace their open selves."""
         if not len(table):
             return np.empty(0, np.int64)
-        columns = {name: getattr(table, name) for name in STORED}
+        columns = {name: getattr(table, name) for name in STORED} | table.added
         if self.frames > 1:
             columns["observation"] = table.observation[..., -table.observation.shape[-1] // self.frames :]
         if not self.columns:
@@ -75,7 +78,7 @@ class Replay:
         """Take up a saved replay. If the capacity has changed, its newest rows are kept."""
         if not state:
             return
-        columns = {name: column for name, column in state.items() if name in (*STORED, "previous")}
+        columns = {name: column for name, column in state.items() if name not in NOT_COLUMNS}
         self._allocate(columns)
         added, saved = int(state["added"][0]), len(columns["next"])
         if saved == min(added, self.capacity):
@@ -95,6 +98,7 @@ class Replay:
 
     def _allocate(self, like: dict[str, np.ndarray]) -> None:
         self.columns = {name: np.zeros((self.capacity, *c.shape[1:]), c.dtype) for name, c in like.items()}
+        self.added_columns = [name for name in like if name not in (*STORED, "previous")]
         self._open_rows = {}
 
 

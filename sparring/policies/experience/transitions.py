@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 
 import numpy as np
 
@@ -46,15 +46,17 @@ class Transitions:
     """Rises by one with each table from the same source and environments."""
     first_guess: np.ndarray | None = None
     """By row, from shaping: what a table should add to its first values of a state."""
+    added: dict[str, np.ndarray] = field(default_factory=dict)
+    """An algorithm's own columns."""
 
     def __len__(self) -> int:
         return len(self.next)
 
     def columns(self) -> dict[str, np.ndarray]:
-        return {name: getattr(self, name) for name in COLUMNS}
+        return {name: getattr(self, name) for name in COLUMNS} | self.added
 
     def take(self, name: str, rows: np.ndarray) -> np.ndarray:
-        return getattr(self, name).take(rows, 0)
+        return (self.added[name] if name in self.added else getattr(self, name)).take(rows, 0)
 
     def subset(self, rows: np.ndarray, room: int = 0) -> Transitions:
         """A copy of these rows, which must include all that they link to, then zeros up to `room` rows."""
@@ -89,13 +91,15 @@ class Transitions:
     def join(tables: list[Transitions]) -> Transitions:
         if len(tables) == 1:
             return tables[0]
-        joined = tables[0]._with({n: np.concatenate([getattr(t, n) for t in tables]) for n in COLUMNS})
+        parts = [table.columns() for table in tables]
+        joined = tables[0]._with({name: np.concatenate([each[name] for each in parts]) for name in parts[0]})
         sizes = [len(table) for table in tables]
         joined.next += np.repeat(np.cumsum(sizes) - sizes, sizes) * (joined.next >= 0)
         return joined
 
     def _with(self, columns: dict[str, np.ndarray]) -> Transitions:
-        return Transitions(**columns, source=self.source, number=self.number)
+        added = {name: columns.pop(name) for name in self.added}
+        return Transitions(**columns, source=self.source, number=self.number, added=added)
 
 
 COLUMNS = tuple(column.name for column in fields(Transitions) if column.type == "np.ndarray")

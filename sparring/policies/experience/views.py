@@ -14,15 +14,15 @@ from sparring.policies.experience.transitions import END
 class Window(NamedTuple):
     """What follows each of the first `length` rows of some sequences, one link after another.
 
-    A target of j + 1 steps is sum(paid[: j + 1]) + discount[j] * value[reached[j]], where `reached`
+    A target of j + 1 steps is sum(rewards[: j + 1]) + discounts[j] * value[reached[j]], where `reached`
     counts along an update's rows.ravel(). Past a chain's end nothing is paid, and the other two repeat.
     """
 
     rows: np.ndarray  # [update, length + n, sequence]
-    exists: np.ndarray  # [update, n, length * sequence], whether this link does
-    paid: np.ndarray  # [update, n, length * sequence], discounted
+    linked: np.ndarray  # [update, n, length * sequence], whether this link does
+    rewards: np.ndarray  # [update, n, length * sequence], discounted
     reached: np.ndarray  # [update, n, length * sequence]
-    discount: np.ndarray  # [update, n, length * sequence]
+    discounts: np.ndarray  # [update, n, length * sequence]
 
 
 def window(
@@ -51,8 +51,8 @@ def _window(
     updates, count = starts.shape
     rows = np.empty((updates, length + n, count), np.int64)
     shape = updates, n, length * count
-    exists, reached = np.zeros(shape, np.bool_), np.empty(shape, np.int64)
-    paid, discount = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
+    linked, reached = np.zeros(shape, np.bool_), np.empty(shape, np.int64)
+    rewards, discount = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
     for u, i in np.ndindex(updates, count):
         row, outcomes, stopped = starts[u, i], 0, False
         for t in range(length + n):
@@ -65,10 +65,10 @@ def _window(
             for j in range(n):
                 if t + j < outcomes:
                     row, links = rows[u, t + j, i], j + 1
-                    exists[u, j, at], paid[u, j, at] = True, so_far * reward[row]
+                    linked[u, j, at], rewards[u, j, at] = True, so_far * reward[row]
                     so_far *= 0.0 if next_row[row] == END else gamma * sign[row]
                 reached[u, j, at], discount[u, j, at] = at + links * count, so_far
-    return rows, exists, paid, reached, discount
+    return rows, linked, rewards, reached, discount
 
 
 @numba.njit(cache=True)

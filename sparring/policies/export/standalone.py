@@ -8,11 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from sparring.envs.spaces import Space
-from sparring.policies.export.decisions import decide
 from sparring.policies.export.operations import exportable
 from sparring.policies.networks import Network
 from sparring.policies.networks.base import Inputs
-from sparring.policies.networks.exact import InFloat64, needs_float64
+from sparring.policies.networks.exact import InFloat64
 
 
 class Port(NamedTuple):
@@ -24,7 +23,7 @@ class Port(NamedTuple):
 class Standalone(nn.Module):
     def __init__(self, network: Network, float32: bool = False) -> None:
         super().__init__()
-        self.network, self.is_float64 = network, needs_float64(network) and not float32
+        self.network, self.is_float64 = network, network.needs_float64 and not float32
         spec, options = network.spec, (network.layout.mask_width,)
         self.inputs, self.outputs = (
             _ports("observation", spec.observation),
@@ -50,6 +49,7 @@ class Standalone(nn.Module):
         return [torch.from_numpy(np.zeros((batch, *shape), dtype)) for dtype, shape in self.inputs.values()]
 
     def forward(self, arrays: list[Tensor]) -> list[Tensor]:
+        network = self.network
         given, count = dict(zip(self.inputs, arrays, strict=True)), arrays[0].shape[0]
         inputs = Inputs(
             self._rows(arrays),
@@ -60,13 +60,14 @@ class Standalone(nn.Module):
         if self.orders and "mask" in given:
             inputs = inputs._replace(mask=inputs.mask.gather(1, self.orders[0][inputs.seat]))
         with exportable(), InFloat64() if self.is_float64 else nullcontext():
-            decision = decide(self.network, inputs)
-        results = [*self._leaves(decision.action)]
-        probabilities = decision.probabilities
+            best, memory = network.algorithm.greedy(network, inputs)
+            action = network.for_environment(best, torch.tensor)
+            probabilities = network.probabilities(inputs) if network.layout.choices else best
+        results = [*self._leaves(action)]
         if self.orders:
             probabilities = probabilities.gather(1, self.orders[1][inputs.seat])
         results += [probabilities] * ("probabilities" in self.outputs)
-        results += [decision.memory] * ("next_memory" in self.outputs)
+        results += [memory] * ("next_memory" in self.outputs)
         return [
             result.reshape(count, *shape).to(getattr(torch, dtype))
             for result, (dtype, shape) in zip(results, self.outputs.values(), strict=True)

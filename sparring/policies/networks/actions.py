@@ -1,6 +1,7 @@
 """The distribution of a policy-gradient action: a softmax for each choice, a Gaussian for the rest."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -60,6 +61,10 @@ class ActionHead(nn.Module):
         start, end = np.where(bounded, low, 0), np.where(bounded, high, 0)
         self.centre = np.where(bounded, (start + end) / 2, np.clip(0, low + 1, high - 1))
         self.radius = np.where(bounded, (end - start) / 2, 1)
+        # Choices pass as they are, and then every entry goes to its place in the space.
+        ends = (0, self.centre), (1, self.radius), (-np.inf, low), (np.inf, high)
+        order = (~self.layout.is_choice).argsort(stable=True).argsort()
+        self._to_environment = [*(np.append([as_is] * self.choices, own) for as_is, own in ends), order]
 
     def upgrade(self, state: dict[str, Any], prefix: str) -> None:
         """Complete the weights of format 1, which trusted every finite bound and had no gain."""
@@ -133,7 +138,9 @@ class ActionHead(nn.Module):
         legal = log_policy > IMPOSSIBLE / 2
         return -(log_policy.where(legal, 0).sum(2) / legal.sum(2)).sum(1)
 
-    def divergence(self, outputs: Tensor, other: "ActionHead", other_outputs: Tensor, mask: Tensor) -> Tensor:
+    def kl_divergence(
+        self, outputs: Tensor, other: "ActionHead", other_outputs: Tensor, mask: Tensor
+    ) -> Tensor:
         """The Kullback-Leibler divergence of each decision's distribution from the other head's."""
         divergence = outputs.new_zeros(len(outputs))
         if self.choices:
@@ -154,17 +161,24 @@ class ActionHead(nn.Module):
         means = outputs[:, -self.numbers :]
         return [log_policy, means, self.log_deviations().expand_as(means)]
 
+    def mode(self, outputs: Tensor, mask: Tensor) -> Tensor:
+        """The likeliest actions, as they are drawn."""
+        if not self.choices:
+            return outputs
+        options = self.log_policy(outputs, mask).argmax(2)
+        return torch.cat([options.float(), outputs[:, -self.numbers :]], 1) if self.numbers else options
+
     def sample(
-        self, *distribution_parameters: np.ndarray, rng: np.random.Generator, greedy: bool
+        self, *distribution_parameters: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """Drawn actions, and their log-probabilities."""
         log_policy, means, log_deviation = distribution_parameters
         drawn, log_prob = self.layout.empty(len(means)), np.zeros(len(means), np.float32)
         if self.choices:
-            uniform = None if greedy else rng.random(log_policy.shape[:2])
+            uniform = rng.random(log_policy.shape[:2])
             _choose(np.ascontiguousarray(log_policy), uniform, drawn, log_prob)
         if self.numbers:
-            noise = rng.standard_normal(means.shape, np.float32) * (not greedy)
+            noise = rng.standard_normal(means.shape, np.float32)
             drawn[:, self.choices :] = means + noise * np.exp(log_deviation)
             log_prob -= (0.5 * noise**2 + log_deviation + LOG_SQRT_2_PI).sum(1)
         return drawn, log_prob
@@ -175,24 +189,17 @@ class ActionHead(nn.Module):
         numbers = (action[:, ~is_choice] - self.centre) / np.where(self.radius, self.radius, 1)
         return np.concatenate([action[:, is_choice], numbers], 1).astype(action.dtype)
 
-    def for_environment(self, drawn: np.ndarray) -> np.ndarray:
+    def for_environment(self, drawn: Any, constant: Callable[[np.ndarray], Any]) -> Any:
         if not self.numbers:
             return drawn
-        action, is_choice = np.empty_like(drawn), self.layout.is_choice
-        action[:, is_choice] = drawn[:, : self.choices]
-        action[:, ~is_choice] = (self.centre + self.radius * drawn[:, self.choices :]).clip(
-            self.low, self.high
-        )
-        return action
+        centre, radius, low, high, order = map(constant, self._to_environment)
+        return (centre + radius * drawn).clip(low, high)[:, order]
 
 
 @numba.njit(cache=True)
-def _choose(
-    log_policy: np.ndarray, uniform: np.ndarray | None, drawn: np.ndarray, log_prob: np.ndarray
-) -> None:
-    """With no random numbers, the likeliest options."""
+def _choose(log_policy: np.ndarray, uniform: np.ndarray, drawn: np.ndarray, log_prob: np.ndarray) -> None:
     for row, choice in np.ndindex(log_policy.shape[:2]):
         logs = log_policy[row, choice]
-        option = logs.argmax() if uniform is None else draw_one(np.exp(logs), float(uniform[row, choice]))
+        option = draw_one(np.exp(logs), float(uniform[row, choice]))
         drawn[row, choice] = option
         log_prob[row] += logs[option]

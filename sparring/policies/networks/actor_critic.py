@@ -1,25 +1,27 @@
-"""The network of the policy-gradient family: an actor, and a critic of its own or of the team."""
+"""An actor, and a critic of its own or of the team."""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from torch import Tensor
 
 from sparring.errors import InputError
 from sparring.policies.executors import Executor
+from sparring.policies.experience import Batch
 from sparring.policies.networks.actions import ActionHead
-from sparring.policies.networks.base import Choice, Inputs, Mode, Network, Seen
+from sparring.policies.networks.base import Choice, Greedy, Inputs, Mode, Network
 from sparring.policies.networks.heads import ScalarHead
 from sparring.policies.networks.torso import Torso
-from sparring.policies.settings import PolicyGradient, central_model
+from sparring.policies.settings import central_model
 from sparring.policies.spec import PolicySpec
 
 
 class ActorCritic(Network):
     """The critic shares the actor's torso where that is costly or has memory, and else has its own."""
 
-    def __init__(self, spec: PolicySpec) -> None:
+    def __init__(self, spec: PolicySpec, has_critic: bool = True) -> None:
         super().__init__(spec)
-        settings = spec.algorithm
-        has_critic = isinstance(settings, PolicyGradient) and settings.baseline
         self.torso = Torso(spec.observation, spec.model, len(spec.agents))
         self.actor = ActionHead(self.torso.width, self.layout)
         self.drawn_like = self.layout.empty(0)
@@ -36,16 +38,30 @@ class ActorCritic(Network):
             features, memory = self.torso(self.preprocessor(inputs.observation), inputs.seat, inputs.memory)
             return self.actor(features), memory
 
-    def both_outputs(self, inputs: Inputs, state: Tensor) -> tuple[Tensor, Tensor | None]:
-        """The actor's outputs and the critic's, for an update."""
+    def forward_train(self, batch: Batch) -> dict[str, Tensor]:
+        """The outputs of `actor` and `critic`, the `log_prob` of each action taken, and the `entropy`."""
+        inputs = batch.inputs
         with self.precision(True):
             leaves = self.preprocessor(inputs.observation)
             features, _ = self.torso(leaves, inputs.seat, inputs.memory)
-            if self.critic is None:
-                return self.actor(features), None
-            if self.critic_torso is None:
-                return self.actor(features), self.critic(features)[:, 0]
-            return self.actor(features), self.critic_outputs(inputs, state, leaves)
+            outputs = {"actor": self.actor(features)}
+            if self.critic_torso is not None:
+                outputs["critic"] = self.critic_outputs(inputs, batch.state, leaves)
+            elif self.critic is not None:
+                outputs["critic"] = self.critic(features)[:, 0]
+        log_prob, entropy = self.actor.log_prob_and_entropy(outputs["actor"], inputs.mask, batch.action)
+        return outputs | {"log_prob": log_prob, "entropy": entropy}
+
+    def value_loss(self, outputs: dict[str, Tensor], targets: Tensor) -> Tensor:
+        """[row]: the squared error, in units of the critic's range. `targets` are in reward units."""
+        assert self.critic is not None
+        return self.critic.loss(outputs["critic"], targets[:, None])
+
+    def state_values(self, batch: Batch) -> Tensor:
+        """[row], in reward units."""
+        assert self.critic is not None
+        with self.precision(True):
+            return self.critic.mean(self.critic_outputs(batch.inputs, batch.state))[:, 0]
 
     def critic_outputs(self, inputs: Inputs, state: Tensor, leaves: list[Tensor] | None = None) -> Tensor:
         """[row, 1]"""
@@ -58,12 +74,19 @@ class ActorCritic(Network):
         features, _ = (self.critic_torso or self.torso)(seen, inputs.seat, inputs.memory)
         return self.critic(features)[:, 0]
 
-    def choose(self, seen: Seen, rng: np.random.Generator, mode: Mode, executor: Executor) -> Choice:
-        memory, *distribution_parameters = executor.by_row(
+    def greedy(self, inputs: Inputs) -> Greedy:
+        outputs, memory = self.outputs(inputs, False)
+        return Greedy(self.actor.mode(outputs, inputs.mask), memory)
+
+    def for_environment(self, drawn: Any, constant: Callable[[np.ndarray], Any] = np.asarray) -> Any:
+        return self.actor.for_environment(drawn, constant)
+
+    def sample(self, seen: Inputs, rng: np.random.Generator, mode: Mode, executor: Executor) -> Choice:
+        memory, *parameters = executor.by_row(
             self._distribution_parameters, seen, self.device, mode == "train"
         )
-        drawn, log_prob = self.actor.sample(*distribution_parameters, rng=rng, greedy=mode == "greedy")
-        return Choice(self.actor.for_environment(drawn), memory, drawn, log_prob)
+        drawn, log_prob = self.actor.sample(*parameters, rng=rng)
+        return Choice(self.for_environment(drawn).astype(drawn.dtype, copy=False), memory, drawn, log_prob)
 
     def _distribution_parameters(self, training: bool, *seen: Tensor) -> list[Tensor]:
         inputs = Inputs(*seen)

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 
 import numba
 import numpy as np
+import torch
+from torch import Tensor
 
 from sparring.envs.spaces import ObservationLayout, Space
 from sparring.policies.settings import ModelSettings
@@ -39,6 +41,15 @@ class Cells:
         if self.layout.bytes:
             _append(state, octets, self.layout.floats, self.parts, self.low, self.gain)
         return state
+
+    def of_tensors(self, floats: Tensor, octets: Tensor, seat: Tensor) -> Tensor:
+        """The same in torch, which can be exported."""
+        values = torch.cat([floats.double(), octets.double()], 1) if floats is not octets else floats.double()
+        parts, low, gain = map(torch.tensor, (self.parts, self.low, self.gain))
+        digits = ((values - low) * gain).clamp(min=0).minimum(parts - 1).long()
+        by_seat = self.count // self.seats
+        within = (digits * torch.tensor(by_seat // self.parts.cumprod())).sum(1)
+        return within + by_seat * seat if self.seats > 1 else within
 
 
 def _entries(leaf: Space, cuts: Iterator[tuple[int, Sequence[float]]]) -> list[tuple[int, float, float]]:

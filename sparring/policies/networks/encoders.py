@@ -36,6 +36,15 @@ def sides_after(image: Image, layers: list[Convolution]) -> list[int] | None:
     return sides
 
 
+def require_fitting_convolutions(observation: Space, model: ModelSettings) -> None:
+    images = [image for _, leaf in observation.leaves if (image := image_of(leaf))]
+    if model.conv != "auto" and images and not any(sides_after(image, model.conv) for image in images):
+        raise InputError(
+            f"model.conv does not fit on an image of {images[0].height} x {images[0].width}. "
+            "Use smaller kernels or strides, or padding."
+        )
+
+
 class Convolutions(nn.Module):
     def __init__(self, image: Image, layers: list[Convolution], sides: list[int]) -> None:
         super().__init__()
@@ -46,6 +55,8 @@ class Convolutions(nn.Module):
             self.layers.append(nn.Conv2d(channels, layer.channels, layer.kernel, layer.stride, layer.padding))
             channels = layer.channels
         self.width = channels * math.prod(sides)
+        self.positions = [math.prod(sides_after(image, layers[: i + 1]) or ()) for i in range(len(layers))]
+        """At which each layer is applied."""
         self.starts_thin = image.channels * layers[0].kernel ** 2 <= THIN_PATCH and not layers[0].padding
 
     def forward(self, flat: Tensor) -> Tensor:

@@ -11,20 +11,6 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from sparring.policies.algorithms.q_learning.continuous.network import ContinuousQNetwork
-from sparring.policies.algorithms.q_learning.value_network import ValueNetwork
-from sparring.policies.algorithms.tabular.network import Predictor
-from sparring.policies.networks.base import Network
-
-
-def needs_float64(network: Network) -> bool:
-    """A user's own classes are left as they were written."""
-    if isinstance(network, Predictor):
-        return network.followed is not None and needs_float64(network.followed)
-    if isinstance(network, ContinuousQNetwork) and network.sampler.draws == 1:
-        return False
-    return isinstance(network, ValueNetwork) and network.temperature > 0 and not network.spec.own_classes
-
 
 class InFloat64(TorchFunctionMode):
     """Within it, every operation takes and gives float64 in place of float32."""

@@ -43,6 +43,11 @@ class Head(nn.Module, ABC):
         """Whether its range was ever set."""
         return (self.centre.item(), self.radius.item()) != (0, 1)
 
+    @property
+    def loss_terms(self) -> int:
+        """The numbers that its loss works out for one decision."""
+        return self.atoms
+
     def redraw(self, rng: np.random.Generator) -> None:
         """Called after each update, for a head that learns from chance of its own."""
 
@@ -171,6 +176,10 @@ class QuantileHead(PointsHead):
     @property
     def learned_levels(self) -> Tensor:
         return self.levels
+
+    @property
+    def loss_terms(self) -> int:
+        return self.atoms**2
 
     def predict(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
         quantiles = self.mean(outputs)

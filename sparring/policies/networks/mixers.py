@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from sparring.imports import import_subclass
 from sparring.policies.networks.torso import Torso, dense
 from sparring.policies.settings import central_model
 from sparring.policies.spec import PolicySpec
@@ -13,21 +14,21 @@ from sparring.policies.spec import PolicySpec
 MIXING_UNITS, STATE_UNITS = 32, 64
 
 
-class SumMixer(nn.Module):
-    """VDN (Sunehag et al. 2018). A seat that learns alone is a team of one."""
+class Mixer(nn.Module):
+    """The sum, as in VDN (Sunehag et al. 2018). A seat that learns alone is a team of one."""
 
     def __init__(self, spec: PolicySpec) -> None:
         super().__init__()
 
     def forward(self, q: Tensor, state: list[Tensor]) -> Tensor:
-        """q: [..., row, member], 0 for the absent -> [..., row]"""
+        """q: [..., row, member], 0 for the absent; state: its leaves, each [row, width] -> [..., row]"""
         return q.sum(-1)
 
     def set_unit(self, unit: float) -> None:
         """Say how large rewards are, before the first update."""
 
 
-class MonotonicMixer(SumMixer):
+class MonotonicMixer(Mixer):
     """QMIX (Rashid et al. 2018): two layers whose non-negative weights are made from the state.
 
     They only add to the plain sum, and faintly at first. Otherwise the mixer explains the returns by
@@ -56,4 +57,8 @@ class MonotonicMixer(SumMixer):
         self.unit.fill_(unit)
 
 
-MIXERS = {"none": SumMixer, "sum": SumMixer, "monotonic": MonotonicMixer}
+MIXERS = {"none": Mixer, "sum": Mixer, "monotonic": MonotonicMixer}
+
+
+def mixer_class(name: str) -> type[Mixer]:
+    return MIXERS.get(name) or import_subclass(name, Mixer, "algorithm.mixer")

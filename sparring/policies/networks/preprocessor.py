@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from sparring.envs.protocol import GOAL_KEYS
 from sparring.envs.spaces import ObservationLayout, Path, Slot, Space
-from sparring.policies.networks.scaling import BULK_CLIP, CLIP, Entries, Scale
+from sparring.policies.normalisation import BULK_CLIP, CLIP, Entries, Scale
 from sparring.policies.settings import ModelSettings
 
 SMALLEST_IMAGE, SMALLEST_PICTURE = 5, 36
@@ -112,13 +112,7 @@ class ObservationPreprocessor(nn.Module):
 
         With `exact`, numbers that are not scaled keep the rows' precision.
         """
-        floats = octets = rows
-        if self.layout.floats and self.layout.bytes and rows.is_floating_point():
-            floats, octets = rows[:, : self.layout.floats], rows[:, self.layout.floats :]
-        elif self.layout.floats and self.layout.bytes:
-            edge = rows.shape[1] - self.layout.bytes
-            dtype = torch.float64 if edge > 4 * self.layout.floats else torch.float32
-            floats, octets = rows[:, :edge].flatten().clone().view(dtype).view(len(rows), -1), rows[:, edge:]
+        floats, octets = self.split(rows)
         if self.moved:
             own = [floats] if self.layout.floats else []
             floats = torch.cat([*own, *(octets[:, span].float() for span in self.moved)], 1)
@@ -129,6 +123,17 @@ class ObservationPreprocessor(nn.Module):
         elif floats.dtype == torch.float64 and not exact:
             floats = floats.float()
         return [self._leaf(i, s, octets if s.is_bytes else floats) for i, s in enumerate(self.slots)]
+
+    def split(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """Their floats and their bytes. Rows of one kind serve as both."""
+        floats = octets = rows
+        if self.layout.floats and self.layout.bytes and rows.is_floating_point():
+            floats, octets = rows[:, : self.layout.floats], rows[:, self.layout.floats :]
+        elif self.layout.floats and self.layout.bytes:
+            edge = rows.shape[1] - self.layout.bytes
+            dtype = torch.float64 if edge > 4 * self.layout.floats else torch.float32
+            floats, octets = rows[:, :edge].flatten().clone().view(dtype).view(len(rows), -1), rows[:, edge:]
+        return floats, octets
 
     def numbers_in(self, rows: np.ndarray) -> np.ndarray:
         """[..., width] -> [..., entry]: what the scale applies to."""

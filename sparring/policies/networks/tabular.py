@@ -9,8 +9,10 @@ import torch
 from torch import Tensor
 
 from sparring.policies.executors import Executor
-from sparring.policies.losses.tables import soft_policy
-from sparring.policies.networks.base import Choice, Inputs, Mode, Network, Seen, draw
+from sparring.policies.losses.softmax import only_legal
+from sparring.policies.losses.values import soft_policy
+from sparring.policies.networks.base import Choice, Greedy, Inputs, Mode, Network, draw, to_numpy
+from sparring.policies.networks.cells import Cells
 from sparring.policies.spec import PolicySpec
 
 
@@ -18,12 +20,12 @@ class TabularNetwork(Network):
     """Where an action has several choices, each combination of them is one action."""
 
     temperature = 0.0
+    cells: Cells
 
     def __init__(self, spec: PolicySpec) -> None:
         super().__init__(spec)
-        self.actions = self.layout.combinations
-        self.seats = len(spec.agents) if self.knows_seat else 1
-        self.drawn_like = np.empty((0, 1), np.int64)
+        self.number_combinations()
+        self.seats = spec.known_seats
 
     def to(self, *args: Any, **kwargs: Any) -> Self:
         """It stays on the CPU, where NumPy and numba work on its buffers in place."""
@@ -39,43 +41,42 @@ class TabularNetwork(Network):
         return mask if self.layout.width == 1 else np.all(mask[:, self.layout.combined_options], axis=-1)
 
     @abstractmethod
-    def estimates(self, inputs: Inputs) -> np.ndarray:
+    def estimates(self, inputs: Inputs) -> Tensor:
         """[decision, action]: what each is thought to be worth."""
 
     @abstractmethod
-    def explore(self, inputs: Inputs, legal: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """The actions to try in training."""
+    def explore(self, seen: Inputs, legal: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The actions to try in training. It works in NumPy, which is several times as quick here."""
 
-    def choose(self, seen: Seen, rng: np.random.Generator, mode: Mode, executor: Executor) -> Choice:
-        inputs = Inputs(*self.tensors(*seen))
+    def states(self, inputs: Inputs) -> Tensor:
+        return self.cells.of_tensors(*self.preprocessor.split(inputs.observation), inputs.seat)
+
+    def greedy(self, inputs: Inputs) -> Greedy:
+        scores = only_legal(self.estimates(inputs), self.legal_combinations(inputs.mask))
+        return Greedy(scores.argmax(1, keepdim=True), inputs.memory)
+
+    def sample(self, seen: Inputs, rng: np.random.Generator, mode: Mode, executor: Executor) -> Choice:
         if mode == "train":
-            chosen = self.explore(inputs, self.legal(inputs.mask.numpy()), rng)
-        elif mode == "sample" and self.temperature:
-            chosen = draw(self._policy(inputs)[0], rng.random(len(inputs.seat)))
+            chosen = self.explore(seen, self.legal(seen.mask), rng)
+        elif self.temperature:
+            chosen = draw(to_numpy(self._policy(self.on_device(seen))[0]), rng.random(len(seen.seat)))
         else:
-            chosen = self._legal_estimates(inputs).argmax(1)
-        return Choice(self.actions[chosen], seen[3], chosen[:, None])
+            return self.act(seen, rng, "greedy")
+        return Choice(self.actions[chosen], seen.memory, chosen[:, None])
 
     def q_values(self, inputs: Inputs) -> Tensor:
-        return torch.from_numpy(self._legal_estimates(inputs))
+        q, legal = self.estimates(inputs), self.legal_combinations(inputs.mask)
+        return q if legal is None else q.where(legal, -torch.inf)
 
     def probabilities(self, inputs: Inputs) -> Tensor:
         return self.by_option(self._policy(inputs)[0])
 
-    def by_option(self, policy: np.ndarray) -> Tensor:
-        """From the probability of each combination to that of each choice's options."""
-        shares = np.zeros((len(policy), self.layout.mask_width))
-        np.add.at(shares.T, self.layout.combined_options, policy.T[:, None])
-        return torch.from_numpy(shares)
-
     def value(self, inputs: Inputs) -> Tensor:
-        return torch.from_numpy(self._policy(inputs)[1])
+        policy, bonus = self._policy(inputs)
+        return (policy * self.estimates(inputs)).sum(1) + bonus
 
-    def _legal_estimates(self, inputs: Inputs) -> np.ndarray:
-        return np.where(self.legal(inputs.mask.numpy()), self.estimates(inputs), -np.inf)
-
-    def _policy(self, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
-        return soft_policy(self._legal_estimates(inputs), self.temperature)
+    def _policy(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+        return soft_policy(self.estimates(inputs), self.legal_combinations(inputs.mask), self.temperature)
 
 
 @numba.njit(cache=True)

@@ -10,10 +10,9 @@ from torch import Tensor
 
 from sparring.envs.builtin.boards import Game, game_with
 from sparring.errors import InputError
-from sparring.policies.algorithms.q_learning.network import QNetwork
-from sparring.policies.executors import Executor
+from sparring.policies.executors import EAGER, Executor
 from sparring.policies.networks import Choice, Mode, Network
-from sparring.policies.networks.base import Inputs, Seen, to_numpy
+from sparring.policies.networks.base import Greedy, Inputs, to_numpy
 from sparring.policies.search.guided import guided_search
 from sparring.policies.search.mcts import MOST_SIMULATIONS
 
@@ -58,8 +57,8 @@ class Guide:
 @torch.inference_mode()
 def _appraise(network: Network, *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
     inputs, legal = Inputs(*network.tensors(*arrays)), arrays[1]
-    if isinstance(network, QNetwork):
-        guesses = np.where(legal, to_numpy(network.assess(inputs).q).clip(-1, 1), np.float32(-1))
+    if network.values_actions:
+        guesses = np.where(legal, to_numpy(network.q_values(inputs)).clip(-1, 1), np.float32(-1))
         values, priors = guesses.max(1), np.exp(guesses / PRIOR_TEMPERATURE) * legal
     else:
         values, priors = to_numpy(network.value(inputs)).clip(-1, 1), to_numpy(network.probabilities(inputs))
@@ -78,9 +77,14 @@ class SearchingNetwork(Network):
     def unwrapped(self) -> Network:
         return self.network
 
-    def choose(self, seen: Seen, rng: np.random.Generator, mode: Mode, executor: Executor) -> Choice:
-        rows = self._moves(seen[0])[:, None]
-        return Choice(rows, seen[3], rows)
+    def act(self, seen: Inputs, rng: np.random.Generator, mode: Mode, executor: Executor = EAGER) -> Choice:
+        return self.sample(seen, rng, mode, executor)
+
+    def sample(self, seen: Inputs, rng: np.random.Generator, mode: Mode, executor: Executor) -> Choice:
+        return Choice.of(self._moves(seen.observation)[:, None], seen)
+
+    def greedy(self, inputs: Inputs) -> Greedy:
+        return Greedy(torch.from_numpy(self._moves(to_numpy(inputs.observation)))[:, None], inputs.memory)
 
     def probabilities(self, inputs: Inputs) -> Tensor:
         return torch.eye(self.layout.mask_width)[self._moves(to_numpy(inputs.observation))]

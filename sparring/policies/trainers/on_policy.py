@@ -1,14 +1,21 @@
-"""Trainers that learn from each round's decisions in a few passes, and then drop them."""
+"""Learning from the latest rounds' transitions, in a few epochs."""
 
-from abc import abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from sparring.policies.executors import round_up
-from sparring.policies.experience.transitions import Transitions
+from sparring.policies.experience import Batch, Transitions
+from sparring.policies.experience.transitions import ABSENT
 from sparring.policies.experience.views import sequences
-from sparring.policies.trainers.base import Batch, GradientTrainer, at, inputs_at
+from sparring.policies.losses.returns import lambda_returns
+from sparring.policies.networks import Network
+from sparring.policies.trainers.base import Arrays
+from sparring.policies.trainers.collective import Collective
+from sparring.policies.trainers.gradient import GradientTrainer, at, by_member, fields_at, flat, mean_weights
 
 CHUNK_NUMBERS, CHUNK_ROWS = 2**21, 1024
 PADDING = -1
@@ -29,43 +36,108 @@ def minibatches(available: int, most: int, epochs: int, rng: np.random.Generator
 
 
 class OnPolicyTrainer(GradientTrainer):
-    _tables: tuple[Transitions, ...] = ()
-    stale = False
+    def __init__(self, network: Network, seed: int, collective: Collective) -> None:
+        super().__init__(network, seed, collective)
+        self._rollouts: list[Transitions] = []
+        self._earlier: deque[Transitions] = deque(maxlen=self.algorithm.rounds_kept - 1)
+        self.stale = False
+        """Some of this round's transitions were sampled with older weights."""
 
     def receive(self, transitions: Transitions, steps: int, stale: bool) -> None:
-        self._tables += (transitions,)
+        self._rollouts.append(transitions)
         self.stale |= stale
 
     def learn(self, progress: float) -> None:
-        table = Transitions.join(list(self._tables)) if self._tables else None
-        self.learn_from(table if table is not None and table.ready.any() else None, progress)
-        self._tables, self.stale = (), False
+        if self._rollouts:
+            latest = Transitions.join(self._rollouts)
+            self.learn_from(Transitions.join([*self._earlier, latest]), progress)
+            self._earlier.append(latest)
+        self._rollouts, self.stale = [], False
 
-    @abstractmethod
-    def learn_from(self, table: Transitions | None, progress: float) -> None:
-        """With no table, it must still make its calls to the peers."""
+    def learn_from(self, transitions: Transitions, progress: float) -> None:
+        """They may be empty, since every learner must make the same calls to the collective."""
+        self.run_epochs(transitions)
 
-    def passes(self, table: Transitions | None, gather: Callable[[np.ndarray, np.ndarray], Batch]) -> None:
-        """Descend in shuffled order. `gather` takes rows [update, time, sequence] and which are real."""
-        if table is None:
+    def run_epochs(self, transitions: Transitions) -> None:
+        transitions = self.with_columns(transitions)
+        if not transitions.ready.any():
             self.descend((), 0)
             return
-        rows, valid = sequences(table.next, table.ready, self.length)
+        rows, valid = sequences(transitions.next, transitions.ready, self.length)
         longest = int(valid.any(1).sum())  # short episodes would leave the rest as padding
         rows, valid = rows[:longest], valid[:longest]
         starts = minibatches(rows.shape[1], self.sequences, int(self.algorithm.epochs), self.rng)
 
-        def gather_sequences(chosen: np.ndarray) -> Batch:
-            return gather(at(rows, chosen), at(valid, chosen) & (chosen != PADDING)[:, None])
+        def gather(chosen: np.ndarray) -> Arrays:
+            return self.gather(
+                transitions, at(rows, chosen), at(valid, chosen) & (chosen != PADDING)[:, None]
+            )
 
-        self.descend(self.in_groups(starts, gather_sequences), len(starts))
+        self.descend(self.in_groups(starts, gather), len(starts))
 
-    def in_chunks(self, table: Transitions, rows: np.ndarray) -> Iterator[tuple[np.ndarray, Batch]]:
-        """These rows and their inputs, a few minibatches' worth at a time, each with its stored memory."""
-        spec = self.network.spec
-        numbers = spec.members * self.network.preprocessor.width + table.state.shape[1]
-        step = max(self.sequences * self.length, min(CHUNK_NUMBERS // numbers, CHUNK_ROWS // spec.members))
+    def gather(self, transitions: Transitions, rows: np.ndarray, valid: np.ndarray) -> Arrays:
+        """rows, valid: [update, time, sequence]"""
+        fields, valid = fields_at(transitions.take, rows, transitions.added), flat(valid)
+        fields |= {
+            "old_log_prob": by_member(transitions.take, "log_prob", rows),
+            "weights": mean_weights(valid),
+        }
+        if self.algorithm.learns_as_team:
+            fields["member_weights"] = mean_weights(
+                valid.repeat(self.members, 1) & (fields["seat"] != ABSENT)
+            )
+        return fields
+
+    def predict(self, function: Callable[[Batch], Tensor], transitions: Transitions) -> np.ndarray:
+        """A function of a batch for every row, without gradients. Each row has its stored memory.
+
+        Give it a method, and not a new function each time, so that it can be replayed from a tape.
+        """
+        results = np.zeros(len(transitions), np.float32)
+        for rows, fields in self.in_chunks(transitions, np.arange(len(transitions))):
+            (chunk,) = self.optimiser.executor(
+                _on_batch, [*fields.values()], self.network.device, function, *fields
+            )
+            if len(chunk) != len(rows):
+                chunk = chunk.reshape(len(rows), self.members, *chunk.shape[1:])
+            if results.shape[1:] != chunk.shape[1:]:
+                results = np.zeros((len(transitions), *chunk.shape[1:]), np.float32)
+            results[rows] = chunk
+        return results
+
+    def lambda_returns(
+        self, transitions: Transitions, values: np.ndarray, lambda_: float | np.ndarray
+    ) -> np.ndarray:
+        """TD(lambda) for every row. Less `values`, it is the generalised advantage estimate."""
+        discount = transitions.sign * np.float32(self.algorithm.gamma)
+        trace = np.full(len(values), lambda_, np.float32)
+        return lambda_returns(
+            transitions.next, transitions.reward, discount, values, np.zeros_like(values), trace
+        )
+
+    def in_chunks(self, transitions: Transitions, rows: np.ndarray) -> Iterator[tuple[np.ndarray, Arrays]]:
+        """These rows and their fields, a few minibatches' worth at a time."""
+        numbers = self.members * self.network.preprocessor.width + transitions.state.shape[1]
+        step = max(self.sequences * self.length, min(CHUNK_NUMBERS // numbers, CHUNK_ROWS // self.members))
         count = -(-len(rows) // step)
         # The last chunk is filled up with the first rows again, so that all have one shape.
         for chunk in np.resize(rows, (count, round_up(-(-len(rows) // max(count, 1)), digits=4))):
-            yield chunk, inputs_at(table.take, chunk[None])
+            yield chunk, fields_at(transitions.take, chunk[None])
+
+    def replay_state(self) -> Arrays:
+        kept = enumerate(self._earlier)
+        return {f"{index}.{name}": column for index, each in kept for name, column in each.columns().items()}
+
+    def load_replay(self, state: Arrays) -> None:
+        rounds: dict[int, dict[str, Any]] = {}
+        for key, column in state.items():
+            index, _, name = key.partition(".")
+            rounds.setdefault(int(index), {})[name] = column
+        self._earlier.clear()
+        self._earlier.extend(Transitions(**rounds[index]) for index in sorted(rounds))
+
+
+def _on_batch(function: Callable[[Batch], Tensor], *given: Any) -> list[Tensor]:
+    """`given` are the names of the fields, and then their tensors."""
+    count = len(given) // 2
+    return [function(Batch(zip(given[:count], given[count:], strict=True)))]

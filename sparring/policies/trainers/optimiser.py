@@ -6,19 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sparring.policies.algorithms import GradientAlgorithm
 from sparring.policies.executors import Executor
 from sparring.policies.networks.base import to_numpy
-from sparring.policies.settings import GradientAlgorithm
 from sparring.policies.trainers.collective import Collective
-
-
-class Objective(nn.Module):
-    """Its `forward` takes a minibatch's tensors, and returns the loss and a vector to report.
-
-    It may be taped, so whatever changes must be in the minibatch, a parameter or a buffer.
-    """
-
-    reports: tuple[str, ...]
 
 
 def as_one_buffer(parameters: Sequence[nn.Parameter]) -> Tensor:
@@ -33,8 +24,10 @@ def as_one_buffer(parameters: Sequence[nn.Parameter]) -> Tensor:
 class Optimiser:
     """It makes the network's parameters views of one buffer, so move the network to its device first."""
 
-    def __init__(self, objective: Objective, settings: GradientAlgorithm, collective: Collective) -> None:
-        self.objective, self.algorithm, self.collective = objective, settings, collective
+    def __init__(
+        self, objective: nn.Module, algorithm: GradientAlgorithm, collective: Collective, records: bool
+    ) -> None:
+        self.objective, self.algorithm, self.collective = objective, algorithm, collective
         self.trained = [parameter for parameter in objective.parameters() if parameter.requires_grad]
         self.weights = as_one_buffer(self.trained)
         self.moments = {
@@ -42,31 +35,33 @@ class Optimiser:
             "square": torch.zeros_like(self.weights),
             "steps": self.weights.new_zeros(()),
         }
-        self.executor = Executor(settings.compile is True)
+        self.executor = Executor(records)
         self._device, self._lr = self.weights.device, np.zeros(1, np.float32)
 
-    def step(self, batch: Sequence[np.ndarray] | None, lr: float) -> np.ndarray | None:
+    def step(
+        self, fields: tuple[str, ...], batch: Sequence[np.ndarray] | None, lr: float
+    ) -> np.ndarray | None:
         """Returns the objective's report. A learner with no batch still takes the others' step."""
         self._lr[0] = lr
         if batch and self.collective.size == 1:
-            return self.executor(self._step_alone, [self._lr, *batch], self._device)[0]
+            return self.executor(self._step_alone, [self._lr, *batch], self._device, fields)[0]
         gradient, report = torch.zeros_like(self.weights), None
         if batch:
-            gradient, report = self.executor.tensors(self.gradient, batch, self._device)
+            gradient, report = self.executor.tensors(self.gradient, batch, self._device, fields)
         counted = torch.cat([gradient, gradient.new_full((1,), bool(batch))])
         self.collective.sum(counted)
         self._adam(counted[:-1] / counted[-1].clamp(min=1), counted.new_full((1,), lr))
         return None if report is None else to_numpy(report)
 
     @torch.enable_grad()
-    def gradient(self, *batch: Tensor) -> tuple[Tensor, Tensor]:
+    def gradient(self, fields: tuple[str, ...], *batch: Tensor) -> tuple[Tensor, Tensor]:
         """Flat, and with the objective's report."""
-        loss, report = self.objective(*batch)
+        loss, report = self.objective(fields, *batch)
         gradients = torch.autograd.grad(loss, self.trained, materialize_grads=True)
         return torch.cat([gradient.reshape(-1) for gradient in gradients]), report.detach()
 
-    def _step_alone(self, lr: Tensor, *batch: Tensor) -> list[Tensor]:
-        gradient, report = self.gradient(*batch)
+    def _step_alone(self, fields: tuple[str, ...], lr: Tensor, *batch: Tensor) -> list[Tensor]:
+        gradient, report = self.gradient(fields, *batch)
         self._adam(gradient, lr)
         return [report]
 

@@ -4,7 +4,7 @@ import numba
 import numpy as np
 
 from sparring.policies.networks.preprocessor import ObservationPreprocessor
-from sparring.policies.networks.scaling import (
+from sparring.policies.normalisation import (
     FAR_OFF,
     Statistics,
     bulk_beside_padding,

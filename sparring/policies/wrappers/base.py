@@ -10,11 +10,13 @@ from sparring.policies.trainers.base import Trainer
 
 class TrainerWrapper(Trainer):
     counters: tuple[str, ...] = ("progress",)
+    prefix: str
+    """Of its keys in a checkpoint."""
 
     def __init__(self, inner: Trainer, seed: int) -> None:
         super().__init__(inner.network, seed, inner.collective)
         self.inner, self.progress = inner, 0.0
-        self._prefix = f"{type(self).__name__}."
+        self.objective = inner.objective
 
     def update(self, progress: float) -> None:
         self.inner.update(progress)
@@ -29,15 +31,15 @@ class TrainerWrapper(Trainer):
 
     def state(self) -> dict[str, np.ndarray]:
         own = super().state() | {name: to_numpy(each).copy() for name, each in self.arrays().items()}
-        return self.inner.state() | {self._prefix + name: array for name, array in own.items()}
+        return self.inner.state() | {self.prefix + name: array for name, array in own.items()}
 
     def load_state(self, state: dict[str, np.ndarray]) -> None:
         self.inner.load_state(state)
         self.updates = self.inner.updates
-        if self._prefix + "json" in state:  # else it was turned on as the run was resumed
-            super().load_state({"json": state[self._prefix + "json"]})
+        if self.prefix + "json" in state:  # else it was turned on as the run was resumed
+            super().load_state({"json": state[self.prefix + "json"]})
             for name, array in self.arrays().items():
-                array.copy_(torch.tensor(state[self._prefix + name]))
+                array.copy_(torch.tensor(state[self.prefix + name]))
 
     def replay_state(self) -> dict[str, np.ndarray]:
         return self.inner.replay_state()

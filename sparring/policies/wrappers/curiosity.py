@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from sparring.envs.spaces import Space
-from sparring.policies.algorithms.tabular.network import Table
 from sparring.policies.experience.transitions import ABSENT, END, NO_RUNNER, Transitions
 from sparring.policies.networks.base import to_numpy
 from sparring.policies.networks.preprocessor import width_of
+from sparring.policies.networks.tabular import TabularNetwork
 from sparring.policies.trainers.base import Trainer
 from sparring.policies.wrappers.base import TrainerWrapper
 
@@ -29,14 +29,14 @@ RETURN = 0.8
 WORTH_KEEPING, MOST_KEPT, KEPT_BYTES = 0.2, 20_000, 2**27
 
 
-def curious(inner: Trainer, weight: float, seed: int) -> Trainer:
+def with_curiosity(inner: Trainer, weight: float, seed: int) -> Trainer:
     network = inner.network
     deep = (
         ReplayedDistillation
         if network.spec.algorithm.off_policy and network.spec.frames == 1
         else RandomNetworkDistillation
     )
-    return (CountBasedBonus if isinstance(network, Table) else deep)(inner, weight, seed)
+    return (CountBasedBonus if network.algorithm.counts_visits else deep)(inner, weight, seed)
 
 
 class CuriosityWrapper(TrainerWrapper):
@@ -67,11 +67,12 @@ class CuriosityWrapper(TrainerWrapper):
 class CountBasedBonus(CuriosityWrapper):
     """1 / the number of times that the action was taken in the state."""
 
-    network: Table
+    network: TabularNetwork
+    prefix = "Counting."
 
     def __init__(self, inner: Trainer, weight: float, seed: int) -> None:
         super().__init__(inner, weight, seed)
-        self.counts = np.zeros(self.network.q.shape, np.int64)
+        self.counts = np.zeros((self.network.cells.count, len(self.network.actions)), np.int64)
 
     def novelty(self, table: Transitions, rows: np.ndarray, members: np.ndarray) -> np.ndarray:
         at = rows, members
@@ -123,13 +124,15 @@ class RandomNetworkDistillation(CuriosityWrapper):
     Each of a few discrete actions has a function of its own, so an untried one is new in a known place.
     """
 
+    prefix = "Distilling."
+
     def __init__(self, inner: Trainer, weight: float, seed: int) -> None:
         super().__init__(inner, weight, seed)
         layout, space = self.network.layout, self.network.spec.observation
         self.heads = layout.mask_width if layout.width == 1 and 0 < layout.mask_width <= MOST_HEADS else 1
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            self.guesser = _Predictor(space, self.heads).to(self.network.device)
+            self.predictor = _Predictor(space, self.heads).to(self.network.device)
 
     def novelty(self, table: Transitions, rows: np.ndarray, members: np.ndarray) -> np.ndarray:
         taken, errors = self._taken(table, rows, members), np.empty((len(rows), self.heads))
@@ -138,7 +141,7 @@ class RandomNetworkDistillation(CuriosityWrapper):
             seen, learned = self.network.tensors(
                 table.observation[at], taken[part] & table.ready[at[0], None]
             )
-            errors[part] = to_numpy(self.guesser.learn(self._read(seen), learned))
+            errors[part] = to_numpy(self.predictor.learn(self._read(seen), learned))
         return self._judged(table, rows, errors, taken)
 
     def _taken(self, table: Transitions, rows: np.ndarray, members: np.ndarray) -> np.ndarray:
@@ -155,7 +158,7 @@ class RandomNetworkDistillation(CuriosityWrapper):
         return errors[taken]
 
     def arrays(self) -> dict[str, Tensor]:
-        return self.guesser.state_dict()
+        return self.predictor.state_dict()
 
 
 class ReplayedDistillation(RandomNetworkDistillation):
@@ -164,6 +167,7 @@ class ReplayedDistillation(RandomNetworkDistillation):
     Moves that were new are kept aside and shown again, with the novelty that they have by then.
     """
 
+    prefix = "Recalling."
     _kept: Transitions | None = None
     _count = 0
 
@@ -191,7 +195,7 @@ class ReplayedDistillation(RandomNetworkDistillation):
     @torch.no_grad()
     def _recall(self, table: Transitions) -> None:
         rows = np.flatnonzero(table.ready)
-        errors = to_numpy(self.guesser(self._read(*self.network.tensors(table.observation[rows, 0]))))
+        errors = to_numpy(self.predictor(self._read(*self.network.tensors(table.observation[rows, 0]))))
         taken = self._taken(table, rows, np.zeros_like(rows))
         self._tempt(table, rows, errors * ~taken)
         table.reward[rows] += self.worth * errors[taken]

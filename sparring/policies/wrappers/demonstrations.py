@@ -1,6 +1,5 @@
 """Off-policy learning from recorded episodes, beside the policy's own."""
 
-from sparring.policies.algorithms.cloning.trainer import CloningTrainer
 from sparring.policies.experience.transitions import Transitions
 from sparring.policies.trainers.base import Trainer
 from sparring.policies.wrappers.base import TrainerWrapper
@@ -11,10 +10,10 @@ FIRST_SHOWINGS = 10
 MOST_FIRST_STEPS = 20_000
 
 
-def demonstrated(inner: Trainer, episodes: Transitions, seed: int) -> Trainer:
-    if not isinstance(inner, CloningTrainer):
+def with_demonstrations(inner: Trainer, episodes: Transitions, seed: int) -> Trainer:
+    if inner.algorithm.learns_from_rewards:
         return DemonstrationsWrapper(inner, episodes, seed)
-    inner.study(episodes)
+    inner.imitate(episodes)
     return inner
 
 
@@ -24,6 +23,7 @@ class DemonstrationsWrapper(TrainerWrapper):
     """
 
     counters = (*TrainerWrapper.counters, "owed", "begun")
+    prefix = "Demonstrated."
 
     def __init__(self, inner: Trainer, episodes: Transitions, seed: int) -> None:
         super().__init__(inner, seed)

@@ -14,7 +14,7 @@ from sparring.policies.networks.base import Inputs
 from sparring.policies.networks.cells import Cells
 from sparring.policies.networks.preprocessor import width_of
 from sparring.policies.networks.tabular import TabularNetwork, best_of, epsilon_greedy
-from sparring.policies.settings import Bandit, scheduled
+from sparring.policies.settings import scheduled
 from sparring.policies.spec import PolicySpec
 
 BINARY_VARIANCE = 0.25
@@ -38,26 +38,25 @@ class Arms(TabularNetwork):
 
     def __init__(self, spec: PolicySpec) -> None:
         super().__init__(spec)
-        assert isinstance(spec.algorithm, Bandit)
-        self.algorithm = spec.algorithm
-        by_cell = self.algorithm.context == "table"
-        self.cells = Cells(spec.observation, spec.model, self.seats) if by_cell else None
+        self.by_cell = self.algorithm.context == "table"
+        if self.by_cell:
+            self.cells = Cells(spec.observation, spec.model, self.seats)
         for name in ("pulls", "mean", "scatter"):
-            self.keep(name, (self.cells.count if self.cells else self.seats, len(self.actions)))
+            self.keep(name, (self.cells.count if self.by_cell else self.seats, len(self.actions)))
         self.keep("noise", ())
         self.keep("binary", (), 1.0)
         self.keep("epsilon", (), scheduled(self.algorithm.epsilon, 0.0))
 
     def contexts(self, observation: np.ndarray, seat: np.ndarray) -> np.ndarray:
-        if self.cells:
+        if self.by_cell:
             return self.cells(observation, seat)
         return seat if self.knows_seat else np.zeros_like(seat)
 
-    def estimates(self, inputs: Inputs) -> np.ndarray:
-        return self.mean.numpy()[self.contexts(inputs.observation.numpy(), inputs.seat.numpy())]
+    def estimates(self, inputs: Inputs) -> Tensor:
+        return self.mean[self.states(inputs) if self.by_cell else inputs.seat * int(self.knows_seat)]
 
-    def explore(self, inputs: Inputs, legal: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        contexts = self.contexts(inputs.observation.numpy(), inputs.seat.numpy())
+    def explore(self, seen: Inputs, legal: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        contexts = self.contexts(seen.observation, seen.seat)
         pulls, mean, scatter = (each.numpy()[contexts] for each in (self.pulls, self.mean, self.scatter))
         rule, binary, uniform = self.algorithm.rule, self.binary.item(), rng.random((len(legal), 2))
         if rule == "thompson" and binary:
@@ -149,29 +148,29 @@ class LinearArms(Arms):
         self.keep("weights", (self.seats, len(self.actions), width))
         self.keep("covariance", (self.seats, len(self.actions), width, width))
 
-    def features(self, observation: Tensor) -> np.ndarray:
+    def features(self, observation: Tensor) -> Tensor:
         """[decision, feature]; the last is 1."""
-        features = np.ones((len(observation), len(self.origin) + 1))
-        read = torch.cat(self.preprocessor(observation, exact=True), 1)
-        np.subtract(read.numpy(), self.origin.numpy(), out=features[:, :-1])
-        return features
+        centred = torch.cat(self.preprocessor(observation, exact=True), 1) - self.origin
+        return torch.cat([centred, torch.ones_like(centred[:, :1])], 1)
 
-    def estimates(self, inputs: Inputs) -> np.ndarray:
-        return self._predict(inputs)[0] if self.varies.item() else super().estimates(inputs)
+    def estimates(self, inputs: Inputs) -> Tensor:
+        weights = self.weights[inputs.seat * int(self.knows_seat)]
+        linear = (weights * self.features(inputs.observation)[:, None]).sum(2)
+        return torch.where(self.varies > 0, linear, super().estimates(inputs))
 
-    def explore(self, inputs: Inputs, legal: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def explore(self, seen: Inputs, legal: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         if not self.varies.item():
-            return super().explore(inputs, legal, rng)
-        scores, error = self._predict(inputs)
+            return super().explore(seen, legal, rng)
+        scores, error = self._predict(seen)
         if self.algorithm.rule == "thompson":
             scores += error * rng.standard_normal(scores.shape)
         elif self.algorithm.rule == "ucb":
             scores += error * self.algorithm.confidence * math.sqrt(math.log(self.pulls.sum().item()) / 2)
         return epsilon_greedy(scores, legal, self.epsilon.item(), rng.random((len(legal), 2)))
 
-    def _predict(self, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
+    def _predict(self, seen: Inputs) -> tuple[np.ndarray, np.ndarray]:
         """The mean of each arm, and its standard error."""
-        features, seats = self.features(inputs.observation), inputs.seat.numpy() * self.knows_seat
+        features, seats = self.features(*self.tensors(seen.observation)).numpy(), seen.seat * self.knows_seat
         mean, variance = np.empty((2, len(features), len(self.actions)))
         for seat in np.unique(seats):
             rows = seats == seat

@@ -80,8 +80,8 @@ class LinearBanditTrainer(BanditTrainer):
         network = self.network
         (seen,) = network.tensors(observation)
         if not network.pulls.any():
-            network.origin.numpy()[:] += network.features(seen)[0, :-1]
-        features = network.features(seen)
+            network.origin.numpy()[:] += network.features(seen).numpy()[0, :-1]
+        features = network.features(seen).numpy()
         _add_products(
             seat * network.knows_seat, arm, np.column_stack([features, reward]), network.products.numpy()
         )

@@ -1,1 +1,5 @@
 """Behaviour cloning."""
+
+from sparring.policies.algorithms.cloning.algorithm import BehaviourCloning
+
+__all__ = ["BehaviourCloning"]

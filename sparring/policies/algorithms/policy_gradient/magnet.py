@@ -4,36 +4,30 @@ The pull damps the cycles of self-play. As the reference follows the policy, the
 in the end: the two come to rest together, at an equilibrium of the game without it.
 """
 
-import copy
 import math
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from sparring.policies.networks.actor_critic import ActorCritic
-from sparring.policies.networks.base import Inputs, to_numpy
+from sparring.policies.networks.base import to_numpy
 from sparring.policies.trainers.optimiser import as_one_buffer
 
 CALM, STEEPNESS, MOST_FIRMNESS = 0.3, 4, 100.0
 """Play counts as calm once the advantages' mean square is below this share of the first round's."""
 
 
-class Magnet(nn.Module):
+class Magnet:
+    """The reference is the policy's target network."""
+
     def __init__(self, network: ActorCritic, lag: float) -> None:
-        super().__init__()
-        self.reference = copy.deepcopy(network).requires_grad_(False)
+        self.reference = network.make_target_network()
         self.reference.preprocessor = network.preprocessor
         trained = (each.requires_grad for each in network.parameters())
         pairs = zip(self.reference.parameters(), trained, strict=True)
         self.weights = as_one_buffer([parameter for parameter, is_trained in pairs if is_trained])
         self._lag, self._progress, self._first = lag, 0.0, 0.0
-
-    def forward(self, network: ActorCritic, inputs: Inputs, outputs: Tensor) -> Tensor:
-        """For each decision, the divergence from the reference of the policy that gave `outputs`."""
-        with torch.no_grad():
-            anchor, _ = self.reference.outputs(inputs, True)
-        return network.actor.divergence(outputs, self.reference.actor, anchor, inputs.mask)
 
     def follow(self, weights: Tensor, progress: float) -> None:
         """Its pace is set by the run's progress, so one setting suits runs of any length."""

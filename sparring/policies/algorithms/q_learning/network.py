@@ -7,11 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sparring.policies.algorithms.q_learning.value_network import Bootstrap, ValueNetwork
+from sparring.policies.algorithms.q_learning.targets import Bootstrap, NStepTrace
+from sparring.policies.algorithms.q_learning.value_network import ValueNetwork
 from sparring.policies.executors import Executor
+from sparring.policies.experience import Batch
 from sparring.policies.losses.softmax import only_legal
 from sparring.policies.losses.values import soft_policy
-from sparring.policies.networks.base import Choice, Inputs, Mode, Seen, draw
+from sparring.policies.networks.base import Choice, Greedy, Inputs, Mode, draw
 from sparring.policies.networks.heads import head_class
 from sparring.policies.networks.torso import Torso
 from sparring.policies.spec import PolicySpec
@@ -31,29 +33,25 @@ class QNetwork(ValueNetwork):
     exploration cuts a trace (Munos et al. 2016), and the values and weights of V's distribution.
     """
 
-    options: Tensor
+    values_actions = True
 
     def __init__(self, spec: PolicySpec) -> None:
         super().__init__(spec)
-        settings = self.algorithm
-        self.actions = self.layout.combinations
+        algorithm = self.algorithm
+        self.number_combinations()
         self.torso = Torso(spec.observation, spec.model, len(spec.agents))
         self.set_head(
-            head_class(settings.head)(self.torso.width, len(self.actions), settings.atoms, settings.dueling)
+            head_class(algorithm.head)(
+                self.torso.width, len(self.actions), algorithm.atoms, algorithm.dueling
+            )
         )
+        self.learns_distributions = self.head.atoms > 1
         self.most_entropy = math.log(len(self.actions))
-        self.drawn_like = np.empty((0, 1), np.int64)
-        self.extras_width = 0 if settings.lambda_ is None else 3 + 2 * self.head.atoms
-        self.register_buffer("options", torch.from_numpy(self.layout.combined_options), persistent=False)
-
-    def legal(self, mask: Tensor) -> Tensor | None:
-        if not mask.shape[1]:
-            return None
-        return mask if self.layout.width == 1 else mask[:, self.options].all(-1)
+        self.extras_width = 0 if algorithm.lambda_ is None else 3 + 2 * self.head.atoms
 
     def outputs(self, inputs: Inputs, training: bool) -> tuple[Tensor, Tensor | None, Tensor]:
         """The head's outputs, the legal actions and the new memory."""
-        legal = self.legal(inputs.mask)
+        legal = self.legal_combinations(inputs.mask)
         with self.precision(training):
             features, memory = self.torso(self.preprocessor(inputs.observation), inputs.seat, inputs.memory)
             outputs = self.head(features, legal)
@@ -65,7 +63,7 @@ class QNetwork(ValueNetwork):
 
     def policy(self, assessment: Assessment) -> tuple[Tensor, Tensor]:
         return soft_policy(
-            self.worth(assessment.q, assessment.prediction), assessment.legal, self.temperature
+            self.action_scores(assessment.q, assessment.prediction), assessment.legal, self.temperature
         )
 
     def bootstrap(self, assessment: Assessment, policy: Tensor, bonus: Tensor) -> Bootstrap:
@@ -80,9 +78,56 @@ class QNetwork(ValueNetwork):
         members = torch.where(seat >= 0, q, 0.0).unflatten(-1, (len(state), -1))
         return self.mixer(members, self.state_preprocessor(state) if self.state_preprocessor else [])
 
-    def choose(self, seen: Seen, rng: np.random.Generator, mode: Mode, executor: Executor) -> Choice:
+    def forward_train(self, batch: Batch) -> dict[str, Tensor]:
+        """The head's outputs: for every action, [decision, action, atom], and for those taken."""
+        outputs, _, _ = self.outputs(batch.inputs, training=True)
+        taken = outputs.gather(1, batch.action[:, :, None].expand(-1, 1, self.head.atoms))[:, 0]
+        return {"head": outputs, "taken": taken}
+
+    def td_losses(self, batch: Batch, outputs: dict[str, Tensor], target: Tensor) -> Tensor:
+        head, members, taken = self.head, self.spec.members, outputs["taken"]
+        if self.algorithm.learns_as_team:
+            # The head's range is that of one member's share of the team's return.
+            team = self.mix(head.predict(taken)[0], batch.seat, batch.state)[:, None]
+            taken, target = (team / members - head.centre) / head.radius, target / members
+        return head.loss(taken, target)
+
+    def look_ahead(self, batch: Batch) -> tuple[Bootstrap, NStepTrace | None]:
+        target_network, algorithm, later, action = (
+            self.target_network,
+            self.algorithm,
+            batch.next_inputs,
+            batch.next_action,
+        )
+        assessment = target_network.assess(later, training=True)
+        chooser = self.assess(later, training=True) if algorithm.double else assessment
+        policy, bonus = target_network.policy(chooser)
+        bootstrap = target_network.bootstrap(assessment, policy, bonus)
+        if algorithm.learns_as_team or algorithm.n_step > 1:
+            taken = assessment.q.gather(1, action)[:, 0]
+        if algorithm.learns_as_team:
+            value, taken = target_network.mix(
+                torch.stack([bootstrap.value, taken]), later.seat, batch.next_state
+            )
+            values = target_network.value_within_range(value)[:, None]
+            bootstrap = Bootstrap(value, values, torch.ones_like(values))
+        if algorithm.n_step == 1:
+            return bootstrap, None
+        is_likely = (2 * policy.gather(1, action)[:, 0] >= policy.amax(1)) | (later.seat < 0)
+        return bootstrap, NStepTrace(taken, is_likely.view(len(taken), -1).all(1))
+
+    def greedy(self, inputs: Inputs) -> Greedy:
+        assessment = self.assess(inputs)
+        return Greedy(self.best(assessment)[:, None], assessment.memory)
+
+    def best(self, assessment: Assessment) -> Tensor:
+        return only_legal(self.action_scores(assessment.q, assessment.prediction), assessment.legal).argmax(
+            -1
+        )
+
+    def sample(self, seen: Inputs, rng: np.random.Generator, mode: Mode, executor: Executor) -> Choice:
         memory, chosen, policy, legal, *noted = executor.by_row(self._consider, seen, self.device, mode)
-        if mode != "greedy" and self.temperature > 0:
+        if self.temperature > 0:
             chosen = draw(policy, rng.random(len(policy)))
         if len(explorers := self.explorers(len(chosen), rng, mode)):
             chosen[explorers] = draw(legal[explorers], rng.random(len(explorers)))
@@ -100,24 +145,21 @@ class QNetwork(ValueNetwork):
     def _consider(self, mode: Mode, *seen: Tensor) -> list[Tensor]:
         """The new memory, the best action, the policy and the legal actions; for notes, Q and the outlook."""
         assessment = self.assess(Inputs(*seen), mode == "train")
-        q, prediction, legal, memory = assessment
-        best = only_legal(self.worth(q, prediction), legal).argmax(-1)
-        takes_notes = mode == "train" and self.extras_width > 0
-        draws = mode != "greedy" and self.temperature > 0
-        policy, bonus = self.policy(assessment) if takes_notes or draws else (q[:, :0], q)
+        q, _, legal, memory = assessment
+        best, has_extras = self.best(assessment), mode == "train" and self.extras_width > 0
+        policy, bonus = self.policy(assessment) if has_extras or self.temperature > 0 else (q[:, :0], q)
         found = [memory, best, policy, torch.ones_like(q, dtype=torch.bool) if legal is None else legal]
-        return [*found, q, *self.bootstrap(assessment, policy, bonus)] if takes_notes else found
+        return [*found, q, *self.bootstrap(assessment, policy, bonus)] if has_extras else found
 
     def probabilities(self, inputs: Inputs) -> Tensor:
-        policy, _ = self.policy(self.assess(inputs))
-        each = policy.repeat_interleave(self.layout.width, 1)
-        return policy.new_zeros(len(policy), self.layout.mask_width).index_add(
-            1, self.options.flatten(), each
-        )
+        return self.by_option(self.policy(self.assess(inputs))[0])
 
     def q_values(self, inputs: Inputs) -> Tensor:
         q, _, legal, _ = self.assess(inputs)
         return q if legal is None else q.where(legal, -torch.inf)
+
+    def return_distribution(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+        return self.head.distribution(self.assess(inputs).prediction)
 
     def value(self, inputs: Inputs) -> Tensor:
         assessment = self.assess(inputs)

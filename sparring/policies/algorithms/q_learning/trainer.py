@@ -1,53 +1,36 @@
-"""What the Q family shares, whether it learns from replay or from fresh rollouts."""
+"""The trainers of the Q family: what they share, and the one that learns from replay."""
 
 import math
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from sparring.policies.algorithms.q_learning.network import QNetwork
 from sparring.policies.algorithms.q_learning.value_network import ValueNetwork
-from sparring.policies.experience.transitions import Transitions
-from sparring.policies.networks.base import Inputs
-from sparring.policies.settings import QLearning, scheduled
-from sparring.policies.trainers.base import Batch, GradientTrainer
-from sparring.policies.trainers.collective import Collective, largest
-from sparring.policies.trainers.optimiser import Objective
+from sparring.policies.experience import Transitions
+from sparring.policies.settings import scheduled
+from sparring.policies.trainers import Collective, GradientTrainer, ReplayTrainer
+from sparring.policies.trainers.base import Arrays
+from sparring.policies.trainers.collective import largest
 
 MARGIN = 0.2
 """When a return falls outside the head's range, the range grows this share of its width past it."""
 
 
-def q_losses(network: QNetwork, inputs: Inputs, state: Tensor, action: Tensor, target: Tensor) -> Tensor:
-    head, members = network.head, network.spec.members
-    outputs, _, _ = network.outputs(inputs, training=True)
-    taken = outputs.gather(1, action[:, :, None].expand(-1, 1, head.atoms))[:, 0]
-    if network.algorithm.mixer != "none":
-        # The head's range is that of one member's share of the team's return.
-        team = network.mix(head.predict(taken)[0], inputs.seat, state)[:, None]
-        taken, target = (team / members - head.centre) / head.radius, target / members
-    return head.loss(taken, target)
-
-
 class QTrainer(GradientTrainer):
+    """Keeps the head's range around the returns, as PopArt does, and augments batches by symmetries."""
+
     network: ValueNetwork
-    settings: QLearning
     counters = (*GradientTrainer.counters, "range_is_set")
 
-    def __init__(
-        self, network: ValueNetwork, objective: Objective, seed: int, collective: Collective
-    ) -> None:
-        super().__init__(network, objective, seed, collective)
-        settings = network.algorithm
-        self.members = network.spec.members
+    def __init__(self, network: ValueNetwork, seed: int, collective: Collective) -> None:
+        super().__init__(network, seed, collective)
+        algorithm = self.algorithm
         self.range_is_set = False
         self._lowest, self._highest = math.inf, -math.inf
-        if settings.support != "auto":
-            self._set_range(*(end / self.members for end in settings.support))
+        if algorithm.support != "auto":
+            self._set_range(*(end / self.members for end in algorithm.support))
         for head in (skill.head for skill in network.skills):
             self.expect((head.centre - head.radius).item(), (head.centre + head.radius).item())
-        usable = settings.symmetries and not network.memory_size and settings.mixer == "none"
+        usable = algorithm.symmetries and not network.memory_size and algorithm.mixer == "none"
         self._symmetries = [
             (np.array(each.observation), np.array(each.action), np.argsort(each.action))
             for each in (network.spec.symmetries if usable else ())
@@ -103,29 +86,37 @@ class QTrainer(GradientTrainer):
 
     def after_step(self) -> None:
         self.network.head.redraw(self.rng)
+        super().after_step()
 
     def after_first_range(self) -> None:
         """Called when the head's range is first set, which changes every prediction."""
 
-    def mirror(self, sequences: int, action: np.ndarray, inputs: Batch) -> None:
+    def mirror(self, fields: Arrays, sequences: int) -> Arrays:
         """Turn equal shares of each minibatch's sequences by each symmetry, in place."""
-        parts = len(self._symmetries) + 1
+        parts, action = len(self._symmetries) + 1, fields["action"]
         for index, (cells, options, renamed) in enumerate(self._symmetries):
             part = slice(index * sequences // parts, (index + 1) * sequences // parts)
             observations, masks, actions = (
                 array.reshape(len(action) * action.shape[1] // sequences, sequences, array.shape[2])[:, part]
-                for array in (inputs[0], inputs[1], action)
+                for array in (fields["observation"], fields["mask"], action)
             )
             observations[:], actions[:] = observations.take(cells, 2), renamed[actions]
             if masks.size:
                 masks[:] = masks.take(options, 2)
+        return fields
 
 
-@torch.no_grad()
-def reach(values: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-    """For each distribution [row, points], two deviations to either side of its mean, or its ends."""
-    mean = (values * weights).sum(1)
-    if values.shape[1] == 1:
-        return mean, mean
-    spread = 2 * ((values - mean[:, None]).square() * weights).sum(1).sqrt()
-    return (mean - spread).maximum(values.amin(1)), (mean + spread).minimum(values.amax(1))
+class ReplayQTrainer(QTrainer, ReplayTrainer):
+    counters = (*ReplayTrainer.counters, "range_is_set")
+
+    def prepared(self, fields: Arrays) -> Arrays:
+        return self.mirror(fields, self.sequences)
+
+    def after_updates(self, feedback: Arrays) -> None:
+        if self.range_is_set:
+            if "reach" in feedback:
+                self.expect(feedback["reach"][:, 0].min(), feedback["reach"][:, 1].max())
+            self.fit_range()
+
+    def after_first_range(self) -> None:
+        self.update_target_network()

@@ -1,40 +1,36 @@
 """What the networks of the Q family share, whether their actions are discrete or continuous."""
 
-from typing import Any, NamedTuple, Self
+from abc import abstractmethod
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sparring.policies.algorithms.q_learning.algorithm import QLearning
+from sparring.policies.algorithms.q_learning.targets import Bootstrap, NStepTrace
+from sparring.policies.experience import Batch
 from sparring.policies.losses.quantiles import worst_share_mean
 from sparring.policies.networks.base import Mode, Network
 from sparring.policies.networks.heads import Head
-from sparring.policies.networks.mixers import MIXERS
-from sparring.policies.settings import QLearning, scheduled
+from sparring.policies.networks.mixers import mixer_class
+from sparring.policies.settings import scheduled
 from sparring.policies.spec import PolicySpec
-
-
-class Bootstrap(NamedTuple):
-    """What a position is worth under a policy, its entropy bonus included."""
-
-    value: Tensor  # [decision]
-    values: Tensor  # [decision, points]
-    weights: Tensor  # [decision, points]
 
 
 class ValueNetwork(Network):
     """A composition's Q is the mean of its frozen skills', plus its own, which starts at 0."""
 
+    algorithm: QLearning
     epsilon: Tensor
     most_entropy: float
 
     def __init__(self, spec: PolicySpec) -> None:
         super().__init__(spec)
-        settings = spec.algorithm
-        assert isinstance(settings, QLearning)
-        self.algorithm, self.temperature = settings, float(settings.temperature)
-        self.mixer = MIXERS[settings.mixer](spec)
-        self.register_buffer("epsilon", torch.tensor(scheduled(settings.epsilon, 0.0), dtype=torch.float32))
+        algorithm = self.algorithm
+        self.temperature = float(algorithm.temperature)
+        self.mixer = mixer_class(algorithm.mixer)(spec)
+        self.register_buffer("epsilon", torch.tensor(scheduled(algorithm.epsilon, 0.0), dtype=torch.float32))
         kind: Any = type(self)
         self.skills: list[Self] = [kind(skill) for skill in spec.skills]
         self.frozen_skills = nn.ModuleList(self.skills).requires_grad_(False)
@@ -42,6 +38,23 @@ class ValueNetwork(Network):
     @property
     def current_temperature(self) -> Tensor | float:
         return self.temperature
+
+    @property
+    def needs_float64(self) -> bool:
+        return self.temperature > 0 and not self.spec.own_classes
+
+    @abstractmethod
+    def td_losses(self, batch: Batch, outputs: dict[str, Tensor], target: Tensor) -> Tensor:
+        """[row]: the head's loss for the actions taken."""
+
+    @abstractmethod
+    def look_ahead(self, batch: Batch) -> tuple[Bootstrap, NStepTrace | None]:
+        """By the target network: what the later decisions are worth, and their trace if n_step is above 1."""
+
+    def weights_to_continue(self) -> dict[str, Tensor] | None:
+        if self.skills and not self.head.layer.weight.any():
+            return self.frozen_skills.state_dict(prefix="frozen_skills.")
+        return None
 
     def set_head(self, head: Head) -> None:
         self.head = head
@@ -53,7 +66,7 @@ class ValueNetwork(Network):
             return outputs
         return outputs + (torch.stack(skills_q).mean(0) / self.head.radius)[..., None]
 
-    def worth(self, q: Tensor, prediction: Tensor) -> Tensor:
+    def action_scores(self, q: Tensor, prediction: Tensor) -> Tensor:
         """What actions are chosen by: Q, or with a `risk` the mean of the worst returns."""
         if self.algorithm.risk == 1:
             return q

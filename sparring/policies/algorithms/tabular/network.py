@@ -4,11 +4,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sparring.policies.executors import Executor
-from sparring.policies.networks.base import Choice, Inputs, Mode, Network, Seen, draw
+from sparring.policies.executors import EAGER, Executor
+from sparring.policies.networks import build_network
+from sparring.policies.networks.base import Choice, Greedy, Inputs, Mode, draw
 from sparring.policies.networks.cells import Cells
 from sparring.policies.networks.tabular import TabularNetwork, epsilon_greedy
-from sparring.policies.settings import ValueTable, scheduled
+from sparring.policies.settings import scheduled
 from sparring.policies.spec import PolicySpec
 
 
@@ -19,8 +20,7 @@ class Table(TabularNetwork):
 
     def __init__(self, spec: PolicySpec) -> None:
         super().__init__(spec)
-        assert isinstance(spec.algorithm, ValueTable)
-        self.algorithm, self.temperature = spec.algorithm, spec.algorithm.softness
+        self.temperature = self.algorithm.softness
         self.cells = Cells(spec.observation, spec.model, self.seats)
         self.keep("q", (self.cells.count, len(self.actions)), float(self.algorithm.initial))
         self.keep("epsilon", (2,))
@@ -32,14 +32,12 @@ class Table(TabularNetwork):
         self.epsilon.numpy()[:] = exploration = scheduled(self.algorithm.epsilon, progress), softness
         return exploration
 
-    def states(self, inputs: Inputs) -> np.ndarray:
-        return self.cells(inputs.observation.numpy(), inputs.seat.numpy())
+    def estimates(self, inputs: Inputs) -> Tensor:
+        return self.q[self.states(inputs)]
 
-    def estimates(self, inputs: Inputs) -> np.ndarray:
-        return self.q.numpy().take(self.states(inputs), 0)
-
-    def explore(self, inputs: Inputs, legal: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        scores, (epsilon, softness) = self.estimates(inputs), self.epsilon.tolist()
+    def explore(self, seen: Inputs, legal: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        scores = self.q.numpy().take(self.cells(seen.observation, seen.seat), 0)
+        epsilon, softness = self.epsilon.tolist()
         if softness:  # the highest score under Gumbel noise is a draw from the softmax
             scores += rng.gumbel(0, softness, scores.shape)
         return epsilon_greedy(scores, legal, epsilon, rng.random((len(scores), 2)))
@@ -50,27 +48,48 @@ class Predictor(Table):
 
     v: Tensor
 
-    def __init__(self, spec: PolicySpec, followed: Network | None) -> None:
+    def __init__(self, spec: PolicySpec) -> None:
         super().__init__(spec)
         self.keep("v", (self.cells.count,), float(self.algorithm.initial))
-        self.followed = followed
+        self.followed = followed = build_network(spec.skills[0]) if spec.skills else None
         known = followed.spec.agents if followed else ()
         self._its_seats = torch.tensor([known.index(a) if a in known else 0 for a in spec.agents])
 
-    def choose(self, seen: Seen, rng: np.random.Generator, mode: Mode, executor: Executor) -> Choice:
-        observation, mask, seat, memory = seen
+    @property
+    def needs_float64(self) -> bool:
+        return self.followed is not None and self.followed.needs_float64
+
+    def act(self, seen: Inputs, rng: np.random.Generator, mode: Mode, executor: Executor = EAGER) -> Choice:
+        """Its values are those of the policy as it samples, so it does that in every mode."""
+        return self.sample(seen, rng, mode, executor)
+
+    def sample(self, seen: Inputs, rng: np.random.Generator, mode: Mode, executor: Executor) -> Choice:
         if self.followed is None:
-            chosen = draw(self.legal(mask), rng.random(len(mask)))
+            chosen = draw(self.legal(seen.mask), rng.random(len(seen.mask)))
         else:
-            its_view = observation, mask, self._its_seats.numpy()[seat], memory
-            chosen = self.as_drawn(self.followed.choose(its_view, rng, "sample", executor).action)[:, 0]
-        return Choice(self.actions[chosen], memory, chosen[:, None])
+            its_view = seen._replace(seat=self._its_seats.numpy()[seen.seat])
+            chosen = self.as_drawn(self.followed.act(its_view, rng, "sample", executor).action)[:, 0]
+        return Choice(self.actions[chosen], seen.memory, chosen[:, None])
+
+    def greedy(self, inputs: Inputs) -> Greedy:
+        if self.followed is None:
+            return Greedy(self._uniform(inputs).argmax(1, keepdim=True), inputs.memory)
+        best, memory = self.followed.algorithm.greedy(self.followed, self.as_followed(inputs))
+        strides = len(self.actions) // np.cumprod(self.layout.choices)
+        choices = self.followed.for_environment(best, torch.tensor)
+        return Greedy((choices * torch.tensor(strides)).sum(1, keepdim=True), memory)
 
     def probabilities(self, inputs: Inputs) -> Tensor:
         if self.followed is not None:
             return self.followed.probabilities(self.as_followed(inputs))
-        legal = self.legal(inputs.mask.numpy())
-        return self.by_option(legal / legal.sum(1, keepdims=True))
+        return self.by_option(self._uniform(inputs))
+
+    def _uniform(self, inputs: Inputs) -> Tensor:
+        legal = self.legal_combinations(inputs.mask)
+        weights = (
+            torch.ones(inputs.mask.shape[0], len(self.actions)).double() if legal is None else legal.double()
+        )
+        return weights / weights.sum(1, keepdim=True)
 
     def value(self, inputs: Inputs) -> Tensor:
         return self.v[self.states(inputs)]

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
+from sparring.policies.algorithms.tabular.algorithm import Sarsa
 from sparring.policies.algorithms.tabular.network import Predictor, Table
 from sparring.policies.experience.replay import Replay
 from sparring.policies.experience.transitions import END, Transitions
 from sparring.policies.losses.tables import explorers_value, soft_maximum, walk, whole_returns
-from sparring.policies.settings import Sarsa, TabularQLearning, scheduled
+from sparring.policies.settings import scheduled
 from sparring.policies.trainers.base import Trainer
 from sparring.policies.trainers.collective import Collective
 
@@ -63,36 +64,34 @@ class TableTrainer(Trainer):
 class TemporalTrainer(TableTrainer):
     def __init__(self, network: Table, seed: int, collective: Collective) -> None:
         super().__init__(network, seed, collective)
-        settings = network.algorithm
-        assert isinstance(settings, Sarsa | TabularQLearning)
-        self.algorithm, self.predicts = settings, isinstance(network, Predictor)
+        self.predicts = isinstance(network, Predictor)
         self.v = network.v.numpy() if isinstance(network, Predictor) else np.zeros(0)
         self.visits = np.zeros(self.q.shape)
         self.state_visits = np.zeros(len(self.v))
-        capacity = settings.replay if isinstance(settings, TabularQLearning) else 0
+        capacity = self.algorithm.replay if self.algorithm.keeps_replay else 0
         self.replay = Replay(capacity) if capacity else None
         self._error, self._count = 0.0, 0
 
     def observe(self, transitions: Transitions, steps: int, stale: bool = False) -> None:
         table = self.by_state(transitions)
         # Latest first, so that a reward reaches the decisions before it in one pass.
-        fresh = np.flatnonzero(table.ready)[::-1].copy()
-        self._learn(fresh, table.columns())
-        if self.replay is not None and isinstance(self.algorithm, TabularQLearning):
+        latest = np.flatnonzero(table.ready)[::-1].copy()
+        self._learn(latest, table.columns())
+        if self.replay is not None:
             self.replay.add(table)
-            if (places := self.replay.draw(self.algorithm.replays * len(fresh), self.rng)) is not None:
+            if (places := self.replay.draw(self.algorithm.replays * len(latest), self.rng)) is not None:
                 self._learn(places, self.replay.columns)
 
     def _learn(self, rows: np.ndarray, columns: dict[str, np.ndarray]) -> None:
-        settings, (epsilon, softness) = self.algorithm, self.network.epsilon.tolist()
+        algorithm, (epsilon, softness) = self.algorithm, self.network.epsilon.tolist()
         rule = Rule(
-            gamma=float(settings.gamma),
-            n=(settings.n_step or 0) if isinstance(settings, Sarsa) else 1,
-            on_policy=isinstance(settings, Sarsa),
-            temperature=float(settings.softness),
+            gamma=float(algorithm.gamma),
+            n=(algorithm.n_step or 0) if isinstance(algorithm, Sarsa) else 1,
+            on_policy=isinstance(algorithm, Sarsa),
+            temperature=float(algorithm.softness),
             epsilon=epsilon,
             softness=softness,
-            lr=-1.0 if settings.lr == "auto" else float(scheduled(settings.lr, self.progress)),
+            lr=-1.0 if algorithm.lr == "auto" else float(scheduled(algorithm.lr, self.progress)),
             decay=PREDICTION_DECAY if self.predicts else CONTROL_DECAY,
             remaining=1.0 - self.progress,
         )

@@ -1,5 +1,6 @@
 """Between the environment's actions and the cube [-1, 1], in which the networks work."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -82,8 +83,9 @@ class Box(nn.Module):
         width = (other_high - other_low).where(other_high > other_low, 1)
         return cube * ((high - low) / width).float() + ((low + high - other_low - other_high) / width).float()
 
-    def from_cube(self, rows: np.ndarray) -> np.ndarray:
-        return (self.centre + self.radius * rows).clip(self.low, self.high).astype(np.float32)
+    def from_cube(self, rows: Any, constant: Callable[[np.ndarray], Any] = np.asarray) -> Any:
+        centre, radius, low, high = map(constant, (self.centre, self.radius, self.low, self.high))
+        return (centre + radius * rows).clip(low, high)
 
     def to_cube(self, rows: np.ndarray) -> np.ndarray:
         return ((rows - self.centre) / self.radius).astype(np.float32)

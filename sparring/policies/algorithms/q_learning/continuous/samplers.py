@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from sparring.policies.algorithms.q_learning.continuous.layers import Conditioned
+from sparring.policies.algorithms.q_learning.soft import SoftQ
 from sparring.policies.losses.energy import (
     LOG_SQRT_2_PI,
     Kernels,
@@ -15,7 +16,7 @@ from sparring.policies.losses.energy import (
     stein_direction,
 )
 from sparring.policies.networks.torso import dense
-from sparring.policies.settings import ModelSettings, SoftQ
+from sparring.policies.settings import ModelSettings
 
 UNIFORM_SCALE = 0.85
 """The tanh of a Gaussian this wide is nearly uniform."""
@@ -47,7 +48,7 @@ class GaussianSampler(Sampler):
     draws = 1
     LOG_SCALES = (-8.0, 1.0)
 
-    def __init__(self, features: int, dimensions: int, model: ModelSettings, settings: SoftQ) -> None:
+    def __init__(self, features: int, dimensions: int, model: ModelSettings, algorithm: SoftQ) -> None:
         super().__init__()
         self.body = Conditioned(features, 0, model)
         self.layer = dense(self.body.width, 2 * dimensions, 0.01)
@@ -76,9 +77,9 @@ class SteinSampler(Sampler):
     RESCUE = 12.0
     """The weight of the pull towards lost modes, beside a Stein direction of length 1."""
 
-    def __init__(self, features: int, dimensions: int, model: ModelSettings, settings: SoftQ) -> None:
+    def __init__(self, features: int, dimensions: int, model: ModelSettings, algorithm: SoftQ) -> None:
         super().__init__()
-        self.draws = settings.particles
+        self.draws = algorithm.particles
         self.body = Conditioned(features, dimensions, model)
         self.layer = dense(self.body.width, dimensions, 0.01)
 

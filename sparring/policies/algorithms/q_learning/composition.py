@@ -6,10 +6,10 @@ from statistics import fmean
 
 from sparring.errors import InputError
 from sparring.policies.algorithms.q_learning.continuous.network import ContinuousQNetwork
+from sparring.policies.algorithms.q_learning.soft import SoftQ
 from sparring.policies.algorithms.q_learning.value_network import ValueNetwork
 from sparring.policies.networks import Network, build_network
 from sparring.policies.policy import Policy
-from sparring.policies.settings import PRESETS, SoftQ
 
 MOST_SKILLS = 64
 
@@ -54,12 +54,11 @@ def _skill(network: Network, first: Network, number: int) -> ValueNetwork:
 
 
 def _composition(skills: list[ValueNetwork]) -> Network:
-    preset = PRESETS["soft-q"]
-    assert isinstance(preset, SoftQ)
+    preset = SoftQ.named("soft-q")
     first = skills[0].spec
     spec = replace(
         first,
-        settings=replace(
+        algorithm=replace(
             preset, double=False, temperature=fmean(float(skill.current_temperature) for skill in skills)
         ),
         masked=any(skill.spec.masked for skill in skills),
