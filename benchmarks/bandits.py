@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from sparring.platform.config import load_config
-from sparring.platform.plan import make_plan
-from sparring.platform.sampling.training import TrainingSampler
+from sparring.platform.planning.plan import make_plan
+from sparring.platform.planning.sampler import TrainingSampler
 
 TASKS: dict[str, dict[str, Any]] = {
     "three Bernoulli arms": {"means": [0.2, 0.5, 0.8]},

@@ -12,9 +12,9 @@ import torch
 
 from sparring.envs.builtin.connect_four import ConnectFour
 from sparring.envs.protocol import Request
-from sparring.platform.sampling.collector import TrajectoryCollector
-from sparring.platform.sampling.players import NetworkPlayer, Player, RandomPlayer
-from sparring.platform.sampling.sampler import Sampler
+from sparring.platform.rollout.collector import TrajectoryCollector
+from sparring.platform.rollout.players import NetworkPlayer, Player, RandomPlayer
+from sparring.platform.rollout.sampler import Sampler
 from sparring.policies.experience.links import AgentStreams
 from sparring.policies.networks import Network, build_network
 from sparring.policies.settings import Convolution, ModelSettings, QLearning

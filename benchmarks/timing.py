@@ -48,8 +48,8 @@ def time_training(
 
 def _split_time(stack: ExitStack, spent: Counter[str]) -> None:
     from sparring.platform.rllib.learner_group import SparringLearnerGroup
-    from sparring.platform.sampling.players import NetworkPlayer
-    from sparring.platform.sampling.sampler import Sampler
+    from sparring.platform.rollout.players import NetworkPlayer
+    from sparring.platform.rollout.sampler import Sampler
 
     def timed(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*arguments: Any) -> Any:

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
     from sparring import envs
     from sparring.platform.config import Source
-    from sparring.platform.solving import Solved
     from sparring.platform.training import Run
+    from sparring.platform.training.solving import Solved
     from sparring.policies.policy import Policy
 
 __all__ = [
@@ -130,7 +130,7 @@ def solve(
 
     algorithm = {"name": "model-based", "gamma": gamma, "temperature": temperature}
     config = load_config({"env": env, "algorithm": algorithm}, keys)
-    from sparring.platform import solving
+    from sparring.platform.training import solving
 
     return solving.solve(config, method)
 

@@ -13,7 +13,7 @@ from examples.histogram_head import HistogramHead
 from examples.recent_opponents import Recent
 from sparring import InputError
 from sparring.platform.config import load_config
-from sparring.platform.plan import make_plan
+from sparring.platform.planning.plan import make_plan
 from sparring.platform.selfplay.league import League
 from sparring.platform.selfplay.pickers import Picker
 from sparring.policies.networks.heads import Head

@@ -12,8 +12,8 @@ from gymnasium.spaces import Box, Discrete
 from benchmarks.speed import ours
 from benchmarks.speed.work import PPOWork, steps_per_second
 from sparring.platform.config import load_config
-from sparring.platform.plan import make_plan
-from sparring.platform.sampling.training import TrainingSampler
+from sparring.platform.planning.plan import make_plan
+from sparring.platform.planning.sampler import TrainingSampler
 
 DECISIONS_PER_BATCH = 25_600
 

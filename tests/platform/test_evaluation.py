@@ -4,13 +4,13 @@ import pytest
 from scipy import stats
 
 from sparring.errors import EnvError
+from sparring.platform.competition.tournament.matches import Entrant, play_all
 from sparring.platform.config import load_config
 from sparring.platform.evaluation import cutoff, evaluate
-from sparring.platform.intervals import mean_interval, score_interval
-from sparring.platform.plan import make_plan
-from sparring.platform.recording import record
-from sparring.platform.sampling.opponents import Opponent
-from sparring.platform.selfplay.tournament.matches import Entrant, play_all
+from sparring.platform.evaluation.intervals import mean_interval, score_interval
+from sparring.platform.planning.plan import make_plan
+from sparring.platform.reports.recording import record
+from sparring.platform.rollout.opponents import Opponent
 from tests.envs.scripted import Beat, Script
 from tests.tasks import Graph
 

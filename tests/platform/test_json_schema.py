@@ -7,9 +7,9 @@ from jsonschema import Draft7Validator
 
 from sparring.errors import InputError
 from sparring.platform.cli import app
+from sparring.platform.cli.json_schema import json_schema
 from sparring.platform.config import config_data, load_config, recipes
 from sparring.platform.config.text import from_yaml
-from sparring.platform.json_schema import json_schema
 from sparring.policies.settings import PRESETS
 
 VALIDATOR = Draft7Validator(json_schema())

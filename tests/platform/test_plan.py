@@ -5,9 +5,9 @@ from gymnasium import spaces
 import sparring
 from sparring.errors import InputError
 from sparring.platform.config import config_data, dump_config, load_config
-from sparring.platform.plan import make_plan
 from sparring.platform.planning import memory
-from sparring.platform.planning.lineup import family_name
+from sparring.platform.planning.plan import make_plan
+from sparring.platform.rollout.lineup import family_name
 from tests.tasks import Cue, Graph, trained
 
 HUNT = {

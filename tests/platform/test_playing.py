@@ -9,7 +9,7 @@ import pytest
 
 import sparring
 from sparring.platform.cli import main
-from sparring.platform.playing.screen import ASCII_BARS, _histogram
+from sparring.platform.cli.terminal_game.screen import ASCII_BARS, _histogram
 
 EVERY_CELL = "".join(f"{cell}\n" for cell in range(1, 10))
 

@@ -8,8 +8,8 @@ import pytest
 from gymnasium import spaces
 
 from sparring.platform.config import load_config
-from sparring.platform.plan import make_plan
-from sparring.platform.sampling.training import TrainingSampler
+from sparring.platform.planning.plan import make_plan
+from sparring.platform.planning.sampler import TrainingSampler
 from sparring.policies.networks import build_network
 from sparring.policies.trainers import build_trainer
 from sparring.policies.trainers.on_policy import PADDING, minibatches

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sparring.platform.config import load_config
-from sparring.platform.plan import make_plan
-from sparring.platform.sampling.training import TrainingSampler
+from sparring.platform.planning.plan import make_plan
+from sparring.platform.planning.sampler import TrainingSampler
 from sparring.policies.experience.replay import Replay
 from sparring.policies.experience.transitions import ABSENT, CUT, END
 from tests.envs.scripted import Beat, Script, Transition, plain_loop, scripts

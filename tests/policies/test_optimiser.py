@@ -5,8 +5,8 @@ import torch
 from torch import nn
 
 from sparring.platform.config import load_config
-from sparring.platform.plan import make_plan
-from sparring.platform.sampling.training import TrainingSampler
+from sparring.platform.planning.plan import make_plan
+from sparring.platform.planning.sampler import TrainingSampler
 from sparring.policies.settings import GradientAlgorithm
 from sparring.policies.trainers import build_trainer
 from sparring.policies.trainers.collective import ALONE

@@ -8,7 +8,7 @@ from torch.distributions import Categorical, Normal, kl_divergence
 
 from sparring.envs.spaces import ActionLayout, Space
 from sparring.platform.config import load_config
-from sparring.platform.plan import make_plan
+from sparring.platform.planning.plan import make_plan
 from sparring.policies.networks.actions import ActionHead
 from sparring.policies.trainers import build_trainer
 

@@ -14,7 +14,6 @@ import typer
 from sparring.errors import EnvError, InputError, StorageError
 from sparring.imports import exit_as_error
 from sparring.isolation import Isolation
-from sparring.platform import supervisor
 from sparring.platform.cli import (
     competing,
     exporting,
@@ -28,6 +27,7 @@ from sparring.platform.cli import (
     training,
 )
 from sparring.platform.config.credentials import redacted, show_redacted
+from sparring.platform.process import supervisor
 
 _COMMANDS: dict[str, Callable[..., None]] = {
     "train": training.train,

@@ -21,9 +21,9 @@ from sparring.platform.cli.options import (
 from sparring.platform.cli.output import Output, table
 from sparring.platform.cli.overrides import keys_set_by, overridden
 from sparring.platform.cli.progress import Progress
+from sparring.platform.config.unused import warn_of
+from sparring.platform.reports.wording import interval, number
 from sparring.platform.runs import find_run
-from sparring.platform.unused import warn_of
-from sparring.platform.wording import interval, number
 
 _ASSIGNMENT = re.compile(r"[\w.]+=")
 _MOST_WITH_INTERVALS = 6
@@ -64,8 +64,8 @@ def tournament(
         warn_of({"resources.address": "resources.runners is 0, so this process plays all games"})
 
     with loading_libraries():
-        from sparring.platform.selfplay.tournament import matches, report
-        from sparring.platform.selfplay.tournament.standings import standings
+        from sparring.platform.competition.tournament import matches, report
+        from sparring.platform.competition.tournament.standings import standings
 
     entrants = matches.line_up(
         matches.snapshots_of(folder, snapshots),
@@ -136,7 +136,7 @@ def exploitability(
     if best_response:
         episodes = episodes_asked(episodes, config, assignments)
         with loading_libraries():
-            from sparring.platform.selfplay.best_response import lower_bound
+            from sparring.platform.competition.best_response import lower_bound
 
         with Progress() as progress:
             result = lower_bound(config, folder, episodes, progress.show)

@@ -18,7 +18,7 @@ from sparring.platform.config import load_config, recipes
 from sparring.platform.config.credentials import redacted, redacting_errors
 from sparring.platform.config.loader import recipe_file
 from sparring.platform.config.text import read_table
-from sparring.platform.wording import listed, number
+from sparring.platform.reports.wording import listed, number
 from sparring.policies.algorithms.presets import PRESETS
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def list_choices(
 ) -> None:
     """List recipes, algorithms and environments, or print one recipe."""
     if schema:
-        from sparring.platform.json_schema import json_schema
+        from sparring.platform.cli.json_schema import json_schema
 
         print(json.dumps(json_schema(), indent=1))
     elif recipe is None:
@@ -77,7 +77,7 @@ def check(
     config = load_config({"env": env.removeprefix("env=")}, assignments or [])
     warn_of_unused(config, assignments, "check")
     from sparring.envs.check import check_env
-    from sparring.platform.watchdog import watching
+    from sparring.platform.process.watchdog import watching
 
     with watching(config), redacting_errors():
         report = check_env(config.env, config.env_args, config.wrappers)

@@ -9,8 +9,8 @@ import typer
 from sparring.errors import InputError
 from sparring.platform.cli.overrides import keys_set_by, overridden
 from sparring.platform.config import Config
+from sparring.platform.config.unused import warn_of
 from sparring.platform.runs import find_policy
-from sparring.platform.unused import warn_of
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout, and nothing else.")]
 Assignments = Annotated[

@@ -8,7 +8,7 @@ from typing import TypeVar
 from sparring.platform.config import Config, Evaluation, Stage, load_config
 from sparring.platform.config.loader import nest
 from sparring.platform.config.trees import flatten
-from sparring.platform.unused import keys_outside, warn_of
+from sparring.platform.config.unused import keys_outside, warn_of
 
 Layer = TypeVar("Layer", Stage, Evaluation)
 

@@ -31,7 +31,7 @@ def play(
         sys.stdin.reconfigure(errors="replace")
 
     with loading_libraries():
-        from sparring.platform.playing.match import Match
+        from sparring.platform.cli.terminal_game.match import Match
         from sparring.policies.files import load_policy
 
     try:

@@ -9,8 +9,8 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
+from sparring.platform.reports.wording import by_agent, duration, number
 from sparring.platform.runs.metrics import Record
-from sparring.platform.wording import by_agent, duration, number
 
 _SHORTEST_GAP, _LONGEST_GAP = 5.0, 300.0
 

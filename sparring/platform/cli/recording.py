@@ -24,8 +24,8 @@ from sparring.platform.cli.options import (
 )
 from sparring.platform.cli.output import Output, table
 from sparring.platform.config import Config
+from sparring.platform.reports.wording import by_agent
 from sparring.platform.runs.storage import write_atomically
-from sparring.platform.wording import by_agent
 
 if TYPE_CHECKING:
     from sparring.policies.networks import Network
@@ -62,8 +62,8 @@ def record(
     greedy = config.evaluation.greedy if greedy is None else greedy
 
     with loading_libraries():
-        from sparring.platform.seeding import own_globals
-        from sparring.platform.watchdog import watching
+        from sparring.platform.process.seeding import own_globals
+        from sparring.platform.process.watchdog import watching
         from sparring.policies.files import load_policy
 
     networks = load_policy(folder, trust=True, search=search).networks
@@ -83,7 +83,7 @@ def _to_watch(
     greedy: bool,
     against: str | None,
 ) -> Written:
-    from sparring.platform.filming import MOST_FRAMES, film
+    from sparring.platform.reports.video import MOST_FRAMES, film
 
     made = film(config, networks, greedy=greedy, against=against, episodes=episodes)
     write_atomically(to, made.gif)
@@ -107,7 +107,7 @@ def _to_watch(
 def _to_imitate(
     config: Config, networks: dict[str, Network], to: Path, episodes: int, greedy: bool
 ) -> Written:
-    from sparring.platform import recording
+    from sparring.platform.reports import recording
 
     result = recording.record(config, networks, to, episodes, greedy)
     return result, [

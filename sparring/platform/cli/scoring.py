@@ -23,8 +23,8 @@ from sparring.platform.cli.options import (
 from sparring.platform.cli.output import Output, table
 from sparring.platform.cli.overrides import keys_set_by
 from sparring.platform.config import Evaluation, load_config
-from sparring.platform.unused import warn_of
-from sparring.platform.wording import interval, number
+from sparring.platform.config.unused import warn_of
+from sparring.platform.reports.wording import interval, number
 
 
 def evaluate(
@@ -48,8 +48,8 @@ def evaluate(
 
     with loading_libraries():
         from sparring.platform import evaluation
-        from sparring.platform.seeding import own_globals
-        from sparring.platform.watchdog import watching
+        from sparring.platform.process.seeding import own_globals
+        from sparring.platform.process.watchdog import watching
         from sparring.policies.files import load_policy
 
     with watching(config), own_globals(config.seed):

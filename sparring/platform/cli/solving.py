@@ -11,7 +11,7 @@ from sparring.platform.cli.options import AsJson, Assignments
 from sparring.platform.cli.output import Output, table
 from sparring.platform.config import load_config
 from sparring.platform.config.loader import read_source
-from sparring.platform.wording import number
+from sparring.platform.reports.wording import number
 
 MOST_STATES_SHOWN = 64
 
@@ -39,7 +39,7 @@ def solve(
     config = load_config(source, ["algorithm.name=model-based", *kept, *(assignments or []), *flags])
 
     with loading_libraries():
-        from sparring.platform import solving
+        from sparring.platform.training import solving
 
     solved = solving.solve(config, method)
     names = ["values", "q_values", "policy"] + (

@@ -12,16 +12,16 @@ import typer
 
 from sparring.errors import InputError
 from sparring.imports import loading_libraries
-from sparring.platform import supervisor
 from sparring.platform.cli.options import AsJson, Assignments, RunName
 from sparring.platform.cli.output import Output, table
 from sparring.platform.cli.progress import Progress, standing
 from sparring.platform.cli.scoring import score_line
 from sparring.platform.config import Config, load_config
 from sparring.platform.config.credentials import without_credentials
+from sparring.platform.process import supervisor
+from sparring.platform.reports.wording import by_agent, duration, number
 from sparring.platform.runs import RunFolder, find_run
 from sparring.platform.tracking import head_start, store_of
-from sparring.platform.wording import by_agent, duration, number
 
 if TYPE_CHECKING:
     from sparring.platform.training import Run

@@ -9,7 +9,7 @@ import numpy as np
 
 from sparring.envs.protocol import BatchedEnv
 from sparring.platform.config import Config
-from sparring.platform.sampling import Episodes, Rollout, Sampler
+from sparring.platform.rollout import Episodes, Rollout, Sampler
 
 logger = logging.getLogger(__name__)
 

@@ -12,10 +12,8 @@ from sparring.envs.protocol import BatchedEnv, EnvSpec, Request
 from sparring.errors import InputError
 from sparring.platform.config import Config
 from sparring.platform.evaluation.cutoff import Cutoff
-from sparring.platform.planning import lineup
-from sparring.platform.planning.stages import make_stage
-from sparring.platform.sampling import Episodes, Sampler
-from sparring.platform.sampling.opponents import (
+from sparring.platform.rollout import Episodes, Sampler, lineup
+from sparring.platform.rollout.opponents import (
     Opponent,
     Reference,
     Trained,
@@ -23,6 +21,7 @@ from sparring.platform.sampling.opponents import (
     fixed_players,
     seed_for,
 )
+from sparring.platform.rollout.stages import make_stage
 from sparring.policies.networks import Network
 
 EVALUATION = 2**31

@@ -10,10 +10,9 @@ import numpy as np
 from sparring.platform.config import Config
 from sparring.platform.evaluation.cutoff import Cutoff
 from sparring.platform.evaluation.games import EVALUATION, make_evaluation_env, play_episodes, sides_of
-from sparring.platform.intervals import mean_interval, score_interval
-from sparring.platform.planning import lineup
-from sparring.platform.sampling import Episodes
-from sparring.platform.sampling.opponents import (
+from sparring.platform.evaluation.intervals import mean_interval, score_interval
+from sparring.platform.rollout import Episodes, lineup
+from sparring.platform.rollout.opponents import (
     Reference,
     Trained,
 )

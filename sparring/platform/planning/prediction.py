@@ -6,8 +6,8 @@ from torch import Tensor
 
 from sparring.envs.protocol import EnvSpec
 from sparring.errors import InputError
-from sparring.platform.planning.lineup import seats_of
-from sparring.platform.sampling.opponents import Trained, load_networks
+from sparring.platform.rollout.lineup import seats_of
+from sparring.platform.rollout.opponents import Trained, load_networks
 from sparring.policies.spec import PolicySpec
 
 

@@ -10,7 +10,7 @@ from sparring.envs.random_play import RandomPlayer
 from sparring.platform.config import Config
 from sparring.platform.config.schema import DEFAULT_STEPS
 from sparring.platform.planning.reward_size import reward_size
-from sparring.platform.planning.stages import make_stage
+from sparring.platform.rollout.stages import make_stage
 
 COPIES = 4
 FEWEST_MOVES, MOST_MOVES = 3, 500

@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from torch import Tensor
 
 from sparring.errors import InputError
-from sparring.platform.sampling.opponents import Trained
+from sparring.platform.rollout.opponents import Trained
 from sparring.policies.networks import Network
 from sparring.policies.settings import ModelSettings, fill
 from sparring.policies.spec import PolicySpec

@@ -3,8 +3,8 @@
 from sparring.envs.protocol import Group
 from sparring.envs.spaces import ObservationLayout
 from sparring.platform.config import Config
-from sparring.platform.planning import lineup
 from sparring.platform.planning.survey import Survey, expected_steps
+from sparring.platform.rollout import lineup
 from sparring.policies.algorithms.workload import Workload
 from sparring.policies.networks.encoders import pooled
 from sparring.policies.networks.preprocessor import SMALLEST_PICTURE, image_of

@@ -11,7 +11,7 @@ from sparring.envs.protocol import BatchedEnv, Request
 from sparring.errors import InputError
 from sparring.imports import import_object
 from sparring.platform.config import Config
-from sparring.platform.planning.stages import make_stage
+from sparring.platform.rollout.stages import make_stage
 from sparring.policies.algorithms import Algorithm
 from sparring.policies.algorithms.presets import PRESETS
 from sparring.policies.experience.transitions import Transitions

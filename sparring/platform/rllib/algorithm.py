@@ -25,12 +25,14 @@ from ray.tune.result import DONE
 from sparring.isolation import Isolation
 from sparring.platform import cluster
 from sparring.platform.config import Config, dump_config, load_config
+from sparring.platform.config.naming import named_opponents
 from sparring.platform.config.restoring import read_saved_config
 from sparring.platform.evaluation import evaluate
-from sparring.platform.naming import named_opponents
-from sparring.platform.plan import Plan, make_plan
+from sparring.platform.planning.plan import Plan, make_plan
 from sparring.platform.planning.saved import as_saved
-from sparring.platform.planning.threads import torch_threads
+from sparring.platform.process.seeding import Generators, own_globals
+from sparring.platform.process.threads import torch_threads
+from sparring.platform.process.watchdog import watched
 from sparring.platform.rllib import checkpoint
 from sparring.platform.rllib.compute import numba_timer
 from sparring.platform.rllib.config import SparringConfig, rllib_config
@@ -41,9 +43,7 @@ from sparring.platform.rllib.run_metrics import RunMetrics
 from sparring.platform.rllib.runner import ColumnarEnvRunner
 from sparring.platform.rllib.runner_group import RunnerGroup
 from sparring.platform.rllib.unmet import UnmetSettings
-from sparring.platform.seeding import Generators, own_globals
 from sparring.platform.selfplay.league import League
-from sparring.platform.watchdog import watched
 from sparring.policies.files import load_policy, save_policy
 from sparring.policies.module import Weights, check_finite, networks_of
 

@@ -11,8 +11,8 @@ from sparring.platform.config import Config, load_config
 from sparring.platform.config.loader import read_source
 from sparring.platform.config.schema import as_tree
 from sparring.platform.config.trees import flatten
+from sparring.platform.config.unused import warn_of
 from sparring.platform.rllib.stock_settings import unused_stock_settings
-from sparring.platform.unused import warn_of
 
 MIRRORED = {
     "env": "env",

@@ -13,10 +13,10 @@ from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 from ray.rllib.core import COMPONENT_RL_MODULE
 from ray.rllib.core.learner.torch.torch_learner import TorchLearner
 
-from sparring.platform.plan import Plan
+from sparring.platform.planning.plan import Plan
+from sparring.platform.process.seeding import seed_globals
 from sparring.platform.rllib.collective import Rendezvous, TorchCollective, host_rendezvous
 from sparring.platform.rllib.compute import device_for, numba_timer
-from sparring.platform.seeding import seed_globals
 from sparring.policies.experience import Batch
 from sparring.policies.module import Weights, multi_module, networks_of
 from sparring.policies.trainers import JointTrainer

@@ -13,7 +13,7 @@ from ray.rllib.core import COMPONENT_RL_MODULE
 from ray.rllib.core.learner.learner_group import LearnerGroup
 from ray.rllib.utils.actor_manager import FaultTolerantActorManager
 
-from sparring.platform.plan import Plan
+from sparring.platform.planning.plan import Plan
 from sparring.platform.rllib.collective import LearnerLost
 from sparring.platform.rllib.learner import COMPONENT_REPLAY, LearnerBatch, SparringLearner
 from sparring.platform.rllib.runner_group import Round

@@ -12,7 +12,7 @@ from ray import cloudpickle
 
 from sparring.errors import InputError
 from sparring.platform.cluster import Demand, check_capacity, runtime_env_for
-from sparring.platform.plan import Plan
+from sparring.platform.planning.plan import Plan
 
 GPU_PARAMETERS = 500_000
 """A dense network of fewer is expected to lose more in launching kernels than a GPU saves."""

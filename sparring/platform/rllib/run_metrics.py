@@ -9,8 +9,8 @@ import numpy as np
 
 from sparring.platform.config import Stop
 from sparring.platform.config.schema import DEFAULT_STEPS
-from sparring.platform.plan import Plan
-from sparring.platform.sampling import Rollout
+from sparring.platform.planning.plan import Plan
+from sparring.platform.rollout import Rollout
 
 WINDOW = 100
 """Returns, lengths and metrics are means over this many latest episodes."""

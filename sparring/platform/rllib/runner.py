@@ -11,13 +11,13 @@ from ray.rllib.core import COMPONENT_RL_MODULE
 from ray.rllib.core.rl_module.multi_rl_module import MultiRLModule
 from ray.rllib.env.env_runner import EnvRunner
 
-from sparring.platform.plan import Plan
+from sparring.platform.planning.plan import Plan
+from sparring.platform.planning.sampler import TrainingSampler
+from sparring.platform.process.seeding import seed_globals
+from sparring.platform.process.watchdog import Watchdog
 from sparring.platform.rllib.compute import device_for, numba_timer
-from sparring.platform.sampling import Rollout
-from sparring.platform.sampling.opponent_slots import OpponentWeights
-from sparring.platform.sampling.training import TrainingSampler
-from sparring.platform.seeding import seed_globals
-from sparring.platform.watchdog import Watchdog
+from sparring.platform.rollout import Rollout
+from sparring.platform.rollout.opponent_slots import OpponentWeights
 from sparring.policies.module import Weights, multi_module, networks_of
 
 

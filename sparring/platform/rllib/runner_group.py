@@ -18,8 +18,8 @@ from ray.rllib.utils.actor_manager import FaultTolerantActorManager
 from sparring.errors import EnvError, InputError
 from sparring.platform.config.credentials import redacted
 from sparring.platform.rllib.runner import ColumnarEnvRunner
-from sparring.platform.sampling import Rollout
-from sparring.platform.sampling.opponent_slots import OpponentWeights
+from sparring.platform.rollout import Rollout
+from sparring.platform.rollout.opponent_slots import OpponentWeights
 
 logger = logging.getLogger(__name__)
 

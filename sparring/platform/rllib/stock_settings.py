@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 
-from sparring.platform.unused import keys_outside
+from sparring.platform.config.unused import keys_outside
 from sparring.policies.algorithms.base import Unused
 
 _USED = ("env_config", "evaluation_interval", "log_level", "log_sys_usage", "logger_*", "callbacks_class")

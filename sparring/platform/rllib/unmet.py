@@ -9,11 +9,11 @@ from sparring.envs.random_play import RandomPlayer
 from sparring.errors import did_you_mean
 from sparring.platform.config import Config, Stop
 from sparring.platform.config.schema import DEFAULT_STEPS
-from sparring.platform.plan import Plan
-from sparring.platform.planning.stages import make_stage
+from sparring.platform.config.unused import warn_of
+from sparring.platform.planning.plan import Plan
+from sparring.platform.process.watchdog import watching
 from sparring.platform.rllib.run_metrics import WINDOW, RunMetrics
-from sparring.platform.unused import warn_of
-from sparring.platform.watchdog import watching
+from sparring.platform.rollout.stages import make_stage
 from sparring.policies.algorithms.base import Unused, unused_if
 
 MOVES_TO_FIND_KEYS = 200

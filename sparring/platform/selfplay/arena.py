@@ -11,9 +11,8 @@ from sparring.envs.protocol import BatchedEnv, EnvSpec
 from sparring.errors import InputError
 from sparring.platform.config import Config
 from sparring.platform.evaluation import Cutoff, make_evaluation_env
-from sparring.platform.planning import lineup
-from sparring.platform.sampling import Sampler
-from sparring.platform.sampling.opponents import Opponent, fixed_players
+from sparring.platform.rollout import Sampler, lineup
+from sparring.platform.rollout.opponents import Opponent, fixed_players
 
 Players = Sequence[Opponent] | Mapping[int, Opponent]
 NO_GAME = -1

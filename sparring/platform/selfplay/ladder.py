@@ -12,7 +12,7 @@ import numpy as np
 
 from sparring.platform.config import Config
 from sparring.platform.evaluation import Cutoff
-from sparring.platform.sampling.opponents import Opponent, Trained, seed_for
+from sparring.platform.rollout.opponents import Opponent, Trained, seed_for
 from sparring.platform.selfplay import arena
 from sparring.platform.selfplay.pool import Snapshot
 from sparring.platform.selfplay.ratings import BradleyTerry

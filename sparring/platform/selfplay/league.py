@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from sparring.platform.evaluation import Cutoff
-from sparring.platform.plan import Plan
-from sparring.platform.planning import lineup
+from sparring.platform.planning.plan import Plan
+from sparring.platform.rollout import Rollout, lineup
+from sparring.platform.rollout.opponent_slots import OpponentWeights
 from sparring.platform.runs.checkpoints import BEST, SNAPSHOTS
-from sparring.platform.sampling import Rollout
-from sparring.platform.sampling.opponent_slots import OpponentWeights
 from sparring.platform.selfplay import exploitability
 from sparring.platform.selfplay.ladder import RANDOM, Ladder
 from sparring.platform.selfplay.pickers import build_picker, checked_weights

@@ -10,7 +10,7 @@ from sparring.errors import InputError
 from sparring.imports import import_subclass
 from sparring.platform.config import Config
 from sparring.platform.evaluation import Cutoff
-from sparring.platform.sampling.opponents import seed_for
+from sparring.platform.rollout.opponents import seed_for
 from sparring.platform.selfplay import arena
 from sparring.platform.selfplay.pool import Pool
 from sparring.platform.selfplay.ratings import equilibrium

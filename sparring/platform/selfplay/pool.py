@@ -8,8 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from sparring.platform.sampling.opponent_slots import OpponentWeights
-from sparring.platform.sampling.opponents import Trained
+from sparring.platform.rollout.opponent_slots import OpponentWeights
+from sparring.platform.rollout.opponents import Trained
 from sparring.policies.networks import Network
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sparring.platform.figures import literal, sheet, to_png
-from sparring.platform.intervals import mean_and_margin
+from sparring.platform.evaluation.intervals import mean_and_margin
+from sparring.platform.reports.figures import literal, sheet, to_png
 from sparring.platform.sweep.results import Outcome
 
 _CURVE_POINTS = 100

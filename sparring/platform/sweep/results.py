@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from sparring.platform.intervals import mean_and_margin
+from sparring.platform.evaluation.intervals import mean_and_margin
+from sparring.platform.reports.wording import interval, number
 from sparring.platform.sweep.trials import DONE, State, Trial
-from sparring.platform.wording import interval, number
 
 Row = dict[str, Any]
 HEADINGS = ["task", "variant", "metric", "mean", "95% interval", "seeds"]

@@ -10,7 +10,9 @@ from sparring.errors import InputError
 from sparring.platform.cluster import connected_with_code
 from sparring.platform.config import Config
 from sparring.platform.config.credentials import without_credentials
-from sparring.platform.plan import make_plan
+from sparring.platform.config.unused import holding_warnings, warn_of
+from sparring.platform.planning.plan import make_plan
+from sparring.platform.process.watchdog import watching
 from sparring.platform.runs.storage import Storage, open_storage
 from sparring.platform.sweep import results
 from sparring.platform.sweep.parent import ParentRun
@@ -22,8 +24,6 @@ from sparring.platform.sweep.tuning import run_trials
 from sparring.platform.sweep.unused import unused_in
 from sparring.platform.tracking.store import sqlite_file, store_uri
 from sparring.platform.training.signals import Interrupted, Signals
-from sparring.platform.unused import holding_warnings, warn_of
-from sparring.platform.watchdog import watching
 from sparring.policies.algorithms.base import Unused
 
 Say = Callable[[str], None]

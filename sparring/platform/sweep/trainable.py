@@ -15,10 +15,10 @@ from sparring.platform import training
 from sparring.platform.config import Config
 from sparring.platform.config.credentials import redacted
 from sparring.platform.config.saving import as_written
+from sparring.platform.config.unused import holding_warnings
 from sparring.platform.runs import RunFolder
 from sparring.platform.runs.metrics import Record
 from sparring.platform.sweep.trials import Measure
-from sparring.platform.unused import holding_warnings
 
 _ANSWER_SECONDS = 1
 _GIVEN_AGAIN = ("tracking", "checkpoint", "env", "env_args", "wrappers", "curriculum", "evaluation")

@@ -10,8 +10,8 @@ from collections.abc import Container, Iterator, Mapping
 from statistics import fmean
 from typing import Any
 
+from sparring.platform.config.naming import distinct
 from sparring.platform.config.trees import flatten
-from sparring.platform.naming import distinct
 from sparring.platform.runs.metrics import Record
 from sparring.platform.tracking.job import DIGEST_TAG, FOLDER_TAG, ID_TAG, POLICY_TAG
 

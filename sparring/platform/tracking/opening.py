@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from sparring.platform.naming import numbered
+from sparring.platform.config.naming import numbered
 from sparring.platform.tracking.job import ID_TAG, Say
 from sparring.platform.tracking.store import artifact_root, is_missing
 

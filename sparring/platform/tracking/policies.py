@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sparring.platform.naming import unused
+from sparring.platform.config.naming import unused
 from sparring.platform.tracking.job import DIGEST_TAG, POLICY_TAG, Say
 from sparring.platform.tracking.model import ARTIFACT, policy_files, save_model
 

@@ -18,10 +18,10 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from sparring.platform import supervisor
 from sparring.platform.config import Config, Tracking, config_data, dump_config
 from sparring.platform.config.building import refuse_missing
 from sparring.platform.config.credentials import redacted, without_credentials
+from sparring.platform.process import supervisor
 from sparring.platform.runs import RunFolder
 from sparring.platform.runs.metrics import METRICS
 from sparring.platform.runs.places import env_name

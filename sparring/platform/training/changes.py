@@ -12,7 +12,7 @@ from sparring.platform.config import Config, config_data
 from sparring.platform.config.building import refuse_missing
 from sparring.platform.config.comparing import differences, with_live_values
 from sparring.platform.config.restoring import GIVEN, parse_saved_config
-from sparring.platform.plan import Plan
+from sparring.platform.planning.plan import Plan
 from sparring.platform.planning.saved import as_saved
 from sparring.platform.runs import RunFolder
 from sparring.policies.files import load_policy

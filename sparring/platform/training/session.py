@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from sparring.errors import StorageError
-from sparring.platform.pictures import Subject, draw_pictures
+from sparring.platform.reports.pictures import Subject, draw_pictures
 from sparring.platform.rllib import SparringAlgorithm
 from sparring.platform.rllib.collective import LearnerLost
 from sparring.platform.runs import RunFolder

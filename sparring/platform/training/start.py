@@ -8,7 +8,7 @@ from contextlib import ExitStack
 
 from sparring.platform.config import Config, Overrides, load_config
 from sparring.platform.config.building import refuse_missing
-from sparring.platform.plan import Plan
+from sparring.platform.planning.plan import Plan
 from sparring.platform.rllib import SparringAlgorithm, plan_for, rllib_config
 from sparring.platform.runs import RunFolder, find_run
 from sparring.platform.runs.metrics import Record

@@ -6,8 +6,8 @@ import pytest
 from sparring.envs.protocol import EnvSpec
 from sparring.errors import InputError
 from sparring.platform.config import load_config
-from sparring.platform.planning.lineup import two_sides
-from sparring.platform.sampling.training import TrainingSampler
+from sparring.platform.planning.sampler import TrainingSampler
+from sparring.platform.rollout.lineup import two_sides
 from sparring.platform.selfplay.league import League
 from sparring.platform.selfplay.pool import Pool, Snapshot
 from sparring.policies.experience.transitions import END

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from sparring.platform.competition.tournament.matches import pairs_of
+from sparring.platform.competition.tournament.standings import standings
 from sparring.platform.selfplay.ratings import BradleyTerry, equilibrium, shortest_cycle
-from sparring.platform.selfplay.tournament.matches import pairs_of
-from sparring.platform.selfplay.tournament.standings import standings
 
 
 def simulated(strengths, games, rng):

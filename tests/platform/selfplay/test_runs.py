@@ -13,11 +13,11 @@ from open_spiel.python.algorithms import exploitability
 import sparring
 from sparring.errors import InputError
 from sparring.platform.cli import app
+from sparring.platform.competition.best_response import lower_bound
 from sparring.platform.config import load_config
 from sparring.platform.evaluation import evaluate
-from sparring.platform.planning.threads import torch_threads
+from sparring.platform.process.threads import torch_threads
 from sparring.platform.runs import RunFolder, find_policy
-from sparring.platform.selfplay.best_response import lower_bound
 from sparring.platform.selfplay.exploitability import exact
 from sparring.platform.selfplay.league import League
 from sparring.platform.tracking.store import connect

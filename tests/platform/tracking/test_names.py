@@ -2,7 +2,7 @@ import pytest
 from mlflow.utils.validation import _validate_metric_name, _validate_param
 
 from sparring.platform.config import Tracking, config_data, load_config
-from sparring.platform.naming import named_opponents
+from sparring.platform.config.naming import named_opponents
 from sparring.platform.sweep.trials import Measure
 from sparring.platform.tracking import store_uri
 from sparring.platform.tracking.names import curves, parameters, safe, user_tags

@@ -59,12 +59,12 @@ class ContinuousQTrainer(ReplayQTrainer):
         cube = network.box.to_cube(np.stack(draws, 1))
         features, _ = network.features(network.on_device(inputs))
         least_gain = LEAST_GAIN * self.replay.take("reward", rows).std()
-        is_outside = np.stack([cube < -OUTER, cube > OUTER]).all(2)
+        is_outside = np.stack([cube.max(1) < -OUTER, cube.min(1) > OUTER])
         for side, dimension in np.argwhere(is_outside.mean(1) > PRESSING):
             pair = cube[:, [0, 0]]
             pair[:, 1, dimension] /= 2
             outer, inner = to_numpy(
-                network.action_scores(*network.assess(features, *network.tensors(pair)))
+                network.action_scores(*network.assess(features, network.tensors(pair)[0]))
             ).T
             shares[side, dimension] = (is_outside[side, :, dimension] & (outer - inner > least_gain)).mean()
         return shares

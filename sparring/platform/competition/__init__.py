@@ -1,0 +1,1 @@
+"""Measuring saved policies against others: tournaments and best responses."""

@@ -1,0 +1,124 @@
+"""Who takes part, and the playing of their games, here or on Ray."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from contextlib import closing
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sparring.errors import InputError
+from sparring.platform.config import Config
+from sparring.platform.config.credentials import without_credentials
+from sparring.platform.evaluation import Cutoff, make_evaluation_env
+from sparring.platform.process.seeding import own_globals
+from sparring.platform.process.threads import free_threads, torch_threads
+from sparring.platform.process.watchdog import watching
+from sparring.platform.rollout.opponents import Opponent, Trained, find_opponent, seed_for
+from sparring.platform.runs import RunFolder
+from sparring.platform.selfplay import arena
+from sparring.policies.files import load_policy
+
+RANDOM = "random"
+MOST_GAMES = 10**8
+GAMES_PER_TASK = 4096
+"""Tasks have their own seeds, so the results do not depend on how many runners share them."""
+FEWEST_TASKS = 8
+BLOCK = 5
+"""So many players meet so many others at a time, which gives each a large batch to move in."""
+MOST_THREADS = 4
+
+
+class Entrant(NamedTuple):
+    name: str
+    player: Opponent
+    steps: int | None = None
+    """Of a snapshot of the run."""
+
+
+def snapshots_of(run: RunFolder, most: int) -> list[Entrant]:
+    """Spread evenly over those that the run has, with its last policy among them."""
+    kept = [(int(name), folder) for name, folder in run.checkpoints.policies().items() if name.isdecimal()]
+    if most and not kept:
+        raise InputError(f"{run.path} has no whole checkpoint.")
+    chosen = np.linspace(len(kept) - 1, 0, min(most, len(kept))).round().astype(int)[::-1]
+    return [
+        Entrant(f"@{steps}", Trained(load_policy(folder, trust=True).networks), steps)
+        for steps, folder in (kept[index] for index in chosen)
+    ]
+
+
+def line_up(snapshots: Sequence[Entrant], opponents: Sequence[str], greedy: bool) -> list[Entrant]:
+    """Random play, which the ratings are measured from, comes first. It joins any field of snapshots."""
+    names = dict.fromkeys(RANDOM if name.lower() == RANDOM else name for name in opponents)
+    first = [Entrant(RANDOM, Opponent())] if snapshots or RANDOM in names else []
+    entrants = [
+        *first,
+        *snapshots,
+        *(Entrant(without_credentials(name), find_opponent(name)) for name in names if name != RANDOM),
+    ]
+    if len(entrants) < 2:
+        raise InputError("A tournament needs two players. Name more opponents, or allow --snapshots.")
+    for entrant in entrants:
+        if isinstance(entrant.player, Trained) and greedy:
+            entrant.player.mode = "greedy"
+    return entrants
+
+
+def pairs_of(count: int) -> np.ndarray:
+    return np.array(list(itertools.combinations(range(count), 2)))
+
+
+def play_all(config: Config, entrants: Sequence[Entrant], games: int) -> tuple[np.ndarray, int]:
+    """The returns in each pairing, as [pair, game, player of the pair], and how many games were cut off."""
+    pairs, players = pairs_of(len(entrants)), [entrant.player for entrant in entrants]
+    if len(pairs) * games > MOST_GAMES:
+        raise InputError(f"That is {len(pairs) * games:,} games, and the limit is {MOST_GAMES:,}.")
+    with watching(config), closing(make_evaluation_env(config, None, 1, 0)) as env:
+        for player, seats in itertools.product(
+            players, arena.require_sides(config, env.spec, "A tournament")
+        ):
+            player.cast(env.spec, seats)
+    order = np.lexsort((pairs // BLOCK).T)
+    schedule = arena.alternating(pairs[order], games)
+    parts = np.array_split(schedule, min(max(len(schedule) // GAMES_PER_TASK, FEWEST_TASKS), len(schedule)))
+    cutoff = Cutoff(config)
+    tasks = [
+        (
+            config,
+            {index: players[index] for index in np.unique(part).tolist()},
+            part,
+            seed_for(config.seed, number),
+            cutoff,
+        )
+        for number, part in enumerate(parts)
+    ]
+    played = _on_runners(config, tasks) if config.resources.runners else [_play(*task) for task in tasks]
+    returns, cut = zip(*played, strict=True)
+    return arena.by_pair(np.concatenate(returns), games)[order.argsort()], sum(cut)
+
+
+def _play(
+    config: Config, players: arena.Players, pairs: np.ndarray, seed: int, cutoff: Cutoff
+) -> tuple[np.ndarray, int]:
+    cut_before = cutoff.count
+    with torch_threads(free_threads(MOST_THREADS)), watching(config), own_globals(seed):
+        return arena.play(config, players, pairs, seed, cutoff=cutoff), cutoff.count - cut_before
+
+
+def _on_runners(config: Config, tasks: Sequence[tuple[Any, ...]]) -> list[tuple[np.ndarray, int]]:
+    import ray
+
+    from sparring.platform import cluster
+
+    resources = config.resources
+    with cluster.connected(resources.address):
+        remote = ray.remote(_play).options(num_cpus=1, runtime_env=cluster.runtime_env_for(config))
+        answers: list[ray.ObjectRef] = []
+        for task in tasks:
+            if len(answers) >= resources.runners:
+                ray.wait(answers, num_returns=len(answers) - resources.runners + 1)
+            answers.append(remote.remote(*task))
+        return ray.get(answers)

@@ -1,0 +1,20 @@
+"""What a pool of opponents needs."""
+
+from sparring.envs.protocol import EnvSpec
+from sparring.errors import InputError
+from sparring.platform.config import Config
+from sparring.platform.planning.memory import require_room
+from sparring.platform.rollout.lineup import two_sides
+from sparring.policies.networks import Network
+
+
+def check_pool(config: Config, spec: EnvSpec, networks: dict[str, Network]) -> None:
+    opponents, size = config.self_play.opponents, config.self_play.pool_size
+    if two_sides(config, spec) is None:
+        if opponents != "latest":
+            raise InputError(
+                f"self_play.opponents={opponents} needs at least two teams that learn, and this run has one."
+            )
+        return
+    snapshot = sum(tensor.nbytes for network in networks.values() for tensor in network.state_dict().values())
+    require_room({"self_play.pool_size": size * snapshot})

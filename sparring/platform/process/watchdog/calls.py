@@ -1,0 +1,89 @@
+"""Finds the call of the user's code in a stack, whether that is live or was dumped by faulthandler."""
+
+import re
+import sysconfig
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+from types import FrameType
+from typing import NamedTuple
+
+CALLERS = ("sparring.envs", "sparring.imports", "sparring.platform.rollout", "sparring.platform.planning")
+"""The modules from which environments and scripted opponents are called."""
+METHODS = ("reset", "render", "close")
+"""Those of a BatchedEnv that any module calls."""
+NATIVE_CALLERS = ("sparring.envs.adapters", "sparring.envs.factories", "sparring.envs.rendering")
+"""They compute little themselves, so one that stays on top is in a compiled environment's method."""
+COMPILERS = ("numba", "torch")
+DEBUGGERS = re.compile(r"(^|\.)(bdb|i?pdb|pudb|debugpy|_?pydevd\w*|IPython\.terminal\.embed)(\.|$)")
+IMPORT_SECONDS = 60
+
+
+class Step(NamedTuple):
+    """One frame of a stack."""
+
+    module: str
+    function: str
+    file: str
+    line: int | None
+    frame: FrameType | None = None
+
+    @property
+    def name(self) -> str:
+        return self.function.rpartition(".")[2]
+
+
+def live_stack(top: FrameType) -> list[Step]:
+    return [
+        Step(
+            frame.f_globals.get("__name__") or "",
+            frame.f_code.co_qualname,
+            frame.f_code.co_filename,
+            line,
+            frame,
+        )
+        for frame, line in traceback.walk_stack(top)
+    ][::-1]
+
+
+def dumped_stack(dump: str, thread: int) -> list[Step]:
+    section = re.search(rf"0x0*{thread:x} .*\n((?:  .*\n)*)", dump)
+    frames = re.findall(r'File "(.*)", line (\d+) in (.*)', section[1] if section else "")
+    return [Step(_module_of(file), function, file, int(line)) for file, line, function in reversed(frames)]
+
+
+def _module_of(file: str) -> str:
+    path = Path(file.removeprefix("<frozen ").removesuffix(".py"))
+    package = Path(__file__).parents[2]
+    if path.is_relative_to(package):
+        return ".".join(path.relative_to(package.parent).parts)
+    # Only a library's top-level name matters, wherever it is installed.
+    below = re.sub(rf".*-packages/|{re.escape(sysconfig.get_path('stdlib'))}/", "", str(path))
+    return below.replace("/", ".")
+
+
+def outside_call(stack: Sequence[Step]) -> Sequence[Step]:
+    """The stack from where Sparring called an environment. Empty if it did not, or under a debugger."""
+    if any(DEBUGGERS.search(step.module) or step.function == "_Watch.on_signal" for step in stack):
+        return []
+    inside = reached = False
+    for depth, step in enumerate(stack):
+        package = step.module.partition(".")[0]
+        if package == "sparring":
+            inside, reached = True, reached or step.module.startswith(CALLERS)
+        elif reached or (inside and step.name in METHODS):
+            return [] if package in COMPILERS else stack[depth:]
+    return stack[-1:] if stack and stack[-1].module.startswith(NATIVE_CALLERS) else []
+
+
+def limit_of(call: Sequence[Step], timeout: float) -> float:
+    return max(timeout, IMPORT_SECONDS) if call[0].module.startswith("importlib") else timeout
+
+
+def report_on(env: str, call: Sequence[Step], limit: float) -> str:
+    name = "a native call" if call[0].module.startswith("sparring.") else call[0].function
+    lines = traceback.format_list([(step.file, step.line or 0, step.name, None) for step in call])
+    return (
+        f'The environment "{env}" timed out: {name} did not return within {limit:g} seconds '
+        f"(resources.env_timeout). It was at:\n{''.join(lines).rstrip()}"
+    )

@@ -1,0 +1,1 @@
+"""What shows a policy to people: pictures, videos, recordings and text."""

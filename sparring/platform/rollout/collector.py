@@ -1,0 +1,270 @@
+"""A player in its seats: what they see is gathered into a table of linked rows, and acted on."""
+
+import warnings
+from collections.abc import Callable
+
+import numba
+import numpy as np
+
+from sparring.envs.protocol import BatchedEnv, EnvSpec, Group
+from sparring.envs.spaces import ActionLayout, ObservationLayout
+from sparring.errors import EnvError
+from sparring.platform.rollout.central import CentralView
+from sparring.platform.rollout.players import NetworkPlayer, Player
+from sparring.policies.experience import Inputs
+from sparring.policies.experience.links import NONE, AgentStreams, link, waiting
+from sparring.policies.experience.transitions import END, OPEN, Transitions
+
+Complaint = Callable[[int, int, str], EnvError]
+"""From a copy, a seat and a problem to the error that names them."""
+
+
+class TrajectoryCollector:
+    """`horizon`: a decision is handed over only once its episode has ended, or this many have followed."""
+
+    def __init__(
+        self,
+        env: BatchedEnv,
+        player: Player,
+        streams: AgentStreams,
+        central: CentralView | None = None,
+        horizon: int = 0,
+    ) -> None:
+        self.env, self.player, self.streams, self.central, self.horizon = (
+            env,
+            player,
+            streams,
+            central,
+            horizon,
+        )
+        self.group, _ = env.spec.place_of(streams.seats[0, 0])
+        group, (copies, seats) = env.spec.groups[self.group], env.acting.shape
+        self.observations, self.actions = ObservationLayout(group.observation), ActionLayout(group.action)
+        if isinstance(player, NetworkPlayer):  # its rows may have another precision than the environment's
+            self.observations = player.network.preprocessor.layout
+        self.place_in_group = np.full(seats, NONE)
+        self.place_in_group[list(group.seats)] = np.arange(len(group.seats))
+        self.option_ends = np.cumsum(self.actions.choices if group.mask else (), dtype=np.int64)
+        self._mask_order = _trained_mask_order(env.spec, group, player)
+        self.memory = np.zeros((copies, seats, player.memory_size), np.float32)
+        self.latest = np.full((copies, len(streams.seats)), NONE)
+        self.alive = np.zeros((copies, seats), bool)
+        self.records = isinstance(player, NetworkPlayer) and player.mode == "train"
+        self.table = self._empty_table(1 if streams.negamax else streams.seats.shape[1])
+        self.origin = np.zeros_like(self.table.seat)
+        self.size = self.first_undecided = 0
+        self._room = 0
+        self._part: tuple[np.ndarray, int] | None = None
+
+    def share(self, cast: np.ndarray, role: int) -> None:
+        """Play only where `cast` [copy, seat] holds `role`. It may change between a copy's episodes."""
+        self._part = cast, role
+
+    def _empty_table(self, members: int) -> Transitions:
+        def column(dtype: type, *shape: int) -> np.ndarray:
+            return np.zeros((0, *shape), dtype)
+
+        network = self.player.network if self.records and isinstance(self.player, NetworkPlayer) else None
+        drawn = network.drawn_like if network else np.zeros((0, 0))
+        return Transitions(
+            observation=self.observations.empty(0, members),
+            mask=column(bool, members, self.env.mask[self.group].shape[-1]),
+            seat=column(np.int64, members),
+            memory=column(np.float32, members, self.player.memory_size),
+            action=column(drawn.dtype.type, members, drawn.shape[1]),
+            log_prob=column(np.float32, members),
+            extras=column(np.float32, members, network.extras_width if network else 0),
+            state=self.central.layout.empty(0) if self.central else column(np.float32, 0),
+            reward=column(np.float32),
+            sign=column(np.float32),
+            next=column(np.int64),
+            stream=column(np.int64),
+            carried=column(bool),
+            ready=column(bool),
+        )
+
+    def begin(self, complain: Complaint) -> None:
+        """Call it after the environment's reset."""
+        self.latest[:], self.alive[:], self.memory[:] = NONE, False, 0
+        self.table, self.size = self.table.head(0), 0
+        self.advance(complain)
+
+    def decide(self, actions: list[np.ndarray], rng: np.random.Generator) -> None:
+        """Write the moves of the seats that must act into `actions`."""
+        table, rows = self.table, slice(self.first_undecided, self.size)
+        count, members = self.size - self.first_undecided, table.seat.shape[1]
+        if not count:
+            return
+        flat = count * members
+        seen = Inputs(
+            table.observation[rows].reshape(flat, -1),
+            table.mask[rows].reshape(flat, table.mask.shape[2]),
+            table.seat[rows].reshape(flat),
+            table.memory[rows].reshape(flat, table.memory.shape[2]),
+        )
+        choice = self.player.act(seen, rng)
+        _scatter(
+            table.stream[rows], self.origin[rows], self.latest.shape[1], self.place_in_group,
+            choice.action, choice.memory, actions[self.group], self.memory,
+        )  # fmt: skip
+        if self.records:
+            table.action[rows] = choice.drawn.reshape(count, members, -1)
+            table.log_prob[rows].reshape(flat)[:] = choice.log_prob
+            table.extras[rows].reshape(flat, table.extras.shape[2])[:] = choice.extras
+
+    def advance(self, complain: Complaint) -> None:
+        """Call it after each step of the environment."""
+        env, start = self.env, self.size
+        if start + 2 * self.latest.size > len(self.table):
+            self._grow()
+        table = self.table
+        reward = np.sign(env.reward) if env.spec.clip_rewards else env.reward
+        acting = env.acting if self._part is None else env.acting & np.equal(*self._part)
+        self.first_undecided, self.size = link(
+            *self.streams, acting, reward, env.terminated, env.truncated, env.done, self.latest,
+            self.alive, table.seat, self.origin, table.reward, table.sign, table.next, table.stream, start,
+        )  # fmt: skip
+        if self.first_undecided > start:
+            self._gather(slice(start, self.first_undecided), True, complain)
+        if self.player.memory_size:
+            self.memory[env.terminated | env.truncated | env.done[:, None]] = 0
+        if self.size > self.first_undecided:
+            self._gather(slice(self.first_undecided, self.size), False, complain)
+
+    def _gather(self, rows: slice, final: bool, complain: Complaint) -> None:
+        env, table, streams = self.env, self.table, self.latest.shape[1]
+        observations, masks = (
+            (env.final_observation, env.final_mask) if final else (env.observation, env.mask)
+        )
+        given = masks[self.group]
+        if self._mask_order is not None:
+            given = np.take_along_axis(given, self._mask_order, 2)
+        origin, stream, seen = self.origin[rows], table.stream[rows], table.observation[rows]
+
+        def error(row: int, member: int, problem: str) -> EnvError:
+            return complain(stream[row] // streams, origin[row, member], problem)
+
+        row, member = _gather(
+            stream, origin, self.streams.seats, self.place_in_group, self.option_ends, final,
+            self.observations.convert(observations[self.group]), given, self.memory,
+            seen, table.mask[rows], table.memory[rows],
+        )  # fmt: skip
+        if row != NONE:
+            raise error(row, member, "it must act, but its action mask is empty")
+        if fault := self.observations.fault_in(seen, "its observation"):
+            (row, member), problem = fault
+            raise error(row, member, problem)
+        if self.central:
+            table.state[rows] = self.central.rows(*np.divmod(stream, streams), final)
+            if fault := self.central.layout.fault_in(table.state[rows], "the global state"):
+                (row,), problem = fault
+                raise error(row, origin[row].argmax(), problem)
+
+    def _grow(self) -> None:
+        needed = self.size + 2 * self.latest.size
+        self._room = self._room if self._room >= needed else max(needed, self._room * 3 // 2)
+        self.table = self.table.subset(np.arange(self.size), self._room)
+        self.origin = np.resize(self.origin, (self._room, self.origin.shape[1]))
+
+    def forget(self) -> None:
+        """Drop the rows that are finished with, once there are enough to repay a new table."""
+        if self.size > self.latest.size:
+            self.take()
+
+    def take(self) -> Transitions:
+        """The rows so far. Those that still wait for their outcome also start the next table."""
+        full = self.table.head(self.size)
+        waits = waiting(full.next, self.horizon)
+        full.ready[:] = ~waits & (full.next >= END)
+        kept = np.flatnonzero(waits)
+        self.table = full.subset(kept, self._room)
+        self.table.carried[: len(kept)] = True
+        self.origin[: len(kept)] = self.origin[kept]
+        open_rows = np.flatnonzero(self.table.next[: len(kept)] == OPEN)
+        self.latest.ravel()[self.table.stream[open_rows]] = open_rows
+        self.first_undecided, self.size = len(kept) - (self.size - self.first_undecided), len(kept)
+        return full
+
+
+def _trained_mask_order(spec: EnvSpec, group: Group, player: Player) -> np.ndarray | None:
+    """[1, member, option], for a policy that was trained to read flat masks by the sorted keys of a Dict."""
+    policy_spec = player.network.spec if isinstance(player, NetworkPlayer) else None
+    if (
+        not (policy_spec and policy_spec.masked and group.mask)
+        or policy_spec.own_actions
+        or group.mask_by_key
+    ):
+        return None
+    layouts = [spec.actions_of(seat) for seat in group.seats if spec.own_actions]
+    if all(layout.own_options is None for layout in layouts):
+        return None
+    warnings.warn(
+        f"This policy still reads flat action masks as it was trained to, in the order of {group.action}. "
+        "Train a new run with init=RUN to read them in the action space's own order.",
+        stacklevel=1,
+    )
+    return np.array([[layout.to_own_order(np.arange(layout.mask_width)) for layout in layouts]])
+
+
+@numba.njit(cache=True)
+def _gather(
+    stream: np.ndarray,
+    origin: np.ndarray,
+    seats: np.ndarray,
+    place_in_group: np.ndarray,
+    option_ends: np.ndarray,
+    final: bool,
+    env_observation: np.ndarray,
+    env_mask: np.ndarray,
+    seat_memory: np.ndarray,
+    observation: np.ndarray,
+    mask: np.ndarray,
+    memory: np.ndarray,
+) -> tuple[int, int]:
+    """Fill rows from the environment. Returns the row and member of a seat with no legal move, or NONE."""
+    for row in range(len(stream)):
+        copy, own = divmod(stream[row], len(seats))
+        for member, seat in enumerate(origin[row]):
+            if seat == NONE:
+                mask[row, member] = True
+                # A sequence that starts at this row needs the memory of those who wait for their turn.
+                if seats[own, member] != NONE:
+                    _copy(seat_memory[copy, seats[own, member]], memory[row, member])
+                continue
+            _copy(env_observation[copy, place_in_group[seat]], observation[row, member])
+            _copy(env_mask[copy, place_in_group[seat]], mask[row, member])
+            _copy(seat_memory[copy, seat], memory[row, member])
+            start = 0
+            for end in option_ends:
+                if not mask[row, member, start:end].any():
+                    if not final:
+                        return row, member
+                    mask[row, member, start:end] = True
+                start = end
+    return NONE, NONE
+
+
+@numba.njit(cache=True)
+def _scatter(
+    stream: np.ndarray,
+    origin: np.ndarray,
+    streams: int,
+    place_in_group: np.ndarray,
+    action: np.ndarray,
+    memory: np.ndarray,
+    env_action: np.ndarray,
+    seat_memory: np.ndarray,
+) -> None:
+    for row in range(len(stream)):
+        for member, seat in enumerate(origin[row]):
+            if seat != NONE:
+                copy, flat = stream[row] // streams, row * origin.shape[1] + member
+                _copy(action[flat], env_action[copy, place_in_group[seat]])
+                _copy(memory[flat], seat_memory[copy, seat])
+
+
+@numba.njit(cache=True, inline="always")
+def _copy(source: np.ndarray, destination: np.ndarray) -> None:
+    # Several times as fast as numba's slice assignment.
+    for index in range(len(source)):
+        destination[index] = source[index]
