@@ -60,6 +60,13 @@ class ModelSettings:
     memory: Literal["none", "gru"] = setting("none", "What carries over between decisions.")
     seat: bool = setting(True, "Tell a shared policy which seat it plays.")
     network: OwnClass | None = setting(None, "Your own encoder.")
+    critic_network: OwnClass | None = setting(
+        None, "Your own encoder of the state, for a central critic or a mixer."
+    )
+    module: OwnClass | None = setting(None, "Your own TorchRLModule, for a policy gradient to train.")
+    network_args: dict[str, Any] = setting(
+        {}, "Keyword arguments of your networks; the `model_config` of your module."
+    )
     scale_observations: bool | Literal["all", "auto"] = setting(
         "auto", "Standardise numbers, unless their bounds scale them well; all standardises those too."
     )
@@ -76,9 +83,9 @@ class ModelSettings:
     @property
     def own_classes(self) -> list[str]:
         """The user's classes that it imports."""
-        return [self.network] if self.network else []
+        return [name for name in (self.network, self.critic_network, self.module) if name]
 
 
 def central_model(model: ModelSettings) -> ModelSettings:
     """The model of a critic or mixer that sees the global state."""
-    return replace(model, memory="none", network=None)
+    return replace(model, memory="none", network=model.critic_network, module=None)

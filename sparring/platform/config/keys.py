@@ -12,7 +12,7 @@ from sparring.platform.config.provenance import PROVENANCE
 from sparring.platform.config.schema import Stop
 from sparring.platform.config.trees import Table, argument_path, flatten
 
-_USERS_OWN = ("env_args", "wrappers", "metrics", "tags", "sweep", PROVENANCE)
+_USERS_OWN = ("env_args", "network_args", "wrappers", "metrics", "tags", "sweep", PROVENANCE)
 """Tables that are passed on as they are."""
 
 

@@ -278,7 +278,10 @@ def as_tree(value: Any, path: KeyPath = ()) -> Any:
     if isinstance(value, Block):
         return {spelling(name): as_tree(part, (*path, name)) for name, part in value}
     if isinstance(value, Algorithm | ModelSettings | Convolution):
-        return {spelling(f.name): as_tree(getattr(value, f.name)) for f in dataclasses.fields(value)}
+        return {
+            spelling(f.name): as_tree(getattr(value, f.name), (*path, f.name))
+            for f in dataclasses.fields(value)
+        }
     if type(value) is dict:
         return {name: as_tree(part, (*path, name)) for name, part in value.items()}
     return [as_tree(part, (*path, i)) for i, part in enumerate(value)] if type(value) is list else value

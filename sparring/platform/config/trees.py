@@ -62,6 +62,8 @@ def argument_path(path: KeyPath) -> KeyPath | None:
             | ("evaluation", "env_args", *rest)
             | ("curriculum", _, "env_args", *rest)
             | ("wrappers", _, _, *rest)
+            | ("model", "network_args", *rest)
+            | ("policies", _, "model", "network_args", *rest)
         ):
             return tuple(rest)
     return None
