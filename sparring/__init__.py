@@ -91,7 +91,7 @@ def load(run: str | os.PathLike[str], *, trust: bool = False, search: int | None
     simulations of a tree search before each move of a board game.
     """
     from sparring.isolation import lasting
-    from sparring.platform.runs import locate_policy
+    from sparring.platform.loading import locate_policy
     from sparring.platform.runs.folder import CONFIG
 
     folder, config, _ = locate_policy(run)

@@ -22,8 +22,8 @@ from sparring.platform.cli.output import Output, table
 from sparring.platform.cli.overrides import keys_set_by, overridden
 from sparring.platform.cli.progress import Progress
 from sparring.platform.config.unused import warn_of
+from sparring.platform.loading import find_run
 from sparring.platform.reports.wording import interval, number
-from sparring.platform.runs import find_run
 
 _ASSIGNMENT = re.compile(r"[\w.]+=")
 _MOST_WITH_INTERVALS = 6

@@ -12,8 +12,8 @@ from rich.table import Table
 from sparring.imports import loading_libraries
 from sparring.platform.cli.options import AsJson, RunName, check_destination
 from sparring.platform.cli.output import Output, table
+from sparring.platform.loading import locate_policy
 from sparring.platform.reports.wording import listed
-from sparring.platform.runs import locate_policy
 from sparring.platform.runs.storage import write_atomically
 from sparring.platform.tracking.names import safe
 

@@ -10,7 +10,7 @@ from sparring.errors import InputError
 from sparring.platform.cli.overrides import keys_set_by, overridden
 from sparring.platform.config import Config
 from sparring.platform.config.unused import warn_of
-from sparring.platform.runs import find_policy
+from sparring.platform.loading import find_policy
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout, and nothing else.")]
 Assignments = Annotated[

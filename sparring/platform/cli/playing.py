@@ -10,7 +10,7 @@ import typer
 
 from sparring.imports import loading_libraries
 from sparring.platform.cli.options import RunName, Search, warn_if_search_ignores
-from sparring.platform.runs import locate_policy
+from sparring.platform.loading import locate_policy
 
 
 def play(

@@ -15,7 +15,7 @@ from sparring.platform.cli.output import Output, table
 from sparring.platform.config.building import build_config
 from sparring.platform.config.credentials import without_credentials
 from sparring.platform.config.loader import override, read_source
-from sparring.platform.runs import find_run
+from sparring.platform.loading import find_run
 from sparring.platform.tracking import Tracker, store_of, store_uri
 from sparring.platform.tracking.store import QUIET, artifact_root, connect
 from sparring.platform.tracking.tracker import check_tracking

@@ -18,9 +18,10 @@ from sparring.platform.cli.progress import Progress, standing
 from sparring.platform.cli.scoring import score_line
 from sparring.platform.config import Config, load_config
 from sparring.platform.config.credentials import without_credentials
+from sparring.platform.loading import find_run
 from sparring.platform.process import supervisor
 from sparring.platform.reports.wording import by_agent, duration, number
-from sparring.platform.runs import RunFolder, find_run
+from sparring.platform.runs import RunFolder
 from sparring.platform.tracking import head_start, store_of
 
 if TYPE_CHECKING:

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sparring.envs.catalog import ORIGINALS
 from sparring.envs.spaces import Space
 from sparring.platform.config import Config, user_keys
 from sparring.platform.config.choices import as_asked
 from sparring.platform.config.trees import flatten
+from sparring.platform.planning.plan import Plan
 from sparring.platform.planning.survey import Survey
 from sparring.platform.rollout import lineup
 from sparring.policies.algorithms.base import Unused, unused_if
 from sparring.policies.algorithms.workload import Situation, Workload
 from sparring.policies.networks import Network
 from sparring.policies.networks.preprocessor import image_of
-
-if TYPE_CHECKING:
-    from sparring.platform.planning.plan import Plan
 
 _TWINS = ("classic/connect_four", "classic/tictactoe")
 _OF_A_POLICY = ("algorithm.", "model.")

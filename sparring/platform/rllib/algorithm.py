@@ -28,7 +28,8 @@ from sparring.platform.config import Config, dump_config, load_config
 from sparring.platform.config.naming import named_opponents
 from sparring.platform.config.restoring import read_saved_config
 from sparring.platform.evaluation import evaluate
-from sparring.platform.planning.plan import Plan, make_plan
+from sparring.platform.planning.plan import Plan
+from sparring.platform.planning.planner import make_plan
 from sparring.platform.planning.saved import as_saved
 from sparring.platform.process.seeding import Generators, own_globals
 from sparring.platform.process.threads import torch_threads

@@ -154,7 +154,7 @@ def fixed_players(config: Config, spec: EnvSpec, seats: Iterable[int]) -> list[t
 
 def load_networks(run: str) -> dict[str, Network]:
     """Naming a run in a config or a command is trusting it, as it is to name any other code there."""
-    from sparring.platform.runs.locate import locate_policy
+    from sparring.platform.loading import locate_policy
     from sparring.policies.files import load_policy
 
     return load_policy(locate_policy(run).folder, trust=True).networks

@@ -21,8 +21,8 @@ from sparring.platform.runs import checkpoints
 from sparring.platform.runs.history import History
 from sparring.platform.runs.manifest import CONFIG, HISTORY
 from sparring.platform.runs.metrics import METRICS, Record, whole_records
-from sparring.platform.runs.places import env_name, new_folder
-from sparring.platform.runs.storage import Storage, open_storage
+from sparring.platform.runs.places import env_name, new_folder, open_storage
+from sparring.platform.runs.storage import Storage
 
 FORMAT = 2
 _ABOUT = "run.json"

@@ -1,4 +1,4 @@
-"""Where results go when the user gives no place, or a relative one."""
+"""Where results go: the storage at a location, and the folder that a run gets by default."""
 
 from __future__ import annotations
 
@@ -11,11 +11,22 @@ from pathlib import Path
 from sparring.errors import InputError
 from sparring.platform.config import Config
 from sparring.platform.config.saving import reference_to
+from sparring.platform.runs.storage import LocalStorage, Storage
 
 
 def home() -> Path:
     """The working folder; but that of a Ray job is a temporary copy, so there it is ~/sparring."""
     return Path.home() / "sparring" if "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ else Path.cwd()
+
+
+def open_storage(location: str | os.PathLike[str]) -> Storage:
+    """A relative path starts from `home()`."""
+    location = os.fspath(location).removeprefix("file://")
+    if "://" in location:
+        from sparring.platform.runs.remote import RemoteStorage
+
+        return RemoteStorage(location)
+    return LocalStorage(Path(os.path.abspath(home() / os.path.expanduser(location))))
 
 
 def slug(text: str) -> str:

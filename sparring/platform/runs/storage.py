@@ -15,7 +15,6 @@ from pathlib import Path
 from sparring.errors import StorageError
 from sparring.platform.config.credentials import without_credentials
 from sparring.platform.runs.locks import file_lock
-from sparring.platform.runs.places import home
 
 LOCK, UNFINISHED = ".lock", ".unfinished"
 ABSENT = (FileNotFoundError, NotADirectoryError)
@@ -118,16 +117,6 @@ class LocalStorage(Storage):
 
     def lock(self) -> AbstractContextManager[None]:
         return file_lock(self.root / LOCK)
-
-
-def open_storage(location: str | os.PathLike[str]) -> Storage:
-    """A relative path starts from `home()`."""
-    location = os.fspath(location).removeprefix("file://")
-    if "://" in location:
-        from sparring.platform.runs.remote import RemoteStorage
-
-        return RemoteStorage(location)
-    return LocalStorage(Path(os.path.abspath(home() / os.path.expanduser(location))))
 
 
 def failure(verb: str, path: object, error: Exception) -> StorageError:

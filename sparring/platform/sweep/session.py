@@ -11,9 +11,10 @@ from sparring.platform.cluster import connected_with_code
 from sparring.platform.config import Config
 from sparring.platform.config.credentials import without_credentials
 from sparring.platform.config.unused import holding_warnings, warn_of
-from sparring.platform.planning.plan import make_plan
+from sparring.platform.planning.planner import make_plan
 from sparring.platform.process.watchdog import watching
-from sparring.platform.runs.storage import Storage, open_storage
+from sparring.platform.runs.places import open_storage
+from sparring.platform.runs.storage import Storage
 from sparring.platform.sweep import results
 from sparring.platform.sweep.parent import ParentRun
 from sparring.platform.sweep.placement import check_room

@@ -15,8 +15,8 @@ from sparring.errors import InputError, did_you_mean
 from sparring.platform.config import Config
 from sparring.platform.runs import RunFolder
 from sparring.platform.runs.metrics import Record
-from sparring.platform.runs.places import home
-from sparring.platform.runs.storage import Storage, open_storage
+from sparring.platform.runs.places import home, open_storage
+from sparring.platform.runs.storage import Storage
 from sparring.platform.sweep.spec import Cell, Sweep
 from sparring.platform.tracking.names import safe
 

@@ -3,7 +3,7 @@
 from sparring.imports import without_collecting
 
 with without_collecting():
-    from sparring.platform.training.session import Run
+    from sparring.platform.training.run import Run
     from sparring.platform.training.signals import Interrupted
     from sparring.platform.training.start import resume, train
 

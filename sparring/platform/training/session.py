@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from sparring.platform.runs import RunFolder
 from sparring.platform.runs.metrics import Record
 from sparring.platform.tracking import Tracker
 from sparring.platform.tracking.job import Status
+from sparring.platform.training.run import Run
 from sparring.platform.training.signals import Signals
 from sparring.policies.module import networks_of
 
@@ -39,13 +39,6 @@ EVALUATION_SHARE = 0.05
 SHORTEST_EVALUATION_GAP = 10
 MAX_LOSSES = 10
 """Learners that die this often without a new checkpoint in between end the run."""
-
-
-@dataclass(frozen=True)
-class Run:
-    path: str
-    summary: dict[str, Any]
-    history: list[Record] = field(repr=False)
 
 
 class Session:

@@ -6,10 +6,9 @@ import signal
 import threading
 from collections.abc import Callable
 from types import FrameType, TracebackType
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
-if TYPE_CHECKING:
-    from sparring.platform.training.session import Run
+from sparring.platform.training.run import Run
 
 
 class Interrupted(KeyboardInterrupt):

@@ -14,7 +14,7 @@ from sparring.envs.protocol import BatchedEnv, Request
 from sparring.errors import InputError, did_you_mean
 from sparring.platform.config import Config, user_keys
 from sparring.platform.config.unused import holding_warnings, keys_outside, warn_of
-from sparring.platform.planning.plan import make_plan
+from sparring.platform.planning.planner import make_plan
 from sparring.platform.process.watchdog import watched
 from sparring.platform.reports.pictures import Subject, draw_pictures
 from sparring.platform.rollout.stages import make_stage

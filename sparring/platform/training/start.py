@@ -8,12 +8,14 @@ from contextlib import ExitStack
 
 from sparring.platform.config import Config, Overrides, load_config
 from sparring.platform.config.building import refuse_missing
+from sparring.platform.loading import find_run
 from sparring.platform.planning.plan import Plan
 from sparring.platform.rllib import SparringAlgorithm, plan_for, rllib_config
-from sparring.platform.runs import RunFolder, find_run
+from sparring.platform.runs import RunFolder
 from sparring.platform.runs.metrics import Record
 from sparring.platform.training import changes
-from sparring.platform.training.session import Run, Session
+from sparring.platform.training.run import Run
+from sparring.platform.training.session import Session
 from sparring.platform.training.signals import Signals
 
 OnIteration = Callable[[Record], None] | None

@@ -54,7 +54,7 @@ def _locate(run: str) -> tuple[Path, RunFolder | None]:
     at_step = None if os.path.isdir(run) else re.fullmatch(r"(.+?)/?@(\w+)", run)
     folder = find_run(at_step[1]) if at_step else _find_folder(run)
     if folder is None:
-        from sparring.platform.tracking.lookup import download_policy
+        from sparring.platform.loading.mlflow_runs import download_policy
 
         return Path(download_policy(_mlflow_id(run))), None
     return _policy_in(folder, at_step[2] if at_step else None), folder
@@ -63,7 +63,7 @@ def _locate(run: str) -> tuple[Path, RunFolder | None]:
 def _find_folder(run: str) -> RunFolder | None:
     """None if the place that an MLflow run names no longer holds that run."""
     if run.startswith(_MLFLOW):
-        from sparring.platform.tracking.lookup import logged_folder
+        from sparring.platform.loading.mlflow_runs import logged_folder
 
         location, identity = logged_folder(_mlflow_id(run))
         folder = RunFolder.open(location) if RunFolder.exists(location) else None
