@@ -1,1 +1,1 @@
-"""What is learned: update rules, networks, trainers and search."""
+"""What is learned: algorithms, networks, losses, experience, trainers and search."""

@@ -54,7 +54,7 @@ class Policy:
         return self._seats[self._name(agent)][0]
 
     def fork(self, seed: int | None = None) -> Policy:
-        """The same weights, with memory and chance of its own: one for each table or thread."""
+        """The same weights, with its own memory and random generator: one for each game or thread."""
         fork = Policy(self.networks, seed, self.attachments)
         fork._executors = self._executors
         return fork

@@ -63,6 +63,8 @@ def make_plan(config: Config) -> Plan:
         )
         policy_specs[name], followed[name] = with_followed(policy_specs[name], specs[0])
         algorithm.check(policy_specs[name])
+        if config.provenance.is_known:
+            algorithm.check_size(policy_specs[name])
         check_memory(policy_specs[name], work, copies)
     check_wrappers(config, policy_specs)
 

@@ -146,6 +146,9 @@ class Algorithm(_Settings):
     def check(self, spec: PolicySpec) -> None:
         """Raise InputError for settings that cannot work together, or with this policy's spaces."""
 
+    def check_size(self, spec: PolicySpec) -> None:
+        """Raise InputError for spaces on which it would hardly make progress. A released run may go on."""
+
     def memory_needs(self, work: Workload, size: NetworkSize) -> dict[str, float]:
         """Bytes, by the key that decides them."""
         return {}

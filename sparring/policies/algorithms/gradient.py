@@ -97,6 +97,8 @@ class GradientAlgorithm(Algorithm):
         if spec.model.memory != "none" and not spec.model.hidden:
             raise InputError("model.memory needs at least one layer in model.hidden.")
         require_fitting_convolutions(spec.observation, spec.model)
+
+    def check_size(self, spec: PolicySpec) -> None:
         inputs = {f'"{spec.agents[0]}" observes': spec.observation, "The critic or mixer sees": spec.state}
         for subject, space in inputs.items():
             if space and (options := _one_hots_in(space)) > MOST_ONE_HOTS:

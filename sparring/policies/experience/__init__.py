@@ -1,4 +1,4 @@
-"""Experience: the table of linked decisions, replay, and views through the links."""
+"""Experience: linked transitions, replay, and minibatches of them."""
 
 from sparring.policies.experience.batch import Batch, Inputs
 from sparring.policies.experience.transitions import Transitions

@@ -1,4 +1,4 @@
-"""The one place where decisions are linked.
+"""The one place where transitions are linked.
 
 Turn-taking, rewards off turn, deaths, late joiners, truncation, negamax and teams are handled by
 `link`, and the edge of a rollout by `waiting`. All else sees only rows and their `next`.
@@ -18,16 +18,16 @@ NONE = -1
 
 
 class AgentStreams(NamedTuple):
-    """How a policy's seats form chains. Tables are [chain, n], padded with NONE."""
+    """How a policy's seats form streams of transitions. Arrays are [stream, n], padded with NONE."""
 
     seats: np.ndarray
-    """The environment's seats whose decisions are the chain's rows."""
+    """The environment's seats whose decisions are the stream's rows."""
     agents: np.ndarray
     """The same seats, as indices into the policy's agents."""
     team: np.ndarray
     """The seats whose mean reward a row earns. With none, it earns that of the seat that made it."""
     negamax: bool
-    """The chain's seats are opponents who move in turn, not members who may move together."""
+    """The stream's seats are opponents who move in turn, not members who may move together."""
 
     @staticmethod
     def of(
@@ -65,12 +65,12 @@ def link(
     row_reward: np.ndarray,
     row_sign: np.ndarray,
     row_next: np.ndarray,
-    row_chain: np.ndarray,
+    row_stream: np.ndarray,
     size: int,
 ) -> tuple[int, int]:
-    """Account for one step: pay each chain's latest row, close those that ended, and add rows.
+    """Account for one step: pay each stream's latest row, close those that ended, and add rows.
 
-    `latest` [copy, chain] is each chain's open row, and `alive` [copy, seat] marks the seats that
+    `latest` [copy, stream] is each stream's open row, and `alive` [copy, seat] marks the seats that
     have acted and not ended. `row_origin` [row, member] receives the environment's seat.
     Rows for truncations are added first, then decisions. Returns where each kind stops.
     """
@@ -82,11 +82,11 @@ def link(
             if row == NONE:
                 continue
             if is_team:
-                paid, members = 0.0, 0
+                total_reward, members = 0.0, 0
                 for seat in team[stream]:
                     if seat != NONE:
-                        paid, members = paid + reward[copy, seat], members + 1
-                row_reward[row] += paid / members
+                        total_reward, members = total_reward + reward[copy, seat], members + 1
+                row_reward[row] += total_reward / members
             else:
                 row_reward[row] += reward[copy, row_origin[row, 0]]
 
@@ -103,7 +103,7 @@ def link(
 
             if over and any_cut:
                 row_seat[size], row_origin[size] = ABSENT, NONE
-                # Where a snapshot plays the other seat, the chain holds only this one's decisions.
+                # Where a snapshot plays the other seat, the stream holds only this one's decisions.
                 replied = negamax and alive[copy, seats[stream, 0]] and alive[copy, seats[stream, 1]]
                 for k, seat in enumerate(seats[stream]):
                     if negamax:
@@ -114,7 +114,7 @@ def link(
                         moved = row_seat[row, k] != ABSENT
                         if not terminated[copy, seat] and (moved or not mover_cut):
                             row_seat[size, k], row_origin[size, k] = agents[stream, k], seat
-                row_next[row], row_next[size], row_chain[size] = size, CUT, row_chain[row]
+                row_next[row], row_next[size], row_stream[size] = size, CUT, row_stream[row]
                 row_sign[row] = -1 if replied else 1
                 size += 1
             elif over:
@@ -141,7 +141,7 @@ def link(
                 if row != NONE:
                     row_next[row] = size
                     row_sign[row] = -1 if negamax and row_seat[row, 0] != row_seat[size, 0] else 1
-                row_next[size], row_chain[size] = OPEN, copy * streams + stream
+                row_next[size], row_stream[size] = OPEN, copy * streams + stream
                 latest[copy, stream] = size
                 size += 1
     return first_decision, size
@@ -149,7 +149,7 @@ def link(
 
 @numba.njit(cache=True)
 def waiting(next_row: np.ndarray, horizon: int) -> np.ndarray:
-    """Which rows return in the next table: open ones, and those up to `horizon` links before."""
+    """Which rows are carried into the next rollout: open ones, and those up to `horizon` links before."""
     distance = np.full(len(next_row), horizon + 1)
     for row in range(len(next_row) - 1, -1, -1):
         if next_row[row] == OPEN:

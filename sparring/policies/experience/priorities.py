@@ -1,4 +1,4 @@
-"""Prioritised replay: a decision is drawn the more often, the larger its last loss (Schaul et al. 2016)."""
+"""Prioritised replay: a transition is drawn the more often, the larger its last loss (Schaul et al. 2016)."""
 
 import numba
 import numpy as np
@@ -20,8 +20,8 @@ class PrioritisedReplay(Replay):
         self._newcomer = 1.0
         """The priority of a row that was never drawn: the highest of those last set."""
 
-    def add(self, table: Transitions) -> np.ndarray:
-        places = super().add(table)
+    def add(self, transitions: Transitions) -> np.ndarray:
+        places = super().add(transitions)
         if len(places):
             _assign(self._sums, places, self._newcomer * (self.columns["next"][places] >= END))
         return places

@@ -1,4 +1,4 @@
-"""Replay: a ring of linked decisions, in which every observation (or frame) is stored once."""
+"""Replay: a ring buffer of linked transitions, in which every observation (or frame) is stored once."""
 
 import numba
 import numpy as np
@@ -21,31 +21,40 @@ class Replay:
         self.capacity, self.frames = capacity, frames
         self.added = 0
         self.columns: dict[str, np.ndarray] = {}
-        self.added_columns: list[str] = []
+        self.own_columns: list[str] = []
         self._open_rows: dict[int, tuple[int, np.ndarray]] = {}
-        """By source: the number of its last table, and the row that each chain left open."""
+        """By source: the number of its last rollout, and the row that each stream left open."""
 
     def __len__(self) -> int:
         return min(self.added, self.capacity)
 
-    def add(self, table: Transitions) -> np.ndarray:
-        """Store a table, and say where. Rows carried from the one before replace their open selves."""
-        if not len(table):
+    def add(self, transitions: Transitions) -> np.ndarray:
+        """Store a rollout, and say where. Rows carried from the one before replace their open selves."""
+        if not len(transitions):
             return np.empty(0, np.int64)
-        columns = {name: getattr(table, name) for name in STORED} | table.added
+        columns = {name: getattr(transitions, name) for name in STORED} | transitions.added
         if self.frames > 1:
-            columns["observation"] = table.observation[..., -table.observation.shape[-1] // self.frames :]
+            columns["observation"] = transitions.observation[
+                ..., -transitions.observation.shape[-1] // self.frames :
+            ]
         if not self.columns:
-            self._allocate(columns | {"previous": table.next})
-        if self.columns["mask"].shape[1:] != table.mask.shape[1:]:  # saved by a run that knew of no masks
-            self.columns["mask"] = np.ones((self.capacity, *table.mask.shape[1:]), bool)
-        number, open_rows = self._open_rows.get(table.source, (None, None))
-        if open_rows is None or number != table.number - 1:
+            self._allocate(columns | {"previous": transitions.next})
+        if (
+            self.columns["mask"].shape[1:] != transitions.mask.shape[1:]
+        ):  # saved by a run that knew of no masks
+            self.columns["mask"] = np.ones((self.capacity, *transitions.mask.shape[1:]), bool)
+        number, open_rows = self._open_rows.get(transitions.source, (None, None))
+        if open_rows is None or number != transitions.number - 1:
             open_rows = np.empty(0, np.int64)
         places, columns["next"], open_rows, self.added = _place(
-            table.next, table.stream, table.carried, open_rows, self.columns["previous"], self.added
+            transitions.next,
+            transitions.stream,
+            transitions.carried,
+            open_rows,
+            self.columns["previous"],
+            self.added,
         )
-        self._open_rows[table.source] = table.number, open_rows
+        self._open_rows[transitions.source] = transitions.number, open_rows
         newest = slice(-self.capacity, None)
         for name, column in columns.items():
             if column.size:
@@ -98,7 +107,7 @@ class Replay:
 
     def _allocate(self, like: dict[str, np.ndarray]) -> None:
         self.columns = {name: np.zeros((self.capacity, *c.shape[1:]), c.dtype) for name, c in like.items()}
-        self.added_columns = [name for name in like if name not in (*STORED, "previous")]
+        self.own_columns = [name for name in like if name not in (*STORED, "previous")]
         self._open_rows = {}
 
 
@@ -111,7 +120,7 @@ def _place(
     previous: np.ndarray,
     added: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
-    """Number a table's rows. Returns their places and links, the rows left open, and the new count."""
+    """Number a rollout's rows. Returns their places and links, the rows left open, and the new count."""
     capacity, numbers = len(previous), np.empty(len(next_row), np.int64)
     oldest_kept = max(added + len(next_row) - capacity, 0)
     now_open = np.full(stream.max() + 1, -1)

@@ -1,4 +1,4 @@
-"""The one form of experience: a table of decisions, each linked to the next."""
+"""The one form of experience: transitions in columns, each linked to the same agent's next."""
 
 from __future__ import annotations
 
@@ -10,21 +10,21 @@ import numpy as np
 END = -1
 """The episode terminated: nothing follows."""
 CUT = -2
-"""No decision, but what was seen as an episode was truncated. It only lends its value."""
+"""No decision, but what was seen as an episode was truncated. It is only bootstrapped from."""
 OPEN = -3
-"""The outcome is still to come. The row lends its value here, and returns in the next table."""
+"""The outcome is still to come. The row is bootstrapped from here, and carried into the next rollout."""
 
 ABSENT = -1
 """The `seat` of a member that does not act in this row."""
 NO_RUNNER = -1
-"""The `source` of a table that was recorded or imagined."""
+"""The `source` of transitions that were recorded or synthesised."""
 
 
 @dataclass
 class Transitions:
     """Rows are in order of time. A row holds one seat's decision, or those of a team's members.
 
-    A chain is the rows of one seat or team in one copy of the environment.
+    A stream is the rows of one seat or team in one copy of the environment.
     """
 
     observation: np.ndarray  # [row, member, width]
@@ -39,13 +39,13 @@ class Transitions:
     sign: np.ndarray  # [row], -1 if the next decision is the opponent's
     next: np.ndarray  # [row]
     stream: np.ndarray  # [row]
-    carried: np.ndarray  # [row], whether the previous table had it too
-    ready: np.ndarray  # [row], whether to learn from it; each decision is ready in one table
+    carried: np.ndarray  # [row], whether the previous rollout had it too
+    ready: np.ndarray  # [row], whether to learn from it; each decision is ready in one rollout
     source: int = 0
     number: int = 0
-    """Rises by one with each table from the same source and environments."""
-    first_guess: np.ndarray | None = None
-    """By row, from shaping: what a table should add to its first values of a state."""
+    """Rises by one with each rollout from the same source and environments."""
+    initial_values: np.ndarray | None = None
+    """By row, from shaping: what a tabular learner adds to its initial values of the state."""
     added: dict[str, np.ndarray] = field(default_factory=dict)
     """An algorithm's own columns."""
 
@@ -70,15 +70,15 @@ class Transitions:
         return self._with(columns)
 
     def pairs(self, rows: np.ndarray, successors: np.ndarray) -> Transitions:
-        """A table that stands alone: each of these rows, then a successor that only lends its value.
+        """Transitions that stand alone: each of these rows, then a successor to bootstrap from.
 
         A row whose successor is END keeps it, and the row after it is unused.
         """
         both = np.column_stack([rows, np.where(successors == END, rows, successors)]).ravel()
-        table = self._with({name: column.take(both, 0) for name, column in self.columns().items()})
-        table.next[::2], table.next[1::2] = np.where(successors == END, END, np.arange(1, len(both), 2)), CUT
-        table.ready[::2], table.ready[1::2], table.carried[:] = True, False, False
-        return table
+        pairs = self._with({name: column.take(both, 0) for name, column in self.columns().items()})
+        pairs.next[::2], pairs.next[1::2] = np.where(successors == END, END, np.arange(1, len(both), 2)), CUT
+        pairs.ready[::2], pairs.ready[1::2], pairs.carried[:] = True, False, False
+        return pairs
 
     def shard(self, index: int, count: int) -> Transitions:
         return self.subset(np.flatnonzero(self.stream % count == index))
@@ -88,12 +88,14 @@ class Transitions:
         return self._with({name: column[:rows] for name, column in self.columns().items()})
 
     @staticmethod
-    def join(tables: list[Transitions]) -> Transitions:
-        if len(tables) == 1:
-            return tables[0]
-        parts = [table.columns() for table in tables]
-        joined = tables[0]._with({name: np.concatenate([each[name] for each in parts]) for name in parts[0]})
-        sizes = [len(table) for table in tables]
+    def join(rollouts: list[Transitions]) -> Transitions:
+        if len(rollouts) == 1:
+            return rollouts[0]
+        parts = [each.columns() for each in rollouts]
+        joined = rollouts[0]._with(
+            {name: np.concatenate([each[name] for each in parts]) for name in parts[0]}
+        )
+        sizes = [len(each) for each in rollouts]
         joined.next += np.repeat(np.cumsum(sizes) - sizes, sizes) * (joined.next >= 0)
         return joined
 

@@ -15,7 +15,7 @@ class Window(NamedTuple):
     """What follows each of the first `length` rows of some sequences, one link after another.
 
     A target of j + 1 steps is sum(rewards[: j + 1]) + discounts[j] * value[reached[j]], where `reached`
-    counts along an update's rows.ravel(). Past a chain's end nothing is paid, and the other two repeat.
+    counts along an update's rows.ravel(). Past an episode's end nothing is paid, and the other two repeat.
     """
 
     rows: np.ndarray  # [update, length + n, sequence]

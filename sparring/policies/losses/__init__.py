@@ -1,1 +1,1 @@
-"""Update rules, as pure functions."""
+"""Losses, returns and backups, as pure functions."""

@@ -1,4 +1,4 @@
-"""Rules for a policy in proportion to exp(Q / T) over continuous actions (Haarnoja et al. 2017).
+"""Sampling a policy in proportion to exp(Q / T) over continuous actions (Haarnoja et al. 2017).
 
 A point is unbounded, and its tanh is an action in [-1, 1]. Points are [batch, points, dimensions].
 """

@@ -1,4 +1,4 @@
-"""Rules of the policy-gradient family."""
+"""Policy-gradient objectives."""
 
 import torch
 from torch import Tensor

@@ -1,4 +1,4 @@
-"""Rules for distributions of returns. A distribution is values and their weights, each [..., points]."""
+"""Quantile losses and risk measures. A distribution is values and their weights, each [..., points]."""
 
 import torch
 from torch import Tensor

@@ -1,4 +1,4 @@
-"""Rules for tables of values, on arrays. An illegal action's Q is -inf where no `legal` is given."""
+"""Tabular backups, on arrays. An illegal action's Q is -inf where no `legal` is given."""
 
 import math
 

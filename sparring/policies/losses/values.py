@@ -1,4 +1,4 @@
-"""Rules of the Q family. `legal` is None where every action is."""
+"""Soft policies, dueling and the categorical projection. `legal` is None where every action is."""
 
 import torch
 from torch import Tensor

@@ -1,7 +1,7 @@
 """Heads: what is learned of a return, in reward units whatever their size.
 
 A head's layer works in its range, mapped to [-1, 1]. When the range changes, the layer is
-adjusted so that its predictions stay as they were (van Hasselt et al. 2016).
+adjusted so that its predictions stay as they were: PopArt (van Hasselt et al. 2016).
 """
 
 import math
@@ -49,7 +49,7 @@ class Head(nn.Module, ABC):
         return self.atoms
 
     def redraw(self, rng: np.random.Generator) -> None:
-        """Called after each update, for a head that learns from chance of its own."""
+        """Called after each update, for a head that resamples something, as IQN does its quantile levels."""
 
     @torch.no_grad()
     def move_range(self, centre: float, radius: float, keep_predictions: bool) -> None:

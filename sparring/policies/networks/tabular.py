@@ -42,7 +42,7 @@ class TabularNetwork(Network):
 
     @abstractmethod
     def estimates(self, inputs: Inputs) -> Tensor:
-        """[decision, action]: what each is thought to be worth."""
+        """[decision, action]: the estimated value of each."""
 
     @abstractmethod
     def explore(self, seen: Inputs, legal: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -55,7 +55,7 @@ class ReplayTrainer(GradientTrainer):
         ahead = window(*links, starts, self.length, self.algorithm.n_step, float(self.algorithm.gamma))
         # Memory has to be run from the window's first row; without it, that row is not needed again.
         skipped = 0 if self.network.memory_size else 1
-        now = self.prepared(fields_at(take, ahead.rows[:, : self.length], self.replay.added_columns))
+        now = self.prepared(fields_at(take, ahead.rows[:, : self.length], self.replay.own_columns))
         later = self.prepared(fields_at(take, ahead.rows[:, skipped:]))
         weights = mean_weights(ahead.linked[:, 0])
         if isinstance(self.replay, PrioritisedReplay):

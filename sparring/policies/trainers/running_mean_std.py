@@ -1,4 +1,4 @@
-"""Running statistics of observations, by which a reader scales them."""
+"""Running statistics of observations, by which a preprocessor scales them."""
 
 import numba
 import numpy as np
@@ -43,7 +43,7 @@ class RunningMeanStd:
     def apply(self, progress: float = 0.0) -> None:
         """Pass on what was observed, once it is enough to matter. All learners call it together.
 
-        A new scale changes what the network computes, by more than a fine policy can bear. So after
+        A new scale changes what the network computes, enough to ruin a well-trained policy. So after
         the start of a run it is taken up only for entries that are far off, and near the end not at all.
         """
         if progress > FINAL or (count := total(self.collective, self.counts[:1])[0]) <= 1.05 * self.counts[1]:

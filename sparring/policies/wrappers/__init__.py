@@ -1,1 +1,1 @@
-"""Help where reward is rare. Each aid changes what a trainer learns from, and never what a run reports."""
+"""Methods for sparse rewards. Each changes what a trainer learns from, and never what a run reports."""

@@ -1,4 +1,4 @@
-"""A trainer that stands in front of another, and changes what it observes."""
+"""A trainer that wraps another, and changes what that one observes."""
 
 import numpy as np
 import torch

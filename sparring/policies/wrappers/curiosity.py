@@ -1,4 +1,4 @@
-"""A reward for doing what is new: about 1 the first time, and less with each repetition."""
+"""An intrinsic reward for novelty: about 1 the first time, and less with each repetition."""
 
 import math
 from abc import abstractmethod
@@ -25,7 +25,7 @@ SHORTCUT_STEP = 0.2
 UNTRIED = 0.5
 """An action whose error is above this counts as still to be tried."""
 RETURN = 0.8
-"""A further discount on imagined moves, without which their values would dwarf all real ones."""
+"""A further discount on synthetic transitions, without which their values would dwarf all real ones."""
 WORTH_KEEPING, MOST_KEPT, KEPT_BYTES = 0.2, 20_000, 2**27
 
 
@@ -47,20 +47,22 @@ class CuriosityWrapper(TrainerWrapper):
         self.weight = weight
 
     @property
-    def worth(self) -> float:
+    def bonus_weight(self) -> float:
         return self.weight * (1 - self.progress)
 
     def observe(self, transitions: Transitions, steps: int, stale: bool = False) -> None:
         rows, members = np.nonzero((transitions.next >= END)[:, None] & (transitions.seat != ABSENT))
         if len(rows):
             novelty = self.novelty(transitions, rows, members)
-            bonus = self.worth * np.bincount(rows, novelty, len(transitions)) / transitions.seat.shape[1]
+            bonus = (
+                self.bonus_weight * np.bincount(rows, novelty, len(transitions)) / transitions.seat.shape[1]
+            )
             transitions = replace(transitions, reward=transitions.reward + bonus.astype(np.float32))
             self.gauges["novelty"] = float(novelty.mean())
         self.inner.observe(transitions, steps, stale)
 
     @abstractmethod
-    def novelty(self, table: Transitions, rows: np.ndarray, members: np.ndarray) -> np.ndarray:
+    def novelty(self, transitions: Transitions, rows: np.ndarray, members: np.ndarray) -> np.ndarray:
         """Of these members' moves in these rows. Those that are ready become more familiar."""
 
 
@@ -74,10 +76,13 @@ class CountBasedBonus(CuriosityWrapper):
         super().__init__(inner, weight, seed)
         self.counts = np.zeros((self.network.cells.count, len(self.network.actions)), np.int64)
 
-    def novelty(self, table: Transitions, rows: np.ndarray, members: np.ndarray) -> np.ndarray:
+    def novelty(self, transitions: Transitions, rows: np.ndarray, members: np.ndarray) -> np.ndarray:
         at = rows, members
-        entries = self.network.cells(table.observation[at], table.seat[at]), table.action[at][:, 0]
-        np.add.at(self.counts, entries, table.ready[rows])
+        entries = (
+            self.network.cells(transitions.observation[at], transitions.seat[at]),
+            transitions.action[at][:, 0],
+        )
+        np.add.at(self.counts, entries, transitions.ready[rows])
         return 1 / np.maximum(self.counts[entries], 1)
 
     def arrays(self) -> dict[str, Tensor]:
@@ -119,7 +124,7 @@ class _Predictor(nn.Module):
 
 
 class RandomNetworkDistillation(CuriosityWrapper):
-    """The error in predicting a fixed random function of the observation (Burda et al. 2019).
+    """RND: the error in predicting a fixed random function of the observation (Burda et al. 2019).
 
     Each of a few discrete actions has a function of its own, so an untried one is new in a known place.
     """
@@ -134,26 +139,26 @@ class RandomNetworkDistillation(CuriosityWrapper):
             torch.default_generator.manual_seed(seed)
             self.predictor = _Predictor(space, self.heads).to(self.network.device)
 
-    def novelty(self, table: Transitions, rows: np.ndarray, members: np.ndarray) -> np.ndarray:
-        taken, errors = self._taken(table, rows, members), np.empty((len(rows), self.heads))
+    def novelty(self, transitions: Transitions, rows: np.ndarray, members: np.ndarray) -> np.ndarray:
+        taken, errors = self._taken(transitions, rows, members), np.empty((len(rows), self.heads))
         for part in np.array_split(self.rng.permutation(len(rows)), max(len(rows) // MINIBATCH, 1)):
             at = rows[part], members[part]
             seen, learned = self.network.tensors(
-                table.observation[at], taken[part] & table.ready[at[0], None]
+                transitions.observation[at], taken[part] & transitions.ready[at[0], None]
             )
             errors[part] = to_numpy(self.predictor.learn(self._read(seen), learned))
-        return self._judged(table, rows, errors, taken)
+        return self._bonuses(transitions, rows, errors, taken)
 
-    def _taken(self, table: Transitions, rows: np.ndarray, members: np.ndarray) -> np.ndarray:
+    def _taken(self, transitions: Transitions, rows: np.ndarray, members: np.ndarray) -> np.ndarray:
         """[move, head]"""
-        head = table.action[rows, members, :1] if self.heads > 1 else np.zeros((len(rows), 1))
+        head = transitions.action[rows, members, :1] if self.heads > 1 else np.zeros((len(rows), 1))
         return head == np.arange(self.heads)
 
     def _read(self, observation: Tensor) -> Tensor:
         return torch.cat(self.network.preprocessor(observation), 1)
 
-    def _judged(
-        self, table: Transitions, rows: np.ndarray, errors: np.ndarray, taken: np.ndarray
+    def _bonuses(
+        self, transitions: Transitions, rows: np.ndarray, errors: np.ndarray, taken: np.ndarray
     ) -> np.ndarray:
         return errors[taken]
 
@@ -171,21 +176,21 @@ class ReplayedDistillation(RandomNetworkDistillation):
     _kept: Transitions | None = None
     _count = 0
 
-    def _judged(
-        self, table: Transitions, rows: np.ndarray, errors: np.ndarray, taken: np.ndarray
+    def _bonuses(
+        self, transitions: Transitions, rows: np.ndarray, errors: np.ndarray, taken: np.ndarray
     ) -> np.ndarray:
-        self._tempt(table, rows, errors * ~taken)
-        self._keep(table, rows[(errors[taken] > WORTH_KEEPING) & table.ready[rows]])
+        self._imagine_untried(transitions, rows, errors * ~taken)
+        self._keep(transitions, rows[(errors[taken] > WORTH_KEEPING) & transitions.ready[rows]])
         if self._kept is not None and self._count:
             kept = 2 * self.rng.integers(min(self._count, len(self._kept) // 2), size=len(rows))
-            self._recall(self._kept.pairs(kept, self._kept.next[kept]))
+            self._replay_kept(self._kept.pairs(kept, self._kept.next[kept]))
         return errors[taken]
 
-    def _keep(self, table: Transitions, rows: np.ndarray) -> None:
+    def _keep(self, transitions: Transitions, rows: np.ndarray) -> None:
         if self._kept is None:
-            room = min(MOST_KEPT, KEPT_BYTES // (2 * table.observation[0].nbytes) + 1)
-            self._kept = table.subset(rows[:0], 2 * room)
-        new = table.pairs(rows, table.next[rows])
+            room = min(MOST_KEPT, KEPT_BYTES // (2 * transitions.observation[0].nbytes) + 1)
+            self._kept = transitions.subset(rows[:0], 2 * room)
+        new = transitions.pairs(rows, transitions.next[rows])
         places = (2 * self._count + np.arange(len(new))) % len(self._kept)
         new.next[new.next >= 0] = places[new.next[new.next >= 0]]
         for name, column in new.columns().items():
@@ -193,23 +198,23 @@ class ReplayedDistillation(RandomNetworkDistillation):
         self._count += len(rows)
 
     @torch.no_grad()
-    def _recall(self, table: Transitions) -> None:
-        rows = np.flatnonzero(table.ready)
-        errors = to_numpy(self.predictor(self._read(*self.network.tensors(table.observation[rows, 0]))))
-        taken = self._taken(table, rows, np.zeros_like(rows))
-        self._tempt(table, rows, errors * ~taken)
-        table.reward[rows] += self.worth * errors[taken]
-        self.inner.observe(replace(table, source=NO_RUNNER), 0)
+    def _replay_kept(self, transitions: Transitions) -> None:
+        rows = np.flatnonzero(transitions.ready)
+        errors = to_numpy(self.predictor(self._read(*self.network.tensors(transitions.observation[rows, 0]))))
+        taken = self._taken(transitions, rows, np.zeros_like(rows))
+        self._imagine_untried(transitions, rows, errors * ~taken)
+        transitions.reward[rows] += self.bonus_weight * errors[taken]
+        self.inner.observe(replace(transitions, source=NO_RUNNER), 0)
 
-    def _tempt(self, table: Transitions, rows: np.ndarray, passed_over: np.ndarray) -> None:
+    def _imagine_untried(self, transitions: Transitions, rows: np.ndarray, passed_over: np.ndarray) -> None:
         """A greedy policy never finds a reward on an action that it does not take. So one that is still
         new is shown as paying its novelty and leading back to the same place, as in R-max (Brafman and
         Tennenholtz 2002). It then looks best until it has been tried.
         """
-        if self.heads > 1 and table.mask.size:
-            passed_over = passed_over * table.mask[rows, 0]
-        if (tempting := passed_over.max(1) > UNTRIED).any():
-            imagined = table.pairs(rows[tempting], rows[tempting])
-            imagined.action[::2, 0, 0], imagined.sign[:] = passed_over[tempting].argmax(1), RETURN
-            imagined.reward[::2] = self.worth * passed_over[tempting].max(1)
+        if self.heads > 1 and transitions.mask.size:
+            passed_over = passed_over * transitions.mask[rows, 0]
+        if (untried := passed_over.max(1) > UNTRIED).any():
+            imagined = transitions.pairs(rows[untried], rows[untried])
+            imagined.action[::2, 0, 0], imagined.sign[:] = passed_over[untried].argmax(1), RETURN
+            imagined.reward[::2] = self.bonus_weight * passed_over[untried].max(1)
             self.inner.observe(replace(imagined, source=NO_RUNNER), 0)

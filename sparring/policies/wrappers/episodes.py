@@ -1,4 +1,4 @@
-"""Recorded episodes as a .npz file, and as a table of decisions to learn from.
+"""Recorded episodes as a .npz file, and as transitions to learn from.
 
 A row of the file is one agent's decision, and each episode of an agent is a run of rows.
 """
@@ -75,12 +75,12 @@ def read_file(path: str) -> dict[str, np.ndarray]:
 def demonstrations_for(network: Network, arrays: Arrays, needs_outcomes: bool) -> Transitions | None:
     """What the file holds for this network's agents, if anything."""
     try:
-        tables = [
+        parts = [
             table for part in _parts(arrays) if (table := _table(network, part, needs_outcomes)) is not None
         ]
     except ValueError as error:
         raise InputError(f'demonstrations, for "{network.spec.agents[0]}": {error}.') from None
-    return replace(Transitions.join(tables), source=NO_RUNNER) if tables else None
+    return replace(Transitions.join(parts), source=NO_RUNNER) if parts else None
 
 
 def _parts(arrays: Arrays) -> Iterator[Arrays]:
@@ -117,7 +117,7 @@ def _table(network: Network, arrays: Arrays, needs_outcomes: bool) -> Transition
     ended = terminated > 0
     truncated = (_numbers(arrays, "truncated", count, (), 0) > 0) & ~ended
     stops = ended | truncated | np.append(agents[1:] != agents[:-1], True)
-    # With no observation to follow it, a decision of an unfinished episode only lends its value.
+    # With no observation to follow it, a decision of an unfinished episode is only bootstrapped from.
     next_row = np.where(ended, END, np.where(stops, CUT if needs_outcomes else END, np.arange(count) + 1))
     rows = np.arange(count)
     if _key("final_observations", spec.observation.leaves[0][0]) in arrays and truncated.any():

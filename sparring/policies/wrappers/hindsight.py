@@ -1,5 +1,5 @@
-"""Hindsight (Andrychowicz et al. 2017): each move is learned from again, as if what the episode
-reached later had been its goal.
+"""Hindsight experience replay (Andrychowicz et al. 2017): each move is learned from again, as if what
+the episode reached later had been its goal.
 """
 
 from collections.abc import Callable
@@ -19,7 +19,7 @@ NEW_GOALS = 4
 HORIZON = 100
 """A move waits for its episode to end, or for this many more, before its new goals are drawn."""
 
-Judge = Callable[[np.ndarray, np.ndarray], np.ndarray]
+GoalFunction = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From stacked achieved and desired goals to a number for each pair."""
 
 
@@ -39,22 +39,24 @@ class Hindsight:
             raise InputError(
                 "hindsight needs the environment's compute_reward(achieved_goal, desired_goal, info)."
             )
-        self.reward, self.ended = _Rule(reward), ended and _Rule(ended)
+        self.reward, self.ended = _GoalFunction(reward), ended and _GoalFunction(ended)
 
-    def __call__(self, table: Transitions) -> Transitions:
-        """A table that stands alone: the ready rows, then each of them with new goals and its successor."""
-        ready = np.flatnonzero(table.ready)
+    def __call__(self, transitions: Transitions) -> Transitions:
+        """The ready rows, then each of them with new goals and its successor. They link to nothing else."""
+        ready = np.flatnonzero(transitions.ready)
         cut = replace(
-            table, next=np.where(table.ready, table.next, CUT), carried=np.zeros_like(table.carried)
+            transitions,
+            next=np.where(transitions.ready, transitions.next, CUT),
+            carried=np.zeros_like(transitions.carried),
         )
-        successors = table.next[ready]
+        successors = transitions.next[ready]
         real = cut.subset(np.union1d(ready, successors[successors >= 0]))
         # What a terminated episode's last move reached is never observed, so it keeps its own goal.
         moves = ready[successors >= 0].repeat(NEW_GOALS)
         if not len(moves):
             return real
-        imagined = table.pairs(moves, table.next[moves])
-        later = table.observation[_later_rows(table.next, moves, self.rng.random(len(moves)))]
+        imagined = transitions.pairs(moves, transitions.next[moves])
+        later = transitions.observation[_later_rows(transitions.next, moves, self.rng.random(len(moves)))]
         goal = self._part(later, self.achieved)
         self._part(imagined.observation, self.desired)[:] = goal.repeat(2, 0)
 
@@ -69,25 +71,25 @@ class Hindsight:
         return self.layout.split(observation[:, 0])[slot.is_bytes][:, slot.span]
 
 
-class _Rule:
+class _GoalFunction:
     """One of the environment's functions of two goals. The convention is that it takes them stacked,
-    but many take only one pair, so the first stack is judged both ways.
+    but many take only one pair, so the first stack is tried both ways.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
-        self._judge: Judge | None = None
+        self._call: GoalFunction | None = None
 
     def __call__(self, achieved: np.ndarray, desired: np.ndarray) -> np.ndarray:
-        if self._judge:
-            return self._judge(achieved, desired)
+        if self._call:
+            return self._call(achieved, desired)
         answers = self._one_by_one(achieved, desired)
         try:
             stacked = self._stacked(achieved, desired)
             takes_stacks = stacked.shape == answers.shape and np.allclose(stacked, answers)
         except (TypeError, ValueError, LookupError, AssertionError):
             takes_stacks = False
-        self._judge = self._stacked if takes_stacks else self._one_by_one
+        self._call = self._stacked if takes_stacks else self._one_by_one
         return answers
 
     def _stacked(self, achieved: np.ndarray, desired: np.ndarray) -> np.ndarray:

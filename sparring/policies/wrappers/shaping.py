@@ -1,4 +1,4 @@
-"""Rewards from a potential, which leave the best policy as it is (Ng et al. 1999)."""
+"""Potential-based reward shaping, which leaves the best policy as it is (Ng et al. 1999)."""
 
 import math
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from sparring.policies.spec import PolicySpec
 
 CACHE_BYTES = 2**25
 SLOPE = 0.1
-"""How far apart a table's first guesses lie, in reward units."""
+"""How far apart a table's initial values lie, in reward units."""
 
 
 class Shaping:
@@ -30,23 +30,32 @@ class Shaping:
         self._of_row = lru_cache(CACHE_BYTES // (row_bytes + 200))(self._ask)
         self._lowest: tuple[float, float] | None = None
 
-    def __call__(self, table: Transitions) -> Transitions:
-        present, potentials = table.seat != ABSENT, np.zeros(table.seat.shape)
-        potentials[present] = [self._of_row(row.tobytes()) for row in table.observation[present]]
+    def __call__(self, transitions: Transitions) -> Transitions:
+        present, potentials = transitions.seat != ABSENT, np.zeros(transitions.seat.shape)
+        potentials[present] = [self._of_row(row.tobytes()) for row in transitions.observation[present]]
         now = potentials.sum(1) / np.maximum(present.sum(1), 1)
-        later = np.where(table.next >= 0, self.gamma * table.sign * now.take(table.next, mode="clip"), 0)
-        shaped = table.reward + np.where(table.next >= END, later - now, 0)
-        return replace(table, reward=shaped.astype(table.reward.dtype), first_guess=self._guess(table, now))
+        later = np.where(
+            transitions.next >= 0, self.gamma * transitions.sign * now.take(transitions.next, mode="clip"), 0
+        )
+        shaped = transitions.reward + np.where(transitions.next >= END, later - now, 0)
+        return replace(
+            transitions,
+            reward=shaped.astype(transitions.reward.dtype),
+            initial_values=self._initial_values(transitions, now),
+        )
 
-    def _guess(self, table: Transitions, potential: np.ndarray) -> np.ndarray | None:
+    def _initial_values(self, transitions: Transitions, potential: np.ndarray) -> np.ndarray | None:
         """To a table, shaping is the same as starting from the potential as its values (Wiewiora 2003).
 
         Where that lies below any possible value, as minus the distance does in a maze that only pays
         at its goal, standing still looks like progress. So there the table starts from a gentle slope
         of the same shape, just above the lowest possible value. What it converges to is the same.
         """
-        if self._lowest is None and table.ready.any() and self.gamma < 1:
-            self._lowest = min(table.reward[table.ready].min(), 0) / (1 - self.gamma), potential.min()
+        if self._lowest is None and transitions.ready.any() and self.gamma < 1:
+            self._lowest = (
+                min(transitions.reward[transitions.ready].min(), 0) / (1 - self.gamma),
+                potential.min(),
+            )
         if self._lowest is None or self._lowest[1] >= self._lowest[0]:
             return None
         value, deepest = self._lowest

@@ -22,7 +22,7 @@ BINARY_VARIANCE = 0.25
 BORROWED_PULLS = 3
 """An arm's variance starts from that of all arms together, as if seen in this many pulls."""
 DOUBT = 0.01
-"""The chance that an arm's variance is nothing like the others', so that only its own rewards tell of it.
+"""The probability that an arm's variance is nothing like the others', so only its own rewards tell of it.
 Without this, a risky arm that began badly would never be pulled again."""
 
 

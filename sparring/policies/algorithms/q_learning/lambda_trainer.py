@@ -54,7 +54,7 @@ class QLambdaTrainer(QTrainer, OnPolicyTrainer):
         )
 
     def _extras(self, transitions: Transitions) -> np.ndarray:
-        """What the network noted as it acted, completed for the rows that it did not act on."""
+        """The extras that the network gave as it acted, completed for the rows that it did not act on."""
         extras = transitions.extras.copy()
         for rows, fields in self.in_chunks(transitions, np.flatnonzero(transitions.next < END)):
             inputs = Inputs(*(fields[name] for name in Inputs._fields))

@@ -29,8 +29,8 @@ class Assessment(NamedTuple):
 class QNetwork(ValueNetwork):
     """Where an action has several choices, each combination of them is one action.
 
-    For lambda returns it notes, as it acts: V, Q(a), the weight min(1, pi(a) / mu(a)) by which
-    exploration cuts a trace (Munos et al. 2016), and the values and weights of V's distribution.
+    For lambda returns, its extras are V, Q(a), the weight min(1, pi(a) / mu(a)) by which exploration cuts a
+    trace, as in Retrace (Munos et al. 2016), and the values and weights of V's distribution.
     """
 
     values_actions = True
@@ -126,24 +126,21 @@ class QNetwork(ValueNetwork):
         )
 
     def sample(self, seen: Inputs, rng: np.random.Generator, mode: Mode, executor: Executor) -> Choice:
-        memory, chosen, policy, legal, *noted = executor.by_row(self._consider, seen, self.device, mode)
+        memory, chosen, policy, legal, *values = executor.by_row(self._act_outputs, seen, self.device, mode)
         if self.temperature > 0:
             chosen = draw(policy, rng.random(len(policy)))
         if len(explorers := self.explorers(len(chosen), rng, mode)):
             chosen[explorers] = draw(legal[explorers], rng.random(len(explorers)))
-        if not noted:
+        if not values:
             return Choice(self.actions[chosen], memory, chosen[:, None])
-        (q, value, values, weights), epsilon, taken = (
-            noted,
-            self.epsilon.item(),
-            (np.arange(len(chosen)), chosen),
-        )
+        q, value, *distribution = values
+        epsilon, taken = self.epsilon.item(), (np.arange(len(chosen)), chosen)
         importance = np.minimum(policy[taken] / ((1 - epsilon) * policy[taken] + epsilon / legal.sum(1)), 1)
-        extras = np.column_stack([value, q[taken], importance.astype(np.float32), values, weights])
+        extras = np.column_stack([value, q[taken], importance.astype(np.float32), *distribution])
         return Choice(self.actions[chosen], memory, chosen[:, None], extras=extras)
 
-    def _consider(self, mode: Mode, *seen: Tensor) -> list[Tensor]:
-        """The new memory, the best action, the policy and the legal actions; for notes, Q and the outlook."""
+    def _act_outputs(self, mode: Mode, *seen: Tensor) -> list[Tensor]:
+        """The new memory, best action, policy and legal actions; for extras, also Q and the bootstrap."""
         assessment = self.assess(Inputs(*seen), mode == "train")
         q, _, legal, memory = assessment
         best, has_extras = self.best(assessment), mode == "train" and self.extras_width > 0

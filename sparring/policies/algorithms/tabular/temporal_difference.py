@@ -24,7 +24,7 @@ RECENCY = 10
 forgets old policies equally fast for actions that are taken often and seldom."""
 
 
-class Rule(NamedTuple):
+class UpdateRule(NamedTuple):
     gamma: float
     n: int
     """Rewards in each target, or 0 for the whole return."""
@@ -53,11 +53,11 @@ class TableTrainer(Trainer):
         self.gauges["epsilon"], _ = self.network.schedule(progress)
 
     def by_state(self, transitions: Transitions) -> Transitions:
-        """The same decisions, with each state's number as its observation and masks by whole action."""
+        """The same transitions, with each state's number as its observation and masks by whole action."""
         states = self.network.cells(transitions.observation[:, 0], transitions.seat[:, 0])
-        if transitions.first_guess is not None:
+        if transitions.initial_values is not None:
             untouched = (self.q[states] == self.network.algorithm.initial).all(1)
-            self.q[states[untouched]] += transitions.first_guess[untouched, None]
+            self.q[states[untouched]] += transitions.initial_values[untouched, None]
         return replace(transitions, observation=states, mask=self.network.legal(transitions.mask[:, 0]))
 
 
@@ -84,7 +84,7 @@ class TemporalTrainer(TableTrainer):
 
     def _learn(self, rows: np.ndarray, columns: dict[str, np.ndarray]) -> None:
         algorithm, (epsilon, softness) = self.algorithm, self.network.epsilon.tolist()
-        rule = Rule(
+        rule = UpdateRule(
             gamma=float(algorithm.gamma),
             n=(algorithm.n_step or 0) if isinstance(algorithm, Sarsa) else 1,
             on_policy=isinstance(algorithm, Sarsa),
@@ -124,7 +124,7 @@ class TemporalTrainer(TableTrainer):
 
 @numba.njit(cache=True)
 def _learn(
-    rule: Rule,
+    rule: UpdateRule,
     weight: float,
     rows: np.ndarray,
     state: np.ndarray,

@@ -9,7 +9,7 @@ from torch.nn import functional
 from sparring.policies.settings import ModelSettings
 
 
-class Conditioned(nn.Module):
+class ConditionedMLP(nn.Module):
     """Several independent copies are worked out in one product, and the features' share only once."""
 
     def __init__(self, features: int, vector: int, model: ModelSettings, copies: int = 1) -> None:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from sparring.errors import InputError
 from sparring.policies.algorithms.q_learning.continuous.box import Box
-from sparring.policies.algorithms.q_learning.continuous.layers import Conditioned
+from sparring.policies.algorithms.q_learning.continuous.layers import ConditionedMLP
 from sparring.policies.algorithms.q_learning.continuous.samplers import SAMPLERS, Sampler
 from sparring.policies.algorithms.q_learning.soft import SoftQ
 from sparring.policies.algorithms.q_learning.targets import Bootstrap, NStepTrace
@@ -65,7 +65,7 @@ class ContinuousQNetwork(ValueNetwork):
         shared = model if self.memory_size else replace(model, hidden=[])
         self.torso = Torso(spec.observation, shared, len(spec.agents))
         self.widths: list[int] = [self.torso.width, *(sum(skill.widths) for skill in self.skills)]
-        self.critic = Conditioned(
+        self.critic = ConditionedMLP(
             self.torso.width, self.dimensions, model, copies=2 if algorithm.double else 1
         )
         self.set_head(head_class(algorithm.head)(self.critic.width, 1, algorithm.atoms))

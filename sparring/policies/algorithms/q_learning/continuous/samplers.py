@@ -6,7 +6,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from sparring.policies.algorithms.q_learning.continuous.layers import Conditioned
+from sparring.policies.algorithms.q_learning.continuous.layers import ConditionedMLP
 from sparring.policies.algorithms.q_learning.soft import SoftQ
 from sparring.policies.losses.energy import (
     LOG_SQRT_2_PI,
@@ -50,7 +50,7 @@ class GaussianSampler(Sampler):
 
     def __init__(self, features: int, dimensions: int, model: ModelSettings, algorithm: SoftQ) -> None:
         super().__init__()
-        self.body = Conditioned(features, 0, model)
+        self.body = ConditionedMLP(features, 0, model)
         self.layer = dense(self.body.width, 2 * dimensions, 0.01)
 
     def kernels(self, features: Tensor, noise: Tensor) -> Kernels:
@@ -80,7 +80,7 @@ class SteinSampler(Sampler):
     def __init__(self, features: int, dimensions: int, model: ModelSettings, algorithm: SoftQ) -> None:
         super().__init__()
         self.draws = algorithm.particles
-        self.body = Conditioned(features, dimensions, model)
+        self.body = ConditionedMLP(features, dimensions, model)
         self.layer = dense(self.body.width, dimensions, 0.01)
 
     def forward(self, features: Tensor, noise: Tensor) -> Tensor:
