@@ -54,7 +54,7 @@ def dumped_stack(dump: str, thread: int) -> list[Step]:
 
 def _module_of(file: str) -> str:
     path = Path(file.removeprefix("<frozen ").removesuffix(".py"))
-    package = Path(__file__).parents[2]
+    package = Path(__file__).parents[3]
     if path.is_relative_to(package):
         return ".".join(path.relative_to(package.parent).parts)
     # Only a library's top-level name matters, wherever it is installed.

@@ -137,5 +137,5 @@ def _say(line: str) -> None:
 if __name__ == "__main__":
     for ending in (signal.SIGINT, signal.SIGTERM):  # `ray job stop` signals every process of a job
         signal.signal(ending, signal.SIG_IGN)
-    sys.path.append(os.path.abspath(f"{__file__}/../../../.."))
+    sys.path.append(os.path.abspath(f"{__file__}/../../../../.."))
     Clock(*map(int, sys.argv[1:])).run()
