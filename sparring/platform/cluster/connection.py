@@ -24,6 +24,7 @@ from ray.exceptions import AuthenticationError
 
 from sparring.caches import provide_ray_token
 from sparring.errors import InputError
+from sparring.isolation import in_main_thread
 
 CONNECT_SECONDS = 5
 PRIVATE_MARK = "sparring_private"
@@ -108,7 +109,7 @@ def _keeping_sigterm_handler() -> Iterator[None]:
     try:
         yield
     finally:
-        if handler is not None and threading.current_thread() is threading.main_thread():
+        if handler is not None and in_main_thread():
             signal.signal(signal.SIGTERM, handler)
 
 

@@ -11,6 +11,7 @@ from sparring.platform.config import Config
 from sparring.platform.evaluation.cutoff import Cutoff
 from sparring.platform.evaluation.games import EVALUATION, make_evaluation_env, play_episodes, sides_of
 from sparring.platform.evaluation.intervals import mean_interval, score_interval
+from sparring.platform.evaluation.verdict import DRAW, LOSS, WIN, points
 from sparring.platform.rollout import Episodes, lineup
 from sparring.platform.rollout.opponents import (
     Reference,
@@ -42,7 +43,7 @@ def evaluate(
             if count := len(range(index, episodes, len(sides))):
                 part = _join(list(play_episodes(config, env, side, count, rng, cutoff)))
                 if against is not None:
-                    outcomes.append(_outcomes(part.returns, side[0][1], teams))
+                    outcomes.append(_points(part.returns, side[0][1], teams))
                     # An agent's return is the measured policy's in that seat, unless it never sits there.
                     elsewhere = [seat for other in sides if other is not side for seat in other[0][1]]
                     part.returns[:, elsewhere] = np.nan
@@ -74,16 +75,15 @@ def _known(values: np.ndarray) -> np.ndarray:
     return values[~np.isnan(values)]
 
 
-def _outcomes(returns: np.ndarray, measured: list[int], teams: list[list[int]]) -> np.ndarray:
-    """For each episode 1, 0 or -1: the measured team's mean return against the best other team's."""
-    means = [np.nan_to_num(returns[:, team]).mean(1) for team in teams]
-    own = means.pop(next(index for index, team in enumerate(teams) if measured[0] in team))
-    best = np.max(means, 0)
-    return np.where(np.isclose(own, best, rtol=1e-9, atol=0), 0, np.sign(own - best))
+def _points(returns: np.ndarray, measured: list[int], teams: list[list[int]]) -> np.ndarray:
+    """For each episode: the measured team's mean return against the best other team's."""
+    means = lineup.side_returns(returns, teams)
+    own = next(index for index, team in enumerate(teams) if measured[0] in team)
+    return points(np.column_stack([means[:, own], np.delete(means, own, 1).max(1)]))
 
 
 def _score(outcomes: np.ndarray) -> dict[str, Any]:
-    wins, draws, losses = (int((outcomes == outcome).sum()) for outcome in (1, 0, -1))
-    score = (wins + draws / 2) / len(outcomes)
+    wins, draws, losses = (int((outcomes == outcome).sum()) for outcome in (WIN, DRAW, LOSS))
+    score = float(outcomes.mean())
     interval = score_interval(score, len(outcomes))
     return {"score": score, "score_interval": interval, "wins": wins, "draws": draws, "losses": losses}

@@ -105,7 +105,7 @@ def two_sides(config: Config, spec: EnvSpec) -> Sides | None:
     return (first, second) if second else None
 
 
-def side_returns(returns: np.ndarray, sides: Sides) -> np.ndarray:
+def side_returns(returns: np.ndarray, sides: Sequence[list[int]]) -> np.ndarray:
     """[episode, seat] -> [episode, side], as means. A seat that took no part counts as 0."""
     return np.column_stack([np.nan_to_num(returns[:, seats]).mean(1) for seats in sides])
 

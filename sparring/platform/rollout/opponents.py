@@ -31,6 +31,7 @@ from sparring.policies.networks import Mode, Network
 from sparring.policies.search.mcts import MOST_SIMULATIONS
 from sparring.policies.search.perfect import is_solvable
 
+RANDOM = "random"
 Reference = str | Callable[..., Any]
 Cast = list[tuple[Player, dict[int, int]]]
 """Players, each with its seats and the index by which it knows each."""
@@ -125,7 +126,7 @@ class Trained(Opponent):
 def find_opponent(reference: Reference) -> Opponent:
     if not isinstance(reference, str):
         return Scripted(reference)
-    if reference.lower() == "random":
+    if reference.lower() == RANDOM:
         return Opponent()
     if reference.lower() == "perfect":
         return Perfect()

@@ -44,12 +44,6 @@ def by_pair(returns: np.ndarray, games: int) -> np.ndarray:
     return _swap_odd_games(returns.reshape(-1, games, 2).copy())
 
 
-def points(returns: np.ndarray) -> np.ndarray:
-    """[..., 2] -> [...]: 1 if the first has the higher return, 0.5 for a draw, else 0."""
-    first, second = np.moveaxis(returns, -1, 0)
-    return np.where(np.isclose(first, second, rtol=1e-9, atol=0), 0.5, first > second)
-
-
 def require_sides(config: Config, spec: EnvSpec, user: str) -> lineup.Sides:
     if (sides := lineup.two_sides(config, spec)) is None:
         raise InputError(f"{user} needs at least two teams that learn, and this run has one.")

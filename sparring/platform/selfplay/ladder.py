@@ -12,12 +12,12 @@ import numpy as np
 
 from sparring.platform.config import Config
 from sparring.platform.evaluation import Cutoff
-from sparring.platform.rollout.opponents import Opponent, Trained, seed_for
+from sparring.platform.evaluation.verdict import points
+from sparring.platform.rollout.opponents import RANDOM, Opponent, Trained, seed_for
 from sparring.platform.selfplay import arena
 from sparring.platform.selfplay.pool import Snapshot
 from sparring.platform.selfplay.ratings import BradleyTerry
 
-RANDOM = "random"
 Result = tuple[str, str, float, int]
 """Two players, the first one's score and the number of games."""
 
@@ -49,7 +49,7 @@ class Ladder:
             pairs = arena.alternating(np.array([(0, 1 + index) for index in range(len(rivals))]), games)
             seed = seed_for(config.seed, new.steps)
             returns = arena.play(config, [player(new), *rivals.values()], pairs, seed, stage, self.cutoff)
-            scores = arena.points(arena.by_pair(returns, games)).mean(1).tolist()
+            scores = points(arena.by_pair(returns, games)).mean(1).tolist()
             self.results += [(name, other, score, games) for other, score in zip(rivals, scores, strict=True)]
         return self._ratings()[name]
 

@@ -12,9 +12,10 @@ from sparring.platform.evaluation import Cutoff
 from sparring.platform.planning.plan import Plan
 from sparring.platform.rollout import Rollout, lineup
 from sparring.platform.rollout.opponent_slots import OpponentWeights
+from sparring.platform.rollout.opponents import RANDOM
 from sparring.platform.runs.checkpoints import BEST, SNAPSHOTS
 from sparring.platform.selfplay import exploitability
-from sparring.platform.selfplay.ladder import RANDOM, Ladder
+from sparring.platform.selfplay.ladder import Ladder
 from sparring.platform.selfplay.pickers import build_picker, checked_weights
 from sparring.platform.selfplay.pool import Pool, Snapshot
 from sparring.policies.networks import Network

@@ -18,6 +18,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
+from sparring.isolation import in_main_thread
 from sparring.platform.config import Config, Tracking, config_data, dump_config
 from sparring.platform.config.building import refuse_missing
 from sparring.platform.config.credentials import redacted, without_credentials
@@ -214,8 +215,7 @@ def _noting_signals() -> Iterator[list[int]]:
         handler(number, frame)
 
     received: list[int] = []
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
+    numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread() else ()
     handlers = {number: handler for number in numbers if callable(handler := signal.getsignal(number))}
     for number, handler in handlers.items():
         signal.signal(number, partial(note, handler))

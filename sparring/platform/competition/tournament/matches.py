@@ -16,12 +16,11 @@ from sparring.platform.evaluation import Cutoff, make_evaluation_env
 from sparring.platform.process.seeding import own_globals
 from sparring.platform.process.threads import free_threads, torch_threads
 from sparring.platform.process.watchdog import watching
-from sparring.platform.rollout.opponents import Opponent, Trained, find_opponent, seed_for
+from sparring.platform.rollout.opponents import RANDOM, Opponent, Trained, find_opponent, seed_for
 from sparring.platform.runs import RunFolder
 from sparring.platform.selfplay import arena
 from sparring.policies.files import load_policy
 
-RANDOM = "random"
 MOST_GAMES = 10**8
 GAMES_PER_TASK = 4096
 """Tasks have their own seeds, so the results do not depend on how many runners share them."""

@@ -10,7 +10,7 @@ from scipy import special
 
 from sparring.platform.competition.tournament.matches import pairs_of
 from sparring.platform.evaluation.intervals import Z, mean_interval, score_interval
-from sparring.platform.selfplay.arena import points
+from sparring.platform.evaluation.verdict import DRAW, WIN, points
 from sparring.platform.selfplay.ratings import BradleyTerry, equilibrium, shortest_cycle
 
 FALSE_ALARMS = 0.05
@@ -35,7 +35,7 @@ def standings(names: Sequence[str], returns: np.ndarray) -> dict[str, Any]:
         )
 
     fit = BradleyTerry(pairs, points(returns).mean(1), np.full(len(pairs), games))
-    by_wins, by_returns = clearly_ahead(outcomes, 0.5), clearly_ahead(leads, 0.0)
+    by_wins, by_returns = clearly_ahead(outcomes, DRAW), clearly_ahead(leads, 0.0)
     cycle = shortest_cycle(by_wins) or shortest_cycle(by_returns)
     unbeaten = [name for name, row in zip(names, by_returns, strict=True) if row.sum() == len(names) - 1]
     mixture = equilibrium(np.array(table({pair: lead.mean() for pair, lead in leads.items()}, 0.0)))
@@ -45,7 +45,7 @@ def standings(names: Sequence[str], returns: np.ndarray) -> dict[str, Any]:
         "games": games,
         **{
             name: table({pair: int((each == value).sum()) for pair, each in outcomes.items()})
-            for name, value in (("wins", 1), ("draws", 0.5))
+            for name, value in (("wins", WIN), ("draws", DRAW))
         },
         "score": table({pair: float(each.mean()) for pair, each in outcomes.items()}),
         "score_interval": table(
