@@ -1,6 +1,6 @@
 """Learning on a GPU, with only torch, NumPy and numba installed: python -m benchmarks.gpu
 
-It compares a gradient with the CPU's, times updates, and trains connect four by self-play.
+It compares a gradient with the CPU's in float64, times updates, and trains connect four by self-play.
 """
 
 import argparse
@@ -9,21 +9,23 @@ import time
 
 import numpy as np
 import torch
+from torch.overrides import TorchFunctionMode
 
 from sparring.envs.builtin.connect_four import ConnectFour
 from sparring.envs.protocol import Request
 from sparring.platform.rollout.collector import TrajectoryCollector
 from sparring.platform.rollout.players import NetworkPlayer, Player, RandomPlayer
 from sparring.platform.rollout.sampler import Sampler
+from sparring.policies.algorithms.q_learning import SoftQ
 from sparring.policies.experience.links import AgentStreams
 from sparring.policies.networks import Network, build_network
-from sparring.policies.settings import Convolution, ModelSettings, QLearning
+from sparring.policies.settings import Convolution, ModelSettings
 from sparring.policies.spec import PolicySpec
 from sparring.policies.trainers import build_trainer
 
 COPIES, MOVES = 1024, 8
-SETTINGS = QLearning(
-    "soft-q", gamma=1, batch=COPIES * MOVES, lr=[0.003, 0], minibatch=1024, epochs=1, compile=False,
+ALGORITHM = SoftQ(
+    name="soft-q", gamma=1, batch=COPIES * MOVES, lr=[0.003, 0], minibatch=1024, epochs=1, compile=False,
     head="categorical", atoms=11, support=(-1, 1), temperature=0.05, epsilon=0, lambda_=0.65, dueling=False,
 )  # fmt: skip
 MODEL = ModelSettings([256], [Convolution(64, 4)], "relu", layer_norm=True, seat=False)
@@ -38,7 +40,7 @@ def self_play(device: str) -> tuple[Network, Sampler]:
         group.observation,
         group.action,
         True,
-        SETTINGS,
+        ALGORITHM,
         MODEL,
         symmetries=env.spec.symmetries,
     )
@@ -49,17 +51,27 @@ def self_play(device: str) -> tuple[Network, Sampler]:
     return network, Sampler(env, {"player": collector}, [], [], np.random.default_rng(0))
 
 
+class InFloat64(TorchFunctionMode):
+    """Networks cast to float32 after their mixed-precision parts. Here they cast to float64."""
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        return (torch.Tensor.double if function is torch.Tensor.float else function)(*args, **kwargs or {})
+
+
 def gradient_error(device: str) -> float:
-    """How far the device's gradient of one real minibatch is from the CPU's, as a share of its length."""
+    """How far the device's gradient of a real minibatch is from the exact one, as a share of its length."""
     network, sampler = self_play("cpu")
     trainer, batches = build_trainer(network, 0), []
     trainer.objective.register_forward_pre_hook(lambda _, batch: batches.append(batch))
     rollout = sampler.sample(MOVES)
     trainer.observe(rollout.transitions["player"], rollout.steps)
     trainer.update(0)
-    other = build_trainer(copy.deepcopy(network).to(device), 0)
-    expected, _ = trainer.optimiser.gradient(*batches[0])
-    found, _ = other.optimiser.gradient(*(tensor.to(device) for tensor in batches[0]))
+    fields, *batch = batches[0]
+    exact, tested = (build_trainer(copy.deepcopy(network).to(to), 0) for to in (torch.float64, device))
+    with InFloat64():
+        widened = (each.double() if each.is_floating_point() else each for each in batch)
+        expected, _ = exact.optimiser.gradient(fields, *widened)
+    found, _ = tested.optimiser.gradient(fields, *(each.to(device) for each in batch))
     return float((found.cpu() - expected).norm() / expected.norm())
 
 
@@ -97,7 +109,7 @@ def main() -> None:
     torch.set_num_threads(1)
     torch.backends.cudnn.allow_tf32 = False
     error = gradient_error(arguments.device)
-    print(f"gradient on {arguments.device} against the CPU's: off by {error:.1e} of its length")
+    print(f"gradient on {arguments.device} against the CPU's in float64: off by {error:.1e} of its length")
     score = score_against_random(train(arguments.device, arguments.seconds))
     print(f"score against random play: {score:.3f}")
     raise SystemExit(error > 1e-3 or score < 0.9)

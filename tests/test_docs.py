@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from sparring.platform.cli import main
-from sparring.policies.settings import PRESETS
+from sparring.policies.algorithms.presets import PRESETS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]

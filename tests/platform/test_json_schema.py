@@ -10,7 +10,7 @@ from sparring.platform.cli import app
 from sparring.platform.cli.json_schema import json_schema
 from sparring.platform.config import config_data, load_config, recipes
 from sparring.platform.config.text import from_yaml
-from sparring.policies.settings import PRESETS
+from sparring.policies.algorithms.presets import PRESETS
 
 VALIDATOR = Draft7Validator(json_schema())
 

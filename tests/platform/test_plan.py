@@ -136,7 +136,7 @@ def test_a_containers_memory_limit_counts(monkeypatch, tmp_path):
     limit, config = tmp_path / "memory.max", {"env": "spread", "algorithm": {"name": "dqn", "replay": 1.5e7}}
     monkeypatch.setattr(memory, "CONTAINER_LIMITS", [limit])
     limit.write_text("max\n")
-    assert plan_of(**config).policy_specs["agent"].settings.replay == 1.5e7
+    assert plan_of(**config).policy_specs["agent"].algorithm.replay == 1.5e7
     limit.write_text(f"{2**30}\n")
     with pytest.raises(InputError, match="has 1 GiB"):
         plan_of(**config)

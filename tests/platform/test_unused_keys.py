@@ -16,7 +16,8 @@ from sparring.platform.planning.plan import make_plan
 from sparring.platform.planning.sampler import TrainingSampler
 from sparring.platform.sweep.spec import read_sweep
 from sparring.platform.sweep.unused import unused_in
-from sparring.policies.settings import PRESETS, ModelSettings
+from sparring.policies.algorithms.presets import PRESETS
+from sparring.policies.settings import ModelSettings
 from tests.platform import toys
 from tests.tasks import Graph
 

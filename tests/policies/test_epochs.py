@@ -37,26 +37,29 @@ def network_and_table(algorithm, **model):
     return network, TrainingSampler(plan, networks, 0).sample().transitions[name]
 
 
-def counted_by(trainer, weights_at):
+def counted_by(trainer):
     """The observations that have a weight in each update, as it is made."""
     seen = []
-    trainer.objective.register_forward_pre_hook(
-        lambda _, batch: seen.append(batch[0][batch[weights_at] > 0, 0].tolist())
-    )
+
+    def note(objective, given):
+        batch = dict(zip(given[0], given[1:], strict=True))
+        seen.append(batch["observation"][batch["weights"] > 0, 0].tolist())
+
+    trainer.objective.register_forward_pre_hook(note)
     return seen
 
 
 @pytest.mark.parametrize("memory", ["none", "gru"])
 @pytest.mark.parametrize(
-    ("algorithm", "weights_at"),
-    [({"name": "ppo"}, 8), ({"name": "dqn", "lambda": 0.5}, 6)],
+    "algorithm",
+    [{"name": "ppo"}, {"name": "dqn", "lambda": 0.5}],
     ids=["ppo", "dqn"],
 )
-def test_each_epoch_weighs_every_decision_once(algorithm, weights_at, memory):
+def test_each_epoch_weighs_every_decision_once(algorithm, memory):
     sizes = {"batch": 1500, "minibatch": 1024, "epochs": 2, "sequence": 4, "compile": False}
     network, table = network_and_table(algorithm | sizes, memory=memory)
     trainer = build_trainer(network, 0)
-    seen = counted_by(trainer, weights_at)
+    seen = counted_by(trainer)
     trainer.observe(table, 1500)
     trainer.update(0.0)
     assert max(map(len, seen)) <= 1024
@@ -82,10 +85,10 @@ def test_a_batch_whose_size_varies_needs_few_tapes():
 def test_cloning_shows_every_decision_before_it_repeats_one():
     network, table = network_and_table({"name": "ppo", "batch": 100})
     config = load_config({"env": Numbered, "algorithm": {"name": "bc", "minibatch": 30, "updates": 10}})
-    settings = replace(config.algorithm, lr=0.01, compile=False)
-    trainer = build_trainer(build_network(replace(network.spec, settings=settings)), 0)
-    seen = counted_by(trainer, 6)
-    trainer.study(table)
+    algorithm = replace(config.algorithm, lr=0.01, compile=False)
+    trainer = build_trainer(build_network(replace(network.spec, algorithm=algorithm)), 0)
+    seen = counted_by(trainer)
+    trainer.imitate(table)
     for progress in (0.1, 0.5, 1.0):
         trainer.update(progress)
     assert Counter(np.concatenate(seen)) == dict.fromkeys(table.observation[table.ready].ravel(), 3)

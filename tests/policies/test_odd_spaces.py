@@ -12,7 +12,7 @@ from torch import nn
 from sparring.envs.adapters.rows import describe_space
 from sparring.envs.random_play import random_rows
 from sparring.envs.spaces import ActionLayout, Space
-from sparring.policies.algorithms.compatibility import fitting
+from sparring.platform.planning.compatibility import fitting
 from sparring.policies.networks.encoders import Convolutions, sides_after
 from sparring.policies.networks.preprocessor import Image
 from sparring.policies.settings import Convolution

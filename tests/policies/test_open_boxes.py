@@ -82,6 +82,7 @@ def test_a_replay_of_format_1_keeps_its_actions():
     trainer.load_state({name: each for name, each in trainer.state().items() if ".box." not in name})
     ends = {"next": np.array([-1]), "previous": np.array([-1]), "added": np.array([1])}
     trainer.load_replay({"action": np.float32([[[0.5]]]), **ends})
-    assert trainer.actions_at(np.array([[0]])).tolist() == [[0.5]]
+    stored = {"action": trainer.replay.take("action", np.array([0]))[0]}
+    assert trainer.prepared(stored)["action"].tolist() == [[0.5]]
     trainer.network.box.widen(np.array([[True], [True]]))
-    assert trainer.actions_at(np.array([[0]])) == pytest.approx(np.array([[5 / 30]]))
+    assert trainer.prepared(stored)["action"] == pytest.approx(np.array([[5 / 30]]))

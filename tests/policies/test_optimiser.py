@@ -7,18 +7,18 @@ from torch import nn
 from sparring.platform.config import load_config
 from sparring.platform.planning.plan import make_plan
 from sparring.platform.planning.sampler import TrainingSampler
-from sparring.policies.settings import GradientAlgorithm
+from sparring.policies.algorithms.policy_gradient import PolicyGradient
 from sparring.policies.trainers import build_trainer
 from sparring.policies.trainers.collective import ALONE
-from sparring.policies.trainers.optimiser import Objective, Optimiser
+from sparring.policies.trainers.optimiser import Optimiser
 
 
-class Regression(Objective):
+class Regression(nn.Module):
     def __init__(self):
         super().__init__()
         self.layers = nn.Sequential(nn.Linear(3, 4), nn.Tanh(), nn.Linear(4, 1))
 
-    def forward(self, x):
+    def forward(self, fields, x):
         loss = (self.layers(x) - 5).square().mean()
         return loss, loss[None]
 
@@ -28,26 +28,28 @@ def test_a_step_is_torchs_adam_after_clipping(compiles):
     torch.manual_seed(0)
     ours = Regression()
     theirs = copy.deepcopy(ours)
-    optimiser = Optimiser(ours, GradientAlgorithm(max_grad_norm=9.0, compile=compiles), ALONE)
+    optimiser = Optimiser(ours, PolicyGradient(max_grad_norm=9.0), ALONE, compiles)
     reference = torch.optim.Adam(theirs.parameters(), 0.1, betas=(0.9, 0.99), eps=1e-6)
     for step, batch in enumerate(torch.randn(50, 8, 3)):
         reference.param_groups[0]["lr"] = lr = 0.02 - step / 4000
-        optimiser.step([batch.numpy()], lr)
+        optimiser.step((), [batch.numpy()], lr)
         reference.zero_grad()
-        theirs(batch)[0].backward()
+        theirs((), batch)[0].backward()
         nn.utils.clip_grad_norm_(theirs.parameters(), 9.0)
         reference.step()
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
 def trainer_and_batches(config):
-    """A trainer some way into a run, and its minibatches."""
+    """A trainer some way into a run, and its minibatches, as arrays by field."""
     plan = make_plan(load_config({"model": {"hidden": [8]}, "stop": {"steps": 2000}} | config))
     networks = plan.networks()
     ((name, network),) = networks.items()
     trainer, sampler, batches = build_trainer(network, 0), TrainingSampler(plan, networks, 0), []
     trainer.objective.register_forward_pre_hook(
-        lambda _, batch: batches.append([each.numpy() for each in batch])
+        lambda _, given: batches.append(
+            {name: each.numpy() for name, each in zip(given[0], given[1:], strict=True)}
+        )
     )
     while trainer.updates < 4:
         rollout = sampler.sample()
@@ -73,7 +75,9 @@ def test_an_update_keeps_to_its_device(config):
     """Meta tensors refuse to mix with the CPU's, as a GPU's do."""
     trainer, batches = trainer_and_batches(config)
     elsewhere = build_trainer(copy.deepcopy(trainer.network).to("meta"), 0)
-    gradient, report = elsewhere.optimiser.gradient(*elsewhere.network.tensors(*batches[-1]))
+    gradient, report = elsewhere.optimiser.gradient(
+        tuple(batches[-1]), *elsewhere.network.tensors(*batches[-1].values())
+    )
     assert gradient.is_meta
     assert report.is_meta
     assert gradient.shape == trainer.optimiser.weights.shape

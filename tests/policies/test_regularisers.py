@@ -45,13 +45,13 @@ def test_the_magnet_trails_by_its_lag_and_is_saved():
     for progress in (0.05, 0.1):
         trainer.update(progress)
     restored.load_state(trainer.state())
-    assert (restored.objective.magnet.weights - start).numpy() == pytest.approx(1 - 1 / math.e, abs=1e-5)
+    assert (restored.magnet.weights - start).numpy() == pytest.approx(1 - 1 / math.e, abs=1e-5)
 
 
 def test_the_regularisers_grow_firmer_as_the_advantages_vanish_also_after_a_resume():
     plan = make_plan(load_config("rock-paper-scissors"))
     trainer, restored = (build_trainer(plan.networks()["player"], 0) for _ in range(2))
-    assert [trainer.objective.magnet.firmness(square) for square in (10, 50, 3, 1.5, 1e-9, 0)] == [
+    assert [trainer.magnet.firmness(square) for square in (10, 50, 3, 1.5, 1e-9, 0)] == [
         1,
         1,
         1,
@@ -60,4 +60,4 @@ def test_the_regularisers_grow_firmer_as_the_advantages_vanish_also_after_a_resu
         1,
     ]
     restored.load_state(trainer.state())
-    assert restored.objective.magnet.firmness(1) == 81
+    assert restored.magnet.firmness(1) == 81

@@ -9,8 +9,7 @@ import pytest
 
 import sparring
 from sparring.platform.runs import RunFolder
-from sparring.policies.networks import NETWORKS
-from sparring.policies.settings import by_family
+from sparring.policies.algorithms.presets import PRESETS
 from tests.saved_runs.make import FOLDER, RUNS, answer
 
 SAVED = sorted(Path(__file__).parent.glob("format-*/*"))
@@ -35,5 +34,5 @@ def test_a_saved_run_loads_and_resumes(saved, monkeypatch):
 
 def test_every_family_is_saved_in_the_current_format():
     folders = [RunFolder.open(FOLDER / name / "run") for name in RUNS]
-    families = {family: family for family in NETWORKS}
-    assert {by_family(families, folder.config.algorithm) for folder in folders} == set(NETWORKS)
+    saved = {folder.config.algorithm.family for folder in folders}
+    assert saved == {preset.family for preset in PRESETS.values()}

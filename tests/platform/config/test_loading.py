@@ -6,7 +6,8 @@ import pytest
 
 from sparring.errors import InputError
 from sparring.platform.config import Stop, load_config, recipes
-from sparring.policies.settings import PRESETS, Convolution
+from sparring.policies.algorithms.presets import PRESETS
+from sparring.policies.settings import Convolution
 
 TYPED = "env: CartPole-v1\nalgorithm:\n  name: soft_Q\n  lr: 1e-4\n  replay: 1e6\nstop:\n  steps: 1_000_000\n"
 BASE = {

@@ -14,6 +14,8 @@ from sparring.platform.config.schema import as_tree
 from sparring.platform.config.wording import describe
 from sparring.platform.sweep import search, spec
 from sparring.policies import settings
+from sparring.policies.algorithms import Algorithm
+from sparring.policies.algorithms.presets import PRESETS
 
 PAGES = [Path(__file__).parents[3] / "docs" / name for name in ("configuration.md", "sweeps.md")]
 TABLE = re.compile(r"(<!-- keys of (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -31,9 +33,7 @@ def literal(value):
 
 def keys_table(name):
     if name == "presets":
-        return markdown(
-            ["name", "differs from its family's defaults in"], map(preset_row, settings.PRESETS.values())
-        )
+        return markdown(["name", "differs from its family's defaults in"], map(preset_row, PRESETS.values()))
     if name == "families":
         return "\n".join(family_tables())
     modules = (config, settings, spec, search)
@@ -41,11 +41,10 @@ def keys_table(name):
 
 
 def family_tables():
-    presets = settings.PRESETS
-    for kind in dict.fromkeys(base for preset in presets.values() for base in type(preset).__mro__[-2::-1]):
-        names = [f"`{name}`" for name, preset in presets.items() if isinstance(preset, kind)]
-        users = "every algorithm" if len(names) == len(presets) else ", ".join(names)
-        if kind.__annotations__:
+    for kind in dict.fromkeys(base for preset in PRESETS.values() for base in type(preset).__mro__[-2::-1]):
+        names = [f"`{name}`" for name, preset in PRESETS.items() if isinstance(preset, kind)]
+        users = "every algorithm" if len(names) == len(PRESETS) else ", ".join(names)
+        if issubclass(kind, Algorithm) and kind.__annotations__:
             yield f"Keys of {users}:\n\n{fields_table(kind)}"
 
 
@@ -61,7 +60,7 @@ def fields_table(kind):
         fields = {
             key: field for key, field in block_for(kind).model_fields.items() if key in own and key != "name"
         }
-        defaults = {key: literal(getattr(kind(), key)) for key in fields}
+        defaults = {key: literal(getattr(kind, key)) for key in fields}
     rows = [
         [f"`{spelling(key)}`", defaults[key], describe(field.annotation, bounds_of(field)), field.description]
         for key, field in fields.items()
@@ -70,7 +69,7 @@ def fields_table(kind):
 
 
 def preset_row(preset):
-    plain = dataclasses.asdict(type(preset)(preset.name))
+    plain = dataclasses.asdict(type(preset)(name=preset.name))
     changed = [f"{spelling(k)} {literal(v)}" for k, v in dataclasses.asdict(preset).items() if v != plain[k]]
     return [f"`{preset.name}`", ", ".join(changed) or "nothing"]
 

@@ -8,7 +8,7 @@ import yaml
 from sparring.errors import InputError
 from sparring.platform.config import config_data, dump_config, load_config
 from sparring.platform.config.credentials import without_credentials
-from sparring.policies.settings import PRESETS
+from sparring.policies.algorithms.presets import PRESETS
 
 EVERYTHING = {
     "env": "my_envs:make",

@@ -8,8 +8,9 @@ import pytest
 import torch
 from torch import nn
 
-from sparring.policies.executors import Executor, checking, lowering
+from sparring.policies.executors import Executor
 from sparring.policies.executors.executor import SIGHTINGS, record
+from sparring.policies.executors.tape import checking, lowering
 from sparring.policies.networks import build_network
 from sparring.policies.networks.heads import ScalarHead
 from sparring.policies.trainers import build_trainer
@@ -22,7 +23,7 @@ CALLS = SIGHTINGS + 20
 
 @pytest.fixture(autouse=True)
 def all_notices(caplog):
-    caplog.set_level(logging.INFO, "sparring.policies.executors.tape")
+    caplog.set_level(logging.INFO, "sparring.policies.executors")
 
 
 def test_numpy_in_a_function_is_not_frozen(caplog):
@@ -36,10 +37,11 @@ def test_numpy_in_a_function_is_not_frozen(caplog):
 
 
 def weights_after_updates(batches, network, compiles):
-    settings = replace(network.spec.algorithm, compile=compiles)
-    optimiser = build_trainer(build_network(replace(network.spec, settings=settings)), 0).optimiser
+    algorithm = replace(network.spec.algorithm, compile=compiles)
+    optimiser = build_trainer(build_network(replace(network.spec, algorithm=algorithm)), 0).optimiser
     for step in range(CALLS):
-        optimiser.step(batches[step % len(batches)], 0.01)
+        batch = batches[step % len(batches)]
+        optimiser.step(tuple(batch), [*batch.values()], 0.01)
     return optimiser.weights
 
 
@@ -113,7 +115,7 @@ class Unruly(nn.Module):
         return self.norm(self.lstm(x[None])[0][0]) * (2 if x.sum().item() > 0 else 1)
 
 
-class CountBasedBonus(ScalarHead):
+class Counting(ScalarHead):
     calls = 0
 
     def loss(self, outputs, target):
@@ -136,5 +138,5 @@ def test_the_users_code_is_never_taped(algorithm, model, caplog):
     )
     torch.testing.assert_close(told.state_dict(), plain.state_dict(), rtol=0, atol=0)
     assert "algorithm.compile has no effect" in caplog.text
-    saved_as_true = replace(told.spec, settings=replace(told.spec.algorithm, compile=True))
+    saved_as_true = replace(told.spec, algorithm=replace(told.spec.algorithm, compile=True))
     assert not build_network(saved_as_true).new_executor().records

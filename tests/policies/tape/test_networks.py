@@ -1,6 +1,7 @@
 """Every kind of network learns and acts from tapes as it does in torch."""
 
 import copy
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from gymnasium import spaces
 
 from sparring.policies.executors import Executor
 from sparring.policies.executors.executor import SIGHTINGS, record
+from sparring.policies.experience import Inputs
 from tests.policies.test_odd_spaces import NUMBERS, sampled
 from tests.policies.test_optimiser import trainer_and_batches
 
@@ -35,26 +37,58 @@ OTHERS = {
     },
     "stein": {"env": "multi-goal", "algorithm": {"name": "soft-q", "head": "quantile", "atoms": 4}},
 }
+CASES = WHOLLY_TAPED | OTHERS
+assert_close = partial(np.testing.assert_allclose, rtol=1e-3, atol=1e-5)
 
 
-@pytest.mark.parametrize("name", WHOLLY_TAPED | OTHERS)
+def in_float32(name):
+    return CASES[name] | {"model": {"hidden": [16], "precision": "float32"} | CASES[name].get("model", {})}
+
+
+def first_decisions(batch):
+    """One for each of its sequences."""
+    return Inputs(*(batch[field][: len(batch["memory"])] for field in Inputs._fields))
+
+
+@pytest.mark.parametrize("name", CASES)
 def test_gradients_and_moves(name):
-    config = (WHOLLY_TAPED | OTHERS)[name]
-    trainer, batches = trainer_and_batches(
-        config | {"model": {"hidden": [16], "precision": "float32"} | config.get("model", {})}
-    )
-    network, gradient = trainer.network, trainer.optimiser.gradient
-    tape, _ = record(gradient, batches[-2])
+    trainer, (*_, earlier, batch) = trainer_and_batches(in_float32(name))
+    network, gradient = trainer.network, partial(trainer.optimiser.gradient, tuple(batch))
+    tape, _ = record(gradient, [*earlier.values()])
     assert name in OTHERS or not tape.calls_to_torch
-    trainer.optimiser.step(batches[-1], 0.01)
+    trainer.optimiser.step(tuple(batch), [*batch.values()], 0.01)
     trainer.after_step()
-    for ours, theirs in zip(tape(batches[-1]), gradient(*network.tensors(*batches[-1])), strict=True):
+    for ours, theirs in zip(
+        tape([*batch.values()]), gradient(*network.tensors(*batch.values())), strict=True
+    ):
         torch.testing.assert_close(torch.from_numpy(ours), theirs, rtol=1e-3, atol=1e-5)
 
+    compare = compare_stein_moves if name == "stein" else compare_moves
+    compare(network, first_decisions(earlier), first_decisions(batch))
+
+
+def compare_moves(network, earlier, seen):
     executor, rng = Executor(True), np.random.default_rng(0)
-    earlier, seen = ([each[: len(batch[3])] for each in batch[:4]] for batch in batches[-2:])
-    for _ in range(SIGHTINGS if name != "stein" else 0):
-        network.act(*earlier, rng, "train", executor)
-    taped = network.act(*seen, copy.deepcopy(rng), "train", executor)
-    for ours, theirs in zip(taped, network.act(*seen, rng, "train"), strict=True):
-        np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-5)
+    for _ in range(SIGHTINGS):
+        network.act(earlier, rng, "train", executor)
+    taped = network.act(seen, copy.deepcopy(rng), "train", executor)
+    # An executor with no tape, or with one that it has found wrong, answers from torch.
+    assert [recorded.calls for recorded in executor._tapes.values()] == [1]
+    for ours, theirs in zip(taped, network.act(seen, rng, "train"), strict=True):
+        assert_close(ours, theirs)
+
+
+def compare_stein_moves(network, earlier, seen):
+    """`act` never uses a tape for this sampler, so its moves are drawn here from a tape's candidates."""
+
+    def propose(noise, *inputs):
+        found = network.candidates(network.features(Inputs(*inputs))[0], noise)
+        return [found.points.tanh(), found.policy]
+
+    rng, count = np.random.default_rng(0), len(seen.seat)
+    noise = rng.standard_normal((2, count, network.sampler.draws, network.dimensions), np.float32)
+    tape, _ = record(propose, [-noise, *earlier])
+    actions, policy = tape([noise, *seen])
+    chosen = (policy.cumsum(1) <= rng.random((count, 1))).sum(1)
+    moves = network.act(seen, np.random.default_rng(0), "train", Executor(True))
+    assert_close(moves.drawn, actions[np.arange(count), chosen])
