@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sparring.platform.config import load_config
-from sparring.platform.planning.plan import make_plan
+from sparring.platform.planning.planner import make_plan
 from sparring.platform.planning.sampler import TrainingSampler
 
 TASKS: dict[str, dict[str, Any]] = {

@@ -12,7 +12,7 @@ from gymnasium.spaces import Box, Discrete
 from benchmarks.speed import ours
 from benchmarks.speed.work import PPOWork, steps_per_second
 from sparring.platform.config import load_config
-from sparring.platform.planning.plan import make_plan
+from sparring.platform.planning.planner import make_plan
 from sparring.platform.planning.sampler import TrainingSampler
 
 DECISIONS_PER_BATCH = 25_600

@@ -9,7 +9,7 @@ import sparring
 from benchmarks.speed.work import steps_per_second
 from sparring.platform.competition.tournament.matches import Entrant, play_all
 from sparring.platform.config import load_config
-from sparring.platform.planning.plan import make_plan
+from sparring.platform.planning.planner import make_plan
 from sparring.platform.rollout.opponents import Trained
 from sparring.policies.policy import Policy
 from sparring.policies.search.searching import with_search

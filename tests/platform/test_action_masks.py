@@ -13,7 +13,7 @@ from sparring.envs.protocol import EnvSpec
 from sparring.errors import InputError
 from sparring.platform.config import load_config
 from sparring.platform.evaluation import evaluate
-from sparring.platform.planning.plan import make_plan
+from sparring.platform.planning.planner import make_plan
 from sparring.platform.reports.recording import record
 from sparring.policies.export import Standalone, to_onnx
 from sparring.policies.networks import build_network

@@ -8,7 +8,7 @@ from sparring.platform.competition.tournament.matches import Entrant, play_all
 from sparring.platform.config import load_config
 from sparring.platform.evaluation import cutoff, evaluate
 from sparring.platform.evaluation.intervals import mean_interval, score_interval
-from sparring.platform.planning.plan import make_plan
+from sparring.platform.planning.planner import make_plan
 from sparring.platform.reports.recording import record
 from sparring.platform.rollout.opponents import Opponent
 from tests.envs.scripted import Beat, Script

@@ -6,7 +6,7 @@ import sparring
 from sparring.errors import InputError
 from sparring.platform.config import config_data, dump_config, load_config
 from sparring.platform.planning import memory
-from sparring.platform.planning.plan import make_plan
+from sparring.platform.planning.planner import make_plan
 from sparring.platform.rollout.lineup import family_name
 from tests.tasks import Cue, Graph, trained
 

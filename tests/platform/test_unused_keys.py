@@ -12,7 +12,7 @@ from sparring.errors import InputError
 from sparring.platform.config import Config, dump_config, load_config, recipes
 from sparring.platform.config.block import Block, spelling
 from sparring.platform.config.unused import holding_warnings
-from sparring.platform.planning.plan import make_plan
+from sparring.platform.planning.planner import make_plan
 from sparring.platform.planning.sampler import TrainingSampler
 from sparring.platform.sweep.spec import read_sweep
 from sparring.platform.sweep.unused import unused_in

@@ -8,7 +8,7 @@ import pytest
 from gymnasium import spaces
 
 from sparring.platform.config import load_config
-from sparring.platform.planning.plan import make_plan
+from sparring.platform.planning.planner import make_plan
 from sparring.platform.planning.sampler import TrainingSampler
 from sparring.policies.networks import build_network
 from sparring.policies.trainers import build_trainer

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sparring.platform.config import load_config
-from sparring.platform.planning.plan import make_plan
+from sparring.platform.planning.planner import make_plan
 from sparring.platform.planning.sampler import TrainingSampler
 from sparring.policies.experience.replay import Replay
 from sparring.policies.experience.transitions import ABSENT, CUT, END

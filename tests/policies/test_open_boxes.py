@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 import sparring
 from sparring.platform.config import load_config
-from sparring.platform.planning.plan import make_plan
+from sparring.platform.planning.planner import make_plan
 from sparring.policies.policy import Policy
 from sparring.policies.trainers import build_trainer
 from tests.policies.test_export import exported_agrees

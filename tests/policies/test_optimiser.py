@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from sparring.platform.config import load_config
-from sparring.platform.planning.plan import make_plan
+from sparring.platform.planning.planner import make_plan
 from sparring.platform.planning.sampler import TrainingSampler
 from sparring.policies.algorithms.policy_gradient import PolicyGradient
 from sparring.policies.trainers import build_trainer

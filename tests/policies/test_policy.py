@@ -8,7 +8,7 @@ import pettingzoo
 import pytest
 
 from sparring.errors import InputError
-from sparring.platform.runs.locate import find_policy
+from sparring.platform.loading import find_policy
 from sparring.policies.files import load_policy, save_policy
 from sparring.policies.policy import Policy
 from tests.policies.test_optimiser import trainer_and_batches

@@ -8,7 +8,8 @@ from torch.distributions import Categorical, Normal, kl_divergence
 
 from sparring.envs.spaces import ActionLayout, Space
 from sparring.platform.config import load_config
-from sparring.platform.planning.plan import make_plan
+from sparring.platform.planning.planner import make_plan
+from sparring.platform.planning.sampler import TrainingSampler
 from sparring.policies.networks.actions import ActionHead
 from sparring.policies.trainers import build_trainer
 
@@ -26,7 +27,7 @@ def test_the_divergence_adds_that_of_legal_choices_and_of_numbers():
     ours, theirs = torch.tensor([[1.0, 0, 9, 0.2]]), torch.tensor([[0.0, 2, -9, -0.5]])
     choices = kl_divergence(Categorical(logits=ours[0, :2]), Categorical(logits=theirs[0, :2]))
     numbers = kl_divergence(Normal(0.2, math.exp(-0.5)), Normal(-0.5, math.exp(0.3)))
-    assert own.divergence(ours, other, theirs, MASK).item() == pytest.approx((choices + numbers).item())
+    assert own.kl_divergence(ours, other, theirs, MASK).item() == pytest.approx((choices + numbers).item())
 
 
 def test_the_barrier_lifts_an_action_that_is_all_but_ruled_out():
@@ -38,11 +39,14 @@ def test_the_barrier_lifts_an_action_that_is_all_but_ruled_out():
 
 
 def test_the_magnet_trails_by_its_lag_and_is_saved():
-    plan = make_plan(load_config("rock-paper-scissors", {"algorithm.magnet_lag": 0.1}))
+    standing_still = {"algorithm.lr": 0, "algorithm.baseline": False}
+    plan = make_plan(load_config("rock-paper-scissors", {"algorithm.magnet_lag": 0.1, **standing_still}))
     trainer, restored = (build_trainer(plan.networks()["player"], 0) for _ in range(2))
     start = trainer.optimiser.weights.clone()
     trainer.optimiser.weights += 1
+    rollout = TrainingSampler(plan, plan.networks(), 0).sample()
     for progress in (0.05, 0.1):
+        trainer.observe(rollout.transitions["player"], rollout.steps)
         trainer.update(progress)
     restored.load_state(trainer.state())
     assert (restored.magnet.weights - start).numpy() == pytest.approx(1 - 1 / math.e, abs=1e-5)

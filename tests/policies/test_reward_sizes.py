@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from sparring.platform.config import load_config
-from sparring.platform.planning.plan import make_plan
+from sparring.platform.planning.planner import make_plan
 from sparring.platform.planning.reward_size import reward_size
 from tests.tasks import Graph, trained
 

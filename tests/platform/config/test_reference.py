@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import re
+from dataclasses import MISSING
 from pathlib import Path
 
 import pytest
@@ -60,7 +61,10 @@ def fields_table(kind):
         fields = {
             key: field for key, field in block_for(kind).model_fields.items() if key in own and key != "name"
         }
-        defaults = {key: literal(getattr(kind, key)) for key in fields}
+        defaults = {
+            each.name: literal(each.default_factory() if each.default is MISSING else each.default)
+            for each in dataclasses.fields(kind)
+        }
     rows = [
         [f"`{spelling(key)}`", defaults[key], describe(field.annotation, bounds_of(field)), field.description]
         for key, field in fields.items()

@@ -9,8 +9,9 @@ import pytest
 import sparring
 from sparring import InputError
 from sparring.errors import StorageError
+from sparring.platform.loading import find_policy
 from sparring.platform.rllib import SparringAlgorithm
-from sparring.platform.runs import RunFolder, find_policy, remote
+from sparring.platform.runs import RunFolder, remote
 from tests.platform.runs.stores import ERROR, Disk
 from tests.platform.toys import small
 

@@ -13,7 +13,8 @@ import pytest
 
 from sparring.errors import InputError
 from sparring.platform.config import load_config
-from sparring.platform.runs import RunFolder, find_policy, locks
+from sparring.platform.loading import find_policy
+from sparring.platform.runs import RunFolder, locks
 from sparring.platform.runs.metrics import Tail
 
 FORK = multiprocessing.get_context("fork")

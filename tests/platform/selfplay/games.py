@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from sparring.platform.config import load_config
-from sparring.platform.planning.plan import make_plan
+from sparring.platform.planning.planner import make_plan
 
 UNEQUAL_STAKES = {"env": "rock-paper-scissors", "env_args": {"payoff": [[0, -1, 3], [1, 0, -2], [-3, 2, 0]]}}
 EQUILIBRIUM = [2 / 6, 3 / 6, 1 / 6]

@@ -16,8 +16,9 @@ from sparring.platform.cli import app
 from sparring.platform.competition.best_response import lower_bound
 from sparring.platform.config import load_config
 from sparring.platform.evaluation import evaluate
+from sparring.platform.loading import find_policy
 from sparring.platform.process.threads import torch_threads
-from sparring.platform.runs import RunFolder, find_policy
+from sparring.platform.runs import RunFolder
 from sparring.platform.selfplay.exploitability import exact
 from sparring.platform.selfplay.league import League
 from sparring.platform.tracking.store import connect

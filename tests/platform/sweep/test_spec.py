@@ -5,7 +5,7 @@ import pytest
 
 from sparring.errors import InputError
 from sparring.platform.evaluation.intervals import mean_and_margin
-from sparring.platform.runs.storage import open_storage
+from sparring.platform.runs.places import open_storage
 from sparring.platform.sweep.spec import read_sweep
 from sparring.platform.sweep.trials import Measure, location_of, register
 

@@ -14,11 +14,12 @@ from mlflow.exceptions import MlflowException, RestException
 from mlflow.tracking._tracking_service import utils as mlflow_clients
 
 from sparring.platform.config import load_config
-from sparring.platform.runs import RunFolder, find_run
+from sparring.platform.loading import find_run
+from sparring.platform.loading.mlflow_runs import download_policy
+from sparring.platform.runs import RunFolder
 from sparring.platform.sweep.parent import ParentRun
 from sparring.platform.tracking import mirror, sender, store_uri
 from sparring.platform.tracking.job import Ending
-from sparring.platform.tracking.lookup import download_policy
 from sparring.platform.tracking.model import save_model
 from sparring.platform.tracking.sender import Follower
 from sparring.platform.tracking.store import connect

@@ -14,9 +14,10 @@ from mlflow import MlflowClient
 
 from sparring.errors import InputError
 from sparring.platform.config import load_config
-from sparring.platform.runs import RunFolder, find_policy, find_run
+from sparring.platform.loading import find_policy, find_run
+from sparring.platform.loading.mlflow_runs import download_policy
+from sparring.platform.runs import RunFolder
 from sparring.platform.tracking import Tracker, head_start, store_uri
-from sparring.platform.tracking.lookup import download_policy
 from sparring.platform.tracking.tracker import link_of
 from tests.platform.tracking.servers import free_port, serving, wait_until
 

@@ -7,7 +7,7 @@ import pytest
 import sparring
 from sparring.errors import InputError
 from sparring.platform.config import load_config
-from sparring.platform.planning.plan import make_plan
+from sparring.platform.planning.planner import make_plan
 from sparring.platform.planning.sampler import TrainingSampler
 from sparring.policies.experience.transitions import END
 from tests.tasks import Graph, trained

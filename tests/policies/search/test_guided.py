@@ -8,7 +8,7 @@ from open_spiel.python.algorithms.minimax import alpha_beta_search
 from sparring.envs.builtin.boards import CONNECT_FOUR, TIC_TAC_TOE
 from sparring.errors import InputError
 from sparring.platform.config import load_config
-from sparring.platform.planning.plan import make_plan
+from sparring.platform.planning.planner import make_plan
 from sparring.policies.policy import Policy
 from sparring.policies.search.guided import guided_search
 from sparring.policies.search.perfect import perfect_moves

@@ -8,6 +8,7 @@ import pytest
 import torch
 from gymnasium import spaces
 
+from sparring.policies.algorithms.q_learning.continuous.network import ROWS_AT_ONCE
 from sparring.policies.executors import Executor
 from sparring.policies.executors.executor import SIGHTINGS, record
 from sparring.policies.experience import Inputs
@@ -63,6 +64,8 @@ def test_gradients_and_moves(name):
     ):
         torch.testing.assert_close(torch.from_numpy(ours), theirs, rtol=1e-3, atol=1e-5)
 
+    if hasattr(network, "epsilon"):
+        network.epsilon.zero_()  # random moves would hide the network's
     compare = compare_stein_moves if name == "stein" else compare_moves
     compare(network, first_decisions(earlier), first_decisions(batch))
 
@@ -85,7 +88,8 @@ def compare_stein_moves(network, earlier, seen):
         found = network.candidates(network.features(Inputs(*inputs))[0], noise)
         return [found.points.tanh(), found.policy]
 
-    rng, count = np.random.default_rng(0), len(seen.seat)
+    rng, count = np.random.default_rng(0), ROWS_AT_ONCE
+    earlier, seen = (Inputs(*(field[:count] for field in each)) for each in (earlier, seen))
     noise = rng.standard_normal((2, count, network.sampler.draws, network.dimensions), np.float32)
     tape, _ = record(propose, [-noise, *earlier])
     actions, policy = tape([noise, *seen])
