@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: install demo test lint pytest format
+.PHONY: install demo test quick lint pytest format
 
 # pip leaves an editable install without bytecode, which costs each process a second where none is written.
 install: .venv/.installed
@@ -18,6 +19,9 @@ demo: install
 test: install
 	$(MAKE) --jobs 2 --no-print-directory lint pytest
 
+quick: install
+	$(PYTEST) -m "not (cluster or browser or processes)"
+
 lint:
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -25,7 +29,7 @@ lint:
 	$(BIN)/lint-imports
 
 pytest:
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+	$(PYTEST)
 
 format: install
 	$(BIN)/ruff check --fix .

@@ -1,7 +1,11 @@
 """Keeps every test, and every process that one starts, on 127.0.0.1 and out of the real home folder."""
 
 import gc
+import json
 import os
+import subprocess
+import sys
+from pathlib import Path
 from unittest.mock import patch
 
 # Read when Ray and MLflow are imported. An empty address stops the one report that `ray start`
@@ -21,6 +25,12 @@ gc.set_threshold(100_000)  # numba and torch.export make objects by the million,
 
 import pytest  # noqa: E402
 import torch  # noqa: E402
+from safetensors.numpy import load_file  # noqa: E402
+
+import sparring  # noqa: E402
+from sparring.platform.config import load_config  # noqa: E402
+from sparring.platform.planning.planner import make_plan  # noqa: E402
+from sparring.platform.planning.sampler import TrainingSampler  # noqa: E402
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -59,8 +69,91 @@ def local_ray():
         yield
 
 
+@pytest.fixture(scope="session")
+def trained():
+    """The policy after a real run, saved and loaded again."""
+
+    def trained(env, algorithm, steps=4000, **config):
+        quiet = {"tracking": False, "evaluation": {"episodes": 0}}
+        run = sparring.train(env=env, algorithm=algorithm, stop={"steps": steps}, **quiet | config)
+        return sparring.load(run.path, trust=True).fork(seed=0)
+
+    return trained
+
+
+@pytest.fixture(scope="session")
+def rollouts():
+    """A plan, and `count` rollouts of its untrained policy."""
+
+    def rollouts(env, moves, count, copies=2, **config):
+        config = {"algorithm": "ppo", "model": {"hidden": [2]}, "policies": {"all": {"agents": "*"}}} | config
+        sizes = {"resources.envs_per_runner": copies, "algorithm.batch": copies * moves}
+        plan = make_plan(load_config({"env": env, **config}, sizes))
+        sampler = TrainingSampler(plan, plan.networks(), 0)
+        return plan, [sampler.sample() for _ in range(count)]
+
+    return rollouts
+
+
+@pytest.fixture(scope="session")
+def checkpoints():
+    def checkpoints(run_path):
+        return sorted(Path(run_path, "checkpoints").glob("0*"))
+
+    return checkpoints
+
+
+@pytest.fixture(scope="session")
+def arrays_in():
+    """All of a checkpoint's arrays, by file and name."""
+
+    def arrays_in(checkpoint):
+        files = Path(checkpoint).glob("*.safetensors")
+        return {f"{file.stem}:{name}": array for file in files for name, array in load_file(file).items()}
+
+    return arrays_in
+
+
+@pytest.fixture(scope="session")
+def sparring_command():
+    """The `sparring` command as users run it: in a process of its own."""
+
+    def sparring_command(*arguments, cwd=None, status=0):
+        done = subprocess.run(
+            [sys.executable, "-m", "sparring", *map(str, arguments)],
+            cwd=cwd,
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
+        assert done.returncode == status, done.stderr
+        return done
+
+    return sparring_command
+
+
+@pytest.fixture(scope="session")
+def sparring_json(sparring_command):
+    def sparring_json(*arguments, **options):
+        return json.loads(sparring_command(*arguments, "--json", **options).stdout)
+
+    return sparring_json
+
+
+MARKS_OF_FIXTURES = {
+    "local_ray": "cluster",
+    "cluster": "cluster",
+    "browsing": "browser",
+    "serving": "processes",
+}
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
 def pytest_collection_modifyitems(items):
-    """Files that take minutes go first, so that no worker is left with one at the end."""
+    for item in items:
+        for name in MARKS_OF_FIXTURES.keys() & item.fixturenames:
+            item.add_marker(MARKS_OF_FIXTURES[name])
+    # Files that take minutes go first, so that no worker is left with one at the end.
     items.sort(key=lambda item: not item.nodeid.startswith(("tests/test_docs", "tests/platform")))
 
 

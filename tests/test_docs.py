@@ -13,13 +13,17 @@ from sparring.policies.algorithms.presets import PRESETS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 TOUR = ROOT / "docs" / "tour.md"
 CUT_SHORT = ["stop.steps=200", "tracking=false", "evaluation.episodes=0"]
 """The tour's runs are long enough to learn, which the tests of each method cover."""
+START_RAY = {"clusters.md"}
 
 
-@each_page
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(page, marks=[pytest.mark.cluster] * (page.name in START_RAY)) for page in PAGES],
+    ids=lambda page: page.name,
+)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.syspath_prepend(tmp_path)
@@ -45,7 +49,7 @@ def test_the_tour_has_a_command_for_every_algorithm():
     )
 
 
-@each_page
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page

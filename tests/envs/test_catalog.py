@@ -11,9 +11,9 @@ import pytest
 from sparring.envs.catalog import BUILT_IN, ORIGINALS
 from sparring.envs.random_play import RandomPlayer
 from sparring.errors import InputError
-from tests.envs.helpers import Counter, played, variant
+from tests.support.counters import Counter, variant
 
-COUNTER = "tests.envs.helpers:Counter"
+COUNTER = "tests.support.counters:Counter"
 
 
 @pytest.mark.parametrize(
@@ -33,7 +33,7 @@ COUNTER = "tests.envs.helpers:Counter"
         "mpe2.simple_spread_v4:env",
     ],
 )
-def test_every_form_of_env_plays_to_the_end_of_an_episode(name):
+def test_every_form_of_env_plays_to_the_end_of_an_episode(played, name):
     env = played(name, copies=2, state=True)
     player = RandomPlayer(env)
     for _ in range(1000):
@@ -49,10 +49,17 @@ def test_importing_the_catalog_loads_no_library_and_playing_prints_nothing():
 import sys
 from sparring.envs.catalog import make_env
 assert not {"gymnasium", "numba", "numpy", "ray"} & set(sys.modules)
-from tests.envs.helpers import played
-for name in ("ALE/Pong-v5", "CartPole-v0", "mpe/simple_spread-v4", "sisl/multiwalker-v10"):
-    played(name, steps=2)
-assert played("butterfly/cooperative_pong-v6", steps=2).observation[0].any()
+from sparring.envs.protocol import Request
+from sparring.envs.random_play import RandomPlayer
+for name in (
+    "ALE/Pong-v5", "CartPole-v0", "mpe/simple_spread-v4", "sisl/multiwalker-v10",
+    "butterfly/cooperative_pong-v6",
+):
+    batch = make_env(name, {}, Request(), ())
+    batch.reset()
+    for _ in range(2):
+        batch.step(RandomPlayer(batch).actions())
+assert batch.observation[0].any()
 assert "ray" not in sys.modules
 """
     root = __file__.removesuffix("tests/envs/test_catalog.py")
@@ -60,14 +67,14 @@ assert "ray" not in sys.modules
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
 
 
-def test_a_module_may_register_the_id_that_follows_it(tmp_path):
+def test_a_module_may_register_the_id_that_follows_it(played, tmp_path):
     (tmp_path / "registers_one.py").write_text(
         f"import gymnasium\ngymnasium.register('Count-v0', '{COUNTER}')"
     )
     assert played("registers_one:Count-v0", 2, {"length": 2}).done.item()
 
 
-def test_a_callable_gets_the_request_if_it_asks_for_it():
+def test_a_callable_gets_the_request_if_it_asks_for_it(played):
     assert played(lambda request: Counter(length=request.copies), steps=2, copies=2).done.all()
 
 
@@ -97,7 +104,7 @@ ONE_COUNTER = Counter()
         ("atari/pong-v3", {}, r"pip install 'pettingzoo\[atari\]'"),
     ],
 )
-def test_wrong_input_is_named(env, env_args, message):
+def test_wrong_input_is_named(played, env, env_args, message):
     with pytest.raises(InputError, match=message):
         played(env, env_args=env_args, copies=4)
 
@@ -111,7 +118,7 @@ def test_wrong_input_is_named(env, env_args, message):
         ("openspiel/kuhn_poker", "pyspiel", "openspiel"),
     ],
 )
-def test_a_missing_extra_is_named_by_its_packages(env, missing, extra, monkeypatch):
+def test_a_missing_extra_is_named_by_its_packages(played, env, missing, extra, monkeypatch):
     for module in [name for name in sys.modules if name.startswith((missing, "sparring.envs.spiel."))]:
         monkeypatch.delitem(sys.modules, module)
     monkeypatch.setitem(sys.modules, missing, None)
@@ -124,7 +131,7 @@ def test_a_missing_extra_is_named_by_its_packages(env, missing, extra, monkeypat
 
 
 @pytest.mark.parametrize("make", [lambda size: size + "x", lambda size: Counter(size=size)])
-def test_a_fault_in_the_users_own_code_keeps_its_traceback(make):
+def test_a_fault_in_the_users_own_code_keeps_its_traceback(played, make):
     with pytest.raises(TypeError):
         played(make, env_args={"size": 1})
 
@@ -140,7 +147,7 @@ def shifted(env):
 @pytest.mark.parametrize(
     ("env", "env_args"), [(Counter, {}), ("CartPole-v1", {}), ("bandit", {"means": [1, 1]})]
 )
-def test_wrappers_apply_in_order_with_their_arguments(env, env_args):
+def test_wrappers_apply_in_order_with_their_arguments(played, env, env_args):
     wrappers = [{scaled: {"by": 10}}, shifted, {"gymnasium.wrappers:ClipReward": {"max_reward": 15}}]
     batch = played(env, 2, env_args, wrappers, copies=4)
     assert batch.reward.ravel().tolist() == [11] * 4
@@ -148,7 +155,7 @@ def test_wrappers_apply_in_order_with_their_arguments(env, env_args):
 
 
 @pytest.mark.parametrize("twin", ORIGINALS)
-def test_wrappers_on_a_twin_wrap_its_original(twin):
+def test_wrappers_on_a_twin_wrap_its_original(played, twin):
     wrapped = []
     spec = played(twin, wrappers=[lambda env: wrapped.append(env) or env]).spec
     assert (spec.agents, spec.groups) == (played(twin).spec.agents, played(twin).spec.groups)
@@ -164,12 +171,12 @@ def test_wrappers_on_a_twin_wrap_its_original(twin):
         ({scaled: 3}, "A wrapper is"),
     ],
 )
-def test_a_wrong_wrapper_is_named(wrapper, message):
+def test_a_wrong_wrapper_is_named(played, wrapper, message):
     with pytest.raises(InputError, match=message):
         played(Counter, wrappers=[wrapper])
 
 
-def test_atari_is_four_grey_frames_with_its_own_rewards():
+def test_atari_is_four_grey_frames_with_its_own_rewards(played):
     env = played("ALE/SpaceInvaders-v5")
     assert (env.spec.frames, env.spec.clip_rewards) == (4, True)
     assert (env.spec.groups[0].observation.shape, env.observation[0].dtype) == ((4, 84, 84), np.uint8)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from sparring.envs.check import check_env
-from tests.envs.helpers import Counter, Pair, Turns, variant
+from tests.support.counters import Counter, Pair, Turns, variant
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from ray.tune.registry import register_env
 
 from sparring.envs import rllib_env
 from sparring.envs.random_play import RandomPlayer
-from tests.envs.helpers import Counter, played, variant
-from tests.envs.scripted import batched_episodes, plain_loop, scripts
+from tests.support.counters import Counter, variant
+from tests.support.scripted import batched_episodes, plain_loop, scripts
 
 
 def stock_ppo(env):
@@ -43,7 +43,7 @@ def test_stock_ppo_trains_on_turns_with_masks_and_on_joint_moves(local_ray, name
 
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(scripts().filter(lambda script: len(script.agents) > 1))
-def test_a_trip_out_to_rllibs_api_and_back_changes_no_transition(script):
+def test_a_trip_out_to_rllibs_api_and_back_changes_no_transition(played, script):
     env = played(lambda: rllib_env(script.make, flatten=False))
     ((episode, again),) = batched_episodes(env, 2 * len(script.beats), RandomPlayer(env).actions)
     expected = plain_loop(script)

@@ -11,12 +11,11 @@ from sparring.errors import InputError
 from sparring.platform.loading import find_policy
 from sparring.policies.files import load_policy, save_policy
 from sparring.policies.policy import Policy
-from tests.policies.test_optimiser import trainer_and_batches
-from tests.tasks import Graph, Recall, trained
+from tests.support.tasks import Graph, Recall
 
 
 @pytest.fixture(scope="module")
-def board_policy():
+def board_policy(trained):
     return trained("tic-tac-toe", "soft-q", 500)
 
 
@@ -29,7 +28,7 @@ def position():
 
 
 @pytest.mark.parametrize("algorithm", ["ppo", "soft-q"])
-def test_a_loaded_policy_has_the_probabilities_of_training(algorithm, tmp_path):
+def test_a_loaded_policy_has_the_probabilities_of_training(trainer_and_batches, algorithm, tmp_path):
     model = {"hidden": [8], "memory": "gru"}
     trainer, _ = trainer_and_batches({"env": "CartPole-v1", "algorithm": algorithm, "model": model})
     assert trainer.network.preprocessor.mean.any()
@@ -80,7 +79,7 @@ def test_wrong_input_is_named(board_policy, position, change, agent, message):
         board_policy.act(position | change, agent)
 
 
-def test_a_policy_trained_with_masks_needs_one_and_any_other_obeys_one(board_policy, position):
+def test_a_policy_trained_with_masks_needs_one_and_any_other_obeys_one(trained, board_policy, position):
     with pytest.raises(InputError, match="mask is needed"):
         board_policy.act({"observation": position["observation"]}, "player_2")
     for algorithm in ("ppo", "dqn"):
@@ -88,7 +87,7 @@ def test_a_policy_trained_with_masks_needs_one_and_any_other_obeys_one(board_pol
         assert policy.probabilities(0, mask=[0, 1]).tolist() == [0, 1]
 
 
-def test_forks_and_batched_games_each_keep_their_own_memory():
+def test_forks_and_batched_games_each_keep_their_own_memory(trained):
     policy = trained(partial(Recall, 1), {"name": "ppo", "sequence": 2}, 4000, model={"memory": "gru"})
     tables = [policy.fork(seed) for seed in range(2)]
     for cue, table in enumerate(tables):
@@ -109,7 +108,7 @@ def test_forks_and_batched_games_each_keep_their_own_memory():
     assert policy.act_batch([Recall.ASKED] * 3, greedy=True).tolist() == [1, 0, 1]
 
 
-def test_a_newer_format_is_refused():
+def test_a_newer_format_is_refused(trained):
     trained("bandit", "ppo", 100, output="run")
     _, folder = find_policy("run")
     (folder / "policy.json").write_text(json.dumps({"format": 99}))

@@ -4,11 +4,11 @@ from gymnasium import spaces
 
 from sparring.envs.spaces import ObservationLayout
 from sparring.errors import InputError
-from tests.envs.helpers import Counter, Pair, played, variant
+from tests.support.counters import Counter, Pair, variant
 
 
 @pytest.mark.parametrize(("name", "count"), [("classic/connect_four-v3", 1), ("classic/tictactoe-v3", 7)])
-def test_a_game_played_through_a_symmetry_is_the_symmetric_game(name, count):
+def test_a_game_played_through_a_symmetry_is_the_symmetric_game(played, name, count):
     spec = played(name).spec
     assert spec.negamax
     assert len(set(spec.symmetries)) == count
@@ -20,7 +20,7 @@ def test_a_game_played_through_a_symmetry_is_the_symmetric_game(name, count):
         assert (game.observation[0][0, 0, list(symmetry.observation)] == image.observation[0][0, 0]).all()
 
 
-def test_a_symmetry_moves_floats_and_bytes_in_one_row():
+def test_a_symmetry_moves_floats_and_bytes_in_one_row(played):
     def mirror(seen):
         return {"lamps": seen["lamps"][::-1], "sides": seen["sides"][::-1]}
 
@@ -32,7 +32,7 @@ def test_a_symmetry_moves_floats_and_bytes_in_one_row():
     np.testing.assert_equal(ObservationLayout(env.spec.groups[0].observation).unpack(row), mirror(shown))
 
 
-def test_teams_and_negamax_are_read_from_the_metadata():
+def test_teams_and_negamax_are_read_from_the_metadata(played):
     spec = played(variant(Pair, metadata={"teams": [["right"], ["left"]], "negamax": True})).spec
     assert (spec.teams, spec.negamax) == ((("right",), ("left",)), True)
 
@@ -48,6 +48,6 @@ def test_teams_and_negamax_are_read_from_the_metadata():
         ({"symmetries": [(lambda seen: seen + 1, [0, 1, 2])]}, "only move"),
     ],
 )
-def test_a_wrong_declaration_is_refused(metadata, message):
+def test_a_wrong_declaration_is_refused(played, metadata, message):
     with pytest.raises(InputError, match=message):
         played(variant(Pair, metadata=metadata))

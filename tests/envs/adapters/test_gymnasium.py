@@ -4,17 +4,17 @@ from gymnasium import spaces
 
 from sparring.envs.spaces import ActionLayout, ObservationLayout, Space
 from sparring.errors import EnvError, InputError
-from tests.envs.helpers import Counter, played, variant
+from tests.support.counters import Counter, variant
 
 
-def test_a_truncated_copy_keeps_its_last_observation_and_starts_again_in_the_same_step():
+def test_a_truncated_copy_keeps_its_last_observation_and_starts_again_in_the_same_step(played):
     env = played(Counter, steps=3)
     assert env.spec.agents == ("agent",)
     assert (env.done.item(), env.truncated.item(), env.terminated.item()) == (True, True, False)
     assert (env.final_observation[0].item(), env.observation[0].item(), env.acting.item()) == (3, 0, True)
 
 
-def test_no_two_episodes_copies_or_batches_share_a_seed_and_a_seed_repeats():
+def test_no_two_episodes_copies_or_batches_share_a_seed_and_a_seed_repeats(played):
     def seeds(seed):
         return [s for copy in played(Counter, steps=6, copies=4, seed=seed).copies for s in copy.env.seeds]
 
@@ -36,7 +36,7 @@ def test_no_two_episodes_copies_or_batches_share_a_seed_and_a_seed_repeats():
     ],
     ids=str,
 )
-def test_every_action_is_inside_its_space_with_its_dtype(space):
+def test_every_action_is_inside_its_space_with_its_dtype(played, space):
     env = played(variant(Counter, action_space=space), steps=5)
     layout = ActionLayout(env.spec.groups[0].action)
     for extreme in (-9, 9):
@@ -46,7 +46,7 @@ def test_every_action_is_inside_its_space_with_its_dtype(space):
         assert space.dtype is None or np.asarray(action).dtype == space.dtype
 
 
-def test_a_nested_observation_is_matched_by_key_and_survives_the_row():
+def test_a_nested_observation_is_matched_by_key_and_survives_the_row(played):
     space = spaces.Dict(
         picture=spaces.Box(0, 255, (2, 2), np.uint8),
         parts=spaces.Tuple([spaces.Discrete(3, start=4), spaces.Box(-9, 9, (1,), np.float64)]),
@@ -58,7 +58,7 @@ def test_a_nested_observation_is_matched_by_key_and_survives_the_row():
 
 
 @pytest.mark.parametrize("shown", [6, np.int8(6), np.array([6])])
-def test_a_discrete_observation_counts_from_its_start(shown):
+def test_a_discrete_observation_counts_from_its_start(played, shown):
     env = played(variant(Counter, observation_space=spaces.Discrete(3, start=4), observe=lambda self: shown))
     assert env.observation[0].item() == 2
 
@@ -76,7 +76,7 @@ def masked(self):
     ],
     ids=["declared", "undeclared", "space of the board alone"],
 )
-def test_a_mask_in_the_observation_is_no_part_of_its_space(space):
+def test_a_mask_in_the_observation_is_no_part_of_its_space(played, space):
     env = played(variant(Counter, observation_space=space, observe=masked), steps=1)
     (group,) = env.spec.groups
     assert (group.mask, group.observation) == (
@@ -92,12 +92,12 @@ def masked_from(step, **attributes):
     )
 
 
-def test_a_mask_in_the_info_may_first_come_after_the_reset():
+def test_a_mask_in_the_info_may_first_come_after_the_reset(played):
     assert played(masked_from(1)).mask[0].all()
     assert played(masked_from(1), steps=1).mask[0].ravel().tolist() == [True, False, False]
 
 
-def test_a_mask_that_comes_much_later_is_never_ignored():
+def test_a_mask_that_comes_much_later_is_never_ignored(played):
     with pytest.raises(EnvError, match=r"step 90.*metadata"):
         played(masked_from(90), 90, {"length": 100})
     declared = masked_from(90, metadata={"action_mask": "info"})
@@ -105,7 +105,7 @@ def test_a_mask_that_comes_much_later_is_never_ignored():
 
 
 @pytest.mark.parametrize("reward", [np.float32(2), np.array([2.0]), np.array(2), [2], 2])
-def test_a_reward_may_be_any_single_number(reward):
+def test_a_reward_may_be_any_single_number(played, reward):
     env = variant(Counter, step=lambda self, action: (self.observe(), reward, np.False_, False, None))
     assert played(env, steps=1).reward.item() == 2
 
@@ -121,7 +121,7 @@ def test_a_reward_may_be_any_single_number(reward):
         ({"info": lambda self: {"action_mask": [1, 1]}}, r'"agent".*2 entries, not 3'),
     ],
 )
-def test_a_broken_result_is_named_with_agent_and_step(attributes, message):
+def test_a_broken_result_is_named_with_agent_and_step(played, attributes, message):
     with pytest.raises(EnvError, match=message):
         played(variant(Counter, **attributes), steps=2)
 
@@ -129,14 +129,14 @@ def test_a_broken_result_is_named_with_agent_and_step(attributes, message):
 @pytest.mark.parametrize(
     "space", [spaces.Text(5), spaces.Sequence(spaces.Discrete(2)), spaces.Graph(spaces.Discrete(2), None)]
 )
-def test_a_space_that_has_no_fixed_size_is_refused_by_name(space):
+def test_a_space_that_has_no_fixed_size_is_refused_by_name(played, space):
     with pytest.raises(
         InputError, match=f'observation space of agent "agent" holds a {type(space).__name__}'
     ):
         played(variant(Counter, observation_space=spaces.Dict(part=space)))
 
 
-def test_an_opening_is_played_legally_and_its_reward_kept():
+def test_an_opening_is_played_legally_and_its_reward_kept(played):
     env = played(masked_from(0), 0, {"length": 9}, copies=40, openings=(1, 3))
     moves = env.observation[0].ravel()
     assert set(moves) == {1, 2, 3}
@@ -144,7 +144,7 @@ def test_an_opening_is_played_legally_and_its_reward_kept():
     assert {action for copy in env.copies for action in copy.env.actions} == {0}
 
 
-def test_an_opening_that_ends_the_episode_is_drawn_again_or_refused():
+def test_an_opening_that_ends_the_episode_is_drawn_again_or_refused(played):
     assert played(Counter, copies=20, openings=(2, 5)).observation[0].ravel().tolist() == [2] * 20
     with pytest.raises(InputError, match="opening of 3"):
         played(Counter, openings=(3, 3))

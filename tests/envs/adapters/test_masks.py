@@ -12,7 +12,7 @@ from sparring.envs.adapters.copy import EnvWarning
 from sparring.envs.check import check_env
 from sparring.envs.views import GymnasiumView, OneCopy
 from sparring.errors import EnvError
-from tests.envs.helpers import Counter, Pair, Turns, played, variant
+from tests.support.counters import Counter, Pair, Turns, variant
 
 pytestmark = pytest.mark.filterwarnings("error::sparring.envs.adapters.copy.EnvWarning")
 
@@ -50,13 +50,13 @@ def only(action):
         ),
     ],
 )
-def test_a_flat_mask_follows_the_order_of_the_spaces_own_keys(space, mask, legal, batched):
+def test_a_flat_mask_follows_the_order_of_the_spaces_own_keys(played, space, mask, legal, batched):
     env = giving(mask, action_space=space)
     batch = played(vector(env, lengths=(9,)) if batched else env, steps=2)
     assert batch.attribute("actions")[-2:] == [legal] * 2
 
 
-def test_agents_whose_dicts_differ_only_in_order_are_one_group_and_each_has_its_own_order():
+def test_agents_whose_dicts_differ_only_in_order_are_one_group_and_each_has_its_own_order(played):
     def action_space(self, agent):
         return ORDER if agent == "left" else spaces.Dict(target=THREE, unit=TWO)
 
@@ -70,7 +70,7 @@ def test_agents_whose_dicts_differ_only_in_order_are_one_group_and_each_has_its_
     assert batch.attribute("played") == {"left": {"unit": 0, "target": 2}, "right": {"target": 0, "unit": 1}}
 
 
-def test_a_view_gives_back_the_space_and_the_mask_in_their_own_order():
+def test_a_view_gives_back_the_space_and_the_mask_in_their_own_order(played):
     view = GymnasiumView(OneCopy(lambda request: played(giving([1, 0, 0, 0, 1], action_space=ORDER))))
     assert list(view.action_space) == ["unit", "target"]
     assert view.reset()[1]["action_mask"].tolist() == [1, 0, 0, 0, 1]
@@ -107,12 +107,12 @@ def with_attribute(self):
     ],
 )
 @pytest.mark.parametrize("mode", [None, *AutoresetMode])
-def test_every_usual_form_of_mask_is_obeyed(env, mode):
+def test_every_usual_form_of_mask_is_obeyed(played, env, mode):
     batch = played(vector(env, mode, (3, 2)) if mode else env, steps=8)
     assert batch.attribute("actions")[-6:] in ([2, 0, 1, 2, 0, 1], [0, 1, 2, 0, 1, 2])
 
 
-def test_a_truncated_agent_gets_the_mask_of_its_last_observation():
+def test_a_truncated_agent_gets_the_mask_of_its_last_observation(played):
     batch = played(lambda: ActionMasker(Counter(2)), steps=2)
     assert (batch.final_mask[0].argmax(), batch.final_mask[0].sum(), batch.mask[0].argmax()) == (2, 1, 0)
 
@@ -121,7 +121,7 @@ def test_a_truncated_agent_gets_the_mask_of_its_last_observation():
     ("space", "mask", "legal"),
     [(spaces.MultiDiscrete([2, 3]), [0, 1, 0, 0, 1], [1, 2]), (spaces.MultiBinary(2), [0, 1, 1, 0], [1, 0])],
 )
-def test_several_choices_are_masked_as_in_sb3_contrib(space, mask, legal):
+def test_several_choices_are_masked_as_in_sb3_contrib(played, space, mask, legal):
     batch = played(variant(Counter, action_space=space, action_masks=lambda self: mask), steps=4)
     assert np.array(batch.attribute("actions")).tolist() == [legal] * 4
 
@@ -140,7 +140,7 @@ class Masking(VectorWrapper):
         ),
     ],
 )
-def test_a_vector_environment_may_have_the_method_itself_or_in_other_processes(env):
+def test_a_vector_environment_may_have_the_method_itself_or_in_other_processes(played, env):
     batch = played(env, steps=1)
     batch.close()
     assert batch.mask[0][:, 0].tolist() == [only(1).tolist(), only(2).tolist()]
@@ -154,12 +154,12 @@ def test_a_vector_environment_may_have_the_method_itself_or_in_other_processes(e
         lambda self: np.array([only(1), only(2)]),
     ],
 )
-def test_each_agent_gets_its_own_mask_from_the_method(method):
+def test_each_agent_gets_its_own_mask_from_the_method(played, method):
     batch = played(variant(Pair, action_masks=method), steps=4)
     assert batch.mask[0][0].tolist() == [only(1).tolist(), only(2).tolist()]
 
 
-def test_in_turns_the_method_speaks_of_the_mover():
+def test_in_turns_the_method_speaks_of_the_mover(played):
     batch = played(variant(Turns, action_masks=lambda self: only(self.t)), steps=1)
     assert batch.mask[0][0, 1].tolist() == only(1).tolist()
 
@@ -182,7 +182,7 @@ LATE = {
 @pytest.mark.parametrize(
     ("place", "batched"), [(place, False) for place in LATE] + [(place, True) for place in list(LATE)[:3]]
 )
-def test_a_late_mask_stops_the_run_unless_it_is_declared(place, batched):
+def test_a_late_mask_stops_the_run_unless_it_is_declared(played, place, batched):
     def play(**more):
         env = variant(Counter, **LATE[place], **more)
         return played(vector(env, lengths=(30,)) if batched else partial(env, 30), steps=20)
@@ -206,7 +206,7 @@ def test_a_late_mask_stops_the_run_unless_it_is_declared(place, batched):
         ({"push": np.ones(2)}, spaces.Dict(a=TWO, push=spaces.Box(0, 1, (2,))), "a Box cannot be masked"),
     ],
 )
-def test_a_mask_that_would_be_misread_stops_the_run(mask, space, message, batched):
+def test_a_mask_that_would_be_misread_stops_the_run(played, mask, space, message, batched):
     env = giving(mask, action_space=space)
     with pytest.raises(EnvError, match=f'"agent".*{message}'):
         played(vector(env) if batched else env)
@@ -236,7 +236,7 @@ def test_a_mask_that_would_be_misread_stops_the_run(mask, space, message, batche
         ),
     ],
 )
-def test_what_looks_like_a_mask_and_is_not_used_is_reported(env, place):
+def test_what_looks_like_a_mask_and_is_not_used_is_reported(played, env, place):
     with pytest.warns(EnvWarning) as caught:
         played(env, steps=25)
     assert all(place in str(each.message) for each in caught)
@@ -251,7 +251,7 @@ def test_what_looks_like_a_mask_and_is_not_used_is_reported(env, place):
         giving([0, 2], "legal_moves", metadata={"action_mask": False}, action_masks=lambda self: 1 / 0),
     ],
 )
-def test_what_is_no_mask_is_left_alone(env):
+def test_what_is_no_mask_is_left_alone(played, env):
     with warnings.catch_warnings(action="error"):
         assert played(env, steps=4).spec.groups[0].mask is None
 

@@ -9,7 +9,7 @@ from pettingzoo.utils import BaseParallelWrapper
 
 from sparring.envs.adapters.copy import EnvWarning
 from sparring.envs.check import check_env
-from tests.envs.helpers import Counter, Pair, Turns, played, variant
+from tests.support.counters import Counter, Pair, Turns, variant
 
 pytestmark = pytest.mark.filterwarnings("error::sparring.envs.adapters.copy.EnvWarning")
 
@@ -34,7 +34,7 @@ def reporting_turn(self, action):
         *(partial(SyncVectorEnv, [partial(Reporting, 1)], autoreset_mode=mode) for mode in AutoresetMode),
     ],
 )
-def test_a_nested_key_of_the_info_is_a_metric(env):
+def test_a_nested_key_of_the_info_is_a_metric(played, env):
     batch = played(env, steps=1, metrics=NAMES)
     np.testing.assert_equal(batch.info[0], [2, 3, 4, np.nan])
     assert batch.info_keys() >= set(NAMES[:3])
@@ -81,7 +81,7 @@ def bent(index, **entries):
         (lambda: SyncVectorEnv([OwnSeed] * 2), "same series of episodes"),
     ],
 )
-def test_a_part_that_is_not_used_is_reported_in_training_and_by_check(env, problem, monkeypatch):
+def test_a_part_that_is_not_used_is_reported_in_training_and_by_check(played, env, problem, monkeypatch):
     with pytest.warns(EnvWarning, match=problem) as caught:
         played(env, steps=20, copies=2)
     monkeypatch.setattr("sparring.envs.check.MOST_STEPS", 20)
@@ -89,13 +89,13 @@ def test_a_part_that_is_not_used_is_reported_in_training_and_by_check(env, probl
     assert check_env(env, {}).breaches == [caught[0].message.args[0]]
 
 
-def test_copies_that_obey_their_seeds_are_not_reported_though_they_often_agree():
+def test_copies_that_obey_their_seeds_are_not_reported_though_they_often_agree(played):
     env = variant(Counter, observe=lambda self: [self.np_random.random() < 0.1])
     for seed in range(20):
         assert not played(partial(env, 1), steps=50, copies=2, seed=seed).lockstep.watching
 
 
-def test_a_wrapper_of_a_librarys_environment_gets_a_seed_for_every_episode():
+def test_a_wrapper_of_a_librarys_environment_gets_a_seed_for_every_episode(played):
     class Noting(gymnasium.Wrapper):
         def reset(self, *, seed=None, options=None):
             self.seeds = [*getattr(self, "seeds", []), seed]
@@ -105,13 +105,13 @@ def test_a_wrapper_of_a_librarys_environment_gets_a_seed_for_every_episode():
     assert len(set(seeds) - {None}) == 4
 
 
-def test_symmetries_that_wrappers_switch_off_are_reported():
+def test_symmetries_that_wrappers_switch_off_are_reported(played):
     env = variant(Counter, metadata={"symmetries": [(np.flip, [2, 1, 0])]})
     with pytest.warns(EnvWarning, match="symmetries are not used"):
         assert not played(env, wrappers=[gymnasium.Wrapper]).spec.symmetries
 
 
-def test_an_action_at_the_largest_integer_does_not_overflow():
+def test_an_action_at_the_largest_integer_does_not_overflow(played):
     space = spaces.Box(0, np.iinfo(np.int64).max, (1,), np.int64)
     with pytest.warns(EnvWarning, match="float32"):
         batch = played(variant(Counter, action_space=space))
@@ -122,7 +122,7 @@ def test_an_action_at_the_largest_integer_does_not_overflow():
 @pytest.mark.parametrize(
     ("game", "env_args"), [("Backgammon", {}), ("VideoCheckers", {}), ("Pong", {"continuous": True})]
 )
-def test_an_atari_game_without_a_no_op_is_played(game, env_args):
+def test_an_atari_game_without_a_no_op_is_played(played, game, env_args):
     batch = played(f"ALE/{game}-v5", 2, env_args | {"clip_rewards": False})
     assert batch.observation[0].any()
     assert batch.attribute("ale").getEpisodeFrameNumber() <= 10  # two steps, and what the reset takes

@@ -6,7 +6,7 @@ from sparring.envs.adapters import aec
 from sparring.envs.catalog import make_env
 from sparring.envs.protocol import Request
 from sparring.envs.random_play import RandomPlayer
-from tests.envs.scripted import batched_episodes, plain_loop, scripts
+from tests.support.scripted import batched_episodes, plain_loop, scripts
 
 
 def assert_equal_to_a_plain_loop(script):

@@ -7,8 +7,8 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 from sparring.envs.random_play import RandomPlayer
 from sparring.errors import InputError
-from tests.envs.helpers import Counter, played, variant
-from tests.envs.scripted import Transition, batched_episodes
+from tests.support.counters import Counter, variant
+from tests.support.scripted import Transition, batched_episodes
 
 modes = pytest.mark.parametrize("mode", AutoresetMode)
 
@@ -20,7 +20,7 @@ def vector(mode, lengths=(2, 3), **attributes):
 
 @modes
 @pytest.mark.parametrize("lengths", [(2, 3), (1,)])
-def test_every_autoreset_mode_gives_the_transitions_of_the_single_environment(mode, lengths):
+def test_every_autoreset_mode_gives_the_transitions_of_the_single_environment(played, mode, lengths):
     env = played(vector(mode, lengths), copies=64)
     assert env.request.copies == len(lengths)
     for length, episodes in zip(lengths, batched_episodes(env, 12, RandomPlayer(env).actions), strict=True):
@@ -33,7 +33,7 @@ def test_every_autoreset_mode_gives_the_transitions_of_the_single_environment(mo
 
 @modes
 @pytest.mark.parametrize("kind", [np.array, list])
-def test_masks_and_metrics_belong_to_the_right_side_of_a_reset(mode, kind):
+def test_masks_and_metrics_belong_to_the_right_side_of_a_reset(played, mode, kind):
     def info(self):
         return {"action_mask": kind(np.eye(3, dtype=np.int8)[self.t % 3]), "t": self.t}
 
@@ -47,7 +47,7 @@ def test_masks_and_metrics_belong_to_the_right_side_of_a_reset(mode, kind):
 
 
 @modes
-def test_nested_spaces_pass_both_ways(mode):
+def test_nested_spaces_pass_both_ways(played, mode):
     action_space = spaces.Dict(turn=spaces.Discrete(2, start=5), push=spaces.Box(2, 3, (2,)))
     make = vector(
         mode,
@@ -59,13 +59,13 @@ def test_nested_spaces_pass_both_ways(mode):
     assert played(make, steps=2).final_observation[0][0, 0].tolist() == [8, 2]
 
 
-def test_openings_are_refused():
+def test_openings_are_refused(played):
     with pytest.raises(InputError, match="openings"):
         played(vector(AutoresetMode.NEXT_STEP), openings=(1, 1))
 
 
 @pytest.mark.parametrize("copies", [1, 8])
-def test_cartpole_is_the_same_game_in_its_native_vector_form(copies):
+def test_cartpole_is_the_same_game_in_its_native_vector_form(played, copies):
     env = played("CartPole-v1", env_args={"max_episode_steps": 9}, copies=copies)
     assert env.spec.vectorised
     assert hasattr(env, "copies") == (copies == 1)

@@ -6,8 +6,7 @@ from sparring.envs.finite.deep_sea import DeepSea
 from sparring.envs.finite.gridworld import Gridworld
 from sparring.envs.protocol import Request
 from sparring.errors import InputError
-
-CLIFF = ["." * 12] * 3 + ["S" + "C" * 10 + "G"]
+from tests.support.tasks import CLIFF
 
 
 def outcomes(mdp, state, action):

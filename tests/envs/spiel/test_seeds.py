@@ -2,24 +2,28 @@ import pyspiel
 import pytest
 
 from sparring.envs.spiel.games import with_seed
-from tests.envs.helpers import played
 
 
-def deals(game, seed, env_args=None):
+@pytest.fixture(scope="module")
+def deals(played):
     """How two episodes start in each of six copies."""
-    batch = played(f"openspiel/{game}", env_args=env_args, copies=6, seed=seed)
-    first = [rows.tobytes() for rows in batch.observation[0]]
-    batch.reset()
-    return first + [rows.tobytes() for rows in batch.observation[0]]
+
+    def deals(game, seed, env_args=None):
+        batch = played(f"openspiel/{game}", env_args=env_args, copies=6, seed=seed)
+        first = [rows.tobytes() for rows in batch.observation[0]]
+        batch.reset()
+        return first + [rows.tobytes() for rows in batch.observation[0]]
+
+    return deals
 
 
 @pytest.mark.parametrize("game", ["negotiation", "bridge_uncontested_bidding", "zerosum(game=negotiation())"])
-def test_a_game_that_draws_its_own_chance_takes_it_from_the_seed(game):
+def test_a_game_that_draws_its_own_chance_takes_it_from_the_seed(deals, game):
     assert len({*deals(game, 0), *deals(game, 1)}) == 24
     assert deals(game, 0) == deals(game, 0)
 
 
-def test_hanabis_first_player_comes_from_the_seed():
+def test_hanabis_first_player_comes_from_the_seed(played):
     def starters(seed):
         batch = played("openspiel/hanabi(random_start_player=True)", copies=16, seed=seed)
         return batch.acting.argmax(1).tolist()
@@ -28,7 +32,7 @@ def test_hanabis_first_player_comes_from_the_seed():
     assert set(starters(0)) == {0, 1}
 
 
-def test_a_seed_that_the_user_gave_is_kept():
+def test_a_seed_that_the_user_gave_is_kept(deals, played):
     state = pyspiel.load_game("negotiation(rng_seed=7)").new_initial_state()
     state.apply_action(0)
     given = played("openspiel/negotiation", env_args={"rng_seed": 7}, seed=3)

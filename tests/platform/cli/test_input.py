@@ -11,8 +11,6 @@ import pytest
 
 from sparring.platform.cli import main
 from sparring.platform.cli.progress import Progress
-from tests.platform.cli.commands import sparring_json
-from tests.platform.tracking.servers import free_port, serving
 
 
 def answer(capsys, *arguments):
@@ -61,7 +59,7 @@ def test_help_and_list_import_nothing_heavy():
     assert out.endswith("set()\n")
 
 
-def test_check_reports_groups_and_what_fits():
+def test_check_reports_groups_and_what_fits(sparring_json):
     found = sparring_json("check", "tag", "env_args.continuous_actions=true", "env_args.num_adversaries=2")
     assert [group["agents"] for group in found["groups"]] == [["adversary_0", "adversary_1"], ["agent_0"]]
     assert ("ppo" in found["algorithms"], "dqn" in found["algorithms"], found["breaches"]) == (
@@ -98,7 +96,7 @@ def test_without_a_terminal_progress_is_a_few_plain_lines(capsys):
     assert 12 < len(lines) < 40
 
 
-def test_ui_serves_the_default_store(tmp_path, capsys):
+def test_ui_serves_the_default_store(free_port, serving, tmp_path, capsys):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         status, _, err = answer(capsys, "ui", "--port", str(taken.getsockname()[1]))
     assert (status, "Try --port" in err) == (2, True)

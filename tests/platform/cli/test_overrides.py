@@ -5,7 +5,7 @@ import pytest
 
 import sparring
 from sparring.platform.cli import main
-from tests.platform.toys import small
+from tests.support.toys import small
 
 
 @pytest.fixture(scope="module")

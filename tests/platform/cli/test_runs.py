@@ -18,8 +18,32 @@ import pytest
 import sparring as api
 from sparring.platform.cli import main
 from sparring.platform.runs import RunFolder, locks
-from tests.platform.cli.commands import NOISY_ENV, SPARRING, sparring, sparring_json
-from tests.platform.tracking.servers import wait_until
+
+SPARRING = [sys.executable, "-m", "sparring"]
+NOISY_ENV = """
+import atexit
+import os
+
+import gymnasium
+
+print("imported")
+atexit.register(print, "exiting")
+
+
+class Failing(gymnasium.Wrapper):
+    def step(self, action):
+        self.steps = getattr(self, "steps", 0) + 1
+        if self.steps > 300:
+            raise ZeroDivisionError("the user's own bug, with " + self.password)
+        return super().step(action)
+
+
+def make(fail=False, password=""):
+    os.write(1, b"from native code\\n")
+    env = gymnasium.make("CartPole-v1")
+    Failing.password = password
+    return Failing(env) if fail else env
+"""
 
 
 @pytest.fixture(scope="module")
@@ -30,8 +54,8 @@ def project(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def trained(project):
-    done = sparring(
+def trained(sparring_command, project):
+    done = sparring_command(
         "train", "env=noisy:make", "stop.steps=3000", "evaluation.episodes=7", "--json", cwd=project
     )
     return json.loads(done.stdout), done.stderr
@@ -83,21 +107,23 @@ def test_load_needs_no_ray_mlflow_or_environment(trained):
     subprocess.run([sys.executable, "-c", script, trained[0]["run"]], check=True)
 
 
-def test_evaluate_takes_the_runs_defaults_and_another_environment(trained):
+def test_evaluate_takes_the_runs_defaults_and_another_environment(sparring_json, trained):
     result = sparring_json("evaluate", trained[0]["run"], "env=CartPole-v1", "env_args.max_episode_steps=5")
     assert (result["episodes"], result["return"], result["interval"]) == (7, {"agent": 5}, {"agent": [5, 5]})
 
 
-def test_a_users_exception_keeps_its_traceback_but_no_secret(project, client):
+def test_a_users_exception_keeps_its_traceback_but_no_secret(sparring_command, project, client):
     keys = ["env_args.fail=true", "env_args.password=hunter2", "resources.envs_per_runner=1", "output=failed"]
-    done = sparring("train", "env=noisy:make", *keys, "--json", cwd=project, status=1)
+    done = sparring_command("train", "env=noisy:make", *keys, "--json", cwd=project, status=1)
     assert (done.stdout, "noisy.py" in done.stderr, "the user's own bug" in done.stderr) == ("", True, True)
     assert ("with <secret>" in done.stderr, "hunter2" in done.stderr) == (True, False)
     (logged,) = client.search_runs(["1"], "run_name = 'failed'")
     assert logged.info.status == "FAILED"
 
 
-def test_a_run_goes_on_in_one_mlflow_run_after_a_kill_and_a_sigterm(project, trained, tmp_path):
+def test_a_run_goes_on_in_one_mlflow_run_after_a_kill_and_a_sigterm(
+    sparring_command, wait_until, project, trained, tmp_path
+):
     client, folder = mlflow.MlflowClient(f"sqlite:///{project}/mlflow.db"), tmp_path / "game"
 
     def stop_when_running(arguments, cwd, signal_number):
@@ -119,7 +145,9 @@ def test_a_run_goes_on_in_one_mlflow_run_after_a_kill_and_a_sigterm(project, tra
     _, _, run_id = stop_when_running(["train", *keys, f"output={folder}"], project, signal.SIGKILL)
     status, out, _ = stop_when_running(["resume", "game"], tmp_path, signal.SIGTERM)
     assert (status, run_id in out, os.listdir(tmp_path)) == (143, True, ["game"])
-    scored = sparring("evaluate", folder, "--against", "random", "--episodes", "10", "--greedy").stdout
+    scored = sparring_command(
+        "evaluate", folder, "--against", "random", "--episodes", "10", "--greedy"
+    ).stdout
     assert all(word in scored for word in ("against random", "wins", "95% interval"))
 
 

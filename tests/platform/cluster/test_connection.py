@@ -11,6 +11,7 @@ from sparring import InputError
 from sparring.platform.cluster import connected
 
 
+@pytest.mark.cluster
 def test_a_private_ray_stays_on_loopback_without_the_tests_own_settings(monkeypatch, tmp_path):
     (long := tmp_path / ("long" * 25)).mkdir()  # more than a socket's path can hold
     monkeypatch.setenv("TMPDIR", str(long))

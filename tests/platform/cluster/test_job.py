@@ -8,9 +8,11 @@ import pytest
 
 import sparring
 from benchmarks.nodes import private_environment, ray_head, wait_for
-from tests.platform import toys
+from tests.support import toys
 
 BIN = Path(sys.executable).parent
+
+pytestmark = pytest.mark.cluster
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +24,7 @@ def ray_job(tmp_path_factory, private_home):
         yield job
 
 
-def test_a_job_saves_when_stopped_and_goes_on_when_submitted_again(ray_job, private_home):
+def test_a_job_saves_when_stopped_and_goes_on_when_submitted_again(checkpoints, ray_job, private_home):
     run = private_home / "sparring" / "job"
     train = [
         "--working-dir",
@@ -45,7 +47,7 @@ def test_a_job_saves_when_stopped_and_goes_on_when_submitted_again(ray_job, priv
     wait_for(steps)
     ray_job("stop", "first").check_returncode()
     stopped = steps()
-    assert int(toys.checkpoints(run)[-1].name[:12]) == stopped[-1]
+    assert int(checkpoints(run)[-1].name[:12]) == stopped[-1]
 
     again = ray_job("submit", *train, f"stop.steps={stopped[-1] + 1}")
     assert again.returncode == 0, again.stdout

@@ -16,12 +16,12 @@ from sparring.platform.cluster import code
 from sparring.platform.cluster.package import Package
 from sparring.platform.sweep.session import run_sweep
 from sparring.platform.sweep.spec import read_sweep
-from tests.platform.toys import small
+from tests.support.toys import small
 
 MAZE = """
 from pathlib import Path
 from far_away import PAY
-from tests.platform.toys import Cue
+from tests.support.toys import Cue
 
 def make():
     return Cue(pay=0, base=PAY * int(Path("data/pay.txt").read_text()))
@@ -65,7 +65,7 @@ def test_actors_get_the_users_code_and_the_gpus_that_they_ask_for(cluster, tmp_p
 
 PROJECT = {
     "project/mine.py": "from shapes.square import SIDE\nfrom helper import BONUS\n"
-    "from tests.platform.toys import Cue\ndef make(): return Cue(pay=0, base=SIDE + BONUS)",
+    "from tests.support.toys import Cue\ndef make(): return Cue(pay=0, base=SIDE + BONUS)",
     "project/shapes/__init__.py": "",
     "project/shapes/square.py": "SIDE = 2",
     "project/src/helper.py": "from pathlib import Path\n"
@@ -123,7 +123,7 @@ def test_an_upload_that_is_too_large_names_its_largest_folders():
 
 def test_a_sweep_takes_the_users_code_along(cluster, tmp_path_factory, monkeypatch):
     library = tmp_path_factory.mktemp("library")
-    (library / "only_here.py").write_text("from tests.platform.toys import Cue")
+    (library / "only_here.py").write_text("from tests.support.toys import Cue")
     monkeypatch.syspath_prepend(library)
     keys = small(steps=64, env="only_here:Cue", resources={"address": cluster.address}, sweep={"seeds": 1})
     Path("sweep.json").write_text(json.dumps(keys))

@@ -18,7 +18,7 @@ from sparring.platform.cli import main
 from sparring.platform.config import config_data, dump_config, load_config
 from sparring.platform.config.restoring import parse_saved_config
 from sparring.platform.rllib import SparringAlgorithm
-from tests.platform.toys import Cue, checkpoints, small
+from tests.support.toys import Cue, small
 
 LOOKALIKES = [
     "1e3",
@@ -83,29 +83,14 @@ def exactly(value):
     return type(value), repr(value)
 
 
-def everywhere(arguments):
-    return {
-        "env": "tag",
-        "env_args": arguments,
-        "wrappers": [{"my.wrappers:Scale": arguments}],
-        "curriculum": [{"after": {"steps": 1}, "env_args": arguments}],
-        "evaluation": {"env_args": arguments},
-    }
-
-
-def tables_of(config):
-    wrapper = config.wrappers[0]["my.wrappers:Scale"]
-    return [config.env_args, wrapper, config.curriculum[0].env_args, config.evaluation.env_args]
-
-
 @settings(max_examples=60, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
 @given(st.dictionaries(TEXT, VALUES, min_size=1, max_size=2))
-def test_any_arguments_come_back_with_their_types(arguments):
+def test_any_arguments_come_back_with_their_types(everywhere, tables_of, arguments):
     saved = parse_saved_config(dump_config(load_config(everywhere(arguments))).encode(), "config.yaml")
     assert [exactly(table) for table in tables_of(load_config(saved))] == [exactly(arguments)] * 4
 
 
-def test_they_survive_another_yaml_library():
+def test_they_survive_another_yaml_library(everywhere):
     arguments = {"words": [*LOOKALIKES, "<secret>"], "goal": (2, 1), "noise": 1e-5, "far": float("inf")}
     saved = yaml.safe_load(dump_config(load_config(everywhere(arguments))))
     assert exactly(load_config(saved).env_args) == exactly(arguments)
@@ -136,7 +121,7 @@ def test_a_large_array_is_packed_and_a_huge_one_is_asked_for_again():
     ],
 )
 @pytest.mark.parametrize("place", ["env_args", "wrappers", "curriculum", "evaluation"])
-def test_what_text_cannot_hold_is_asked_for_again(value, place):
+def test_what_text_cannot_hold_is_asked_for_again(everywhere, value, place):
     keys = {place: everywhere({"level": value})[place]}
     Path("saved.yaml").write_text(dump_config(load_config({"env": "tag"}, keys)))
     with pytest.raises(InputError, match=f"level.* was a Python object.* Give {place}"):
@@ -188,7 +173,7 @@ def picky(goal, scale, rewards):
     return Cue(pay=0.0, base=float(is_as_given))
 
 
-def test_every_command_gets_the_environment_that_was_trained(capfd):
+def test_every_command_gets_the_environment_that_was_trained(checkpoints, capfd):
     arguments = {"goal": (2, 1), "scale": np.ones(2, np.float32), "rewards": {(0, 1): float("nan")}}
     keys = small(steps=64, env=picky, env_args=arguments, output="run")
     runs = [sparring.train(**keys), sparring.train(**keys | {"stop": {"steps": 128}})]

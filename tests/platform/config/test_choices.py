@@ -12,7 +12,7 @@ import sparring
 from sparring.platform.config import config_data, dump_config, load_config, user_keys
 from sparring.platform.config.restoring import read_saved_config
 from sparring.platform.planning.planner import make_plan
-from tests.platform.toys import Cue, small
+from tests.support.toys import Cue, small
 
 FORMAT_1 = Path(__file__).parents[2] / "saved_runs" / "format-1"
 GIVEN = {"env": "tic-tac-toe", "algorithm": {"name": "soft-q", "gamma": 0.99}, "stop": {"steps": 2000}}

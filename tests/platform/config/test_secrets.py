@@ -11,8 +11,7 @@ from sparring import InputError
 from sparring.platform.config import dump_config, load_config
 from sparring.platform.config.restoring import parse_saved_config
 from sparring.platform.sweep.search import Search
-from tests.platform.config.test_arguments import everywhere, tables_of
-from tests.platform.toys import Cue, small
+from tests.support.toys import Cue, small
 
 S = "hunter2-swordfish"
 SECRET_NAMES = """api_key apiKey APIKey API_KEY x-api-key apikey OPENAI_API_KEY api_key_2 password dbPassword
@@ -69,7 +68,7 @@ def saved(config):
 
 
 @pytest.mark.parametrize("arguments", SECRETS, ids=str)
-def test_a_secret_is_used_but_not_saved_and_is_asked_for_again(arguments):
+def test_a_secret_is_used_but_not_saved_and_is_asked_for_again(everywhere, arguments):
     config = load_config(everywhere(arguments))
     assert S in str(config.env_args)
     assert S not in saved(config)
@@ -78,7 +77,7 @@ def test_a_secret_is_used_but_not_saved_and_is_asked_for_again(arguments):
     assert load_config("saved.yaml", everywhere(arguments)) == config
 
 
-def test_harmless_names_and_urls_come_back_the_same():
+def test_harmless_names_and_urls_come_back_the_same(everywhere, tables_of):
     saved(load_config(everywhere(HARMLESS)))
     assert tables_of(load_config("saved.yaml")) == [HARMLESS] * 4
 
@@ -90,7 +89,7 @@ def test_a_password_of_digits_is_a_secret_and_keeps_its_zeros():
     assert "8264" not in saved(config)
 
 
-def test_a_variable_is_saved_as_written_and_read_at_each_start():
+def test_a_variable_is_saved_as_written_and_read_at_each_start(everywhere, tables_of):
     os.environ.update(KEY="007", SEED="3", STEPS="1e3", STORE="http://host")
     written = {
         "api_key": "${env:KEY}",

@@ -11,9 +11,11 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.platform.process.programs import PROGRAMS
+from tests.support.programs import PROGRAMS
 
 TIMED_OUT = "did not return within 1 seconds (resources.env_timeout)"
+
+pytestmark = pytest.mark.processes
 
 
 class Outcome(NamedTuple):
@@ -31,7 +33,7 @@ class Outcome(NamedTuple):
 def outcomes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("programs")
     done = subprocess.run(
-        [sys.executable, "-m", "tests.platform.process.programs"],
+        [sys.executable, "-m", "tests.support.programs"],
         cwd=folder,
         env=os.environ | {"PYTHONPATH": str(Path(__file__).parents[3])},
         stdout=subprocess.PIPE,

@@ -21,8 +21,8 @@ import torch
 
 import sparring
 from sparring import EnvError
-from tests.platform.process.troubles import troubled
-from tests.platform.toys import Cue, small, without_clock
+from tests.support.toys import Cue, small
+from tests.support.troubles import troubled
 
 
 def process_state():
@@ -120,7 +120,7 @@ def test_every_other_call_leaves_the_process_as_it_was():
     assert process_state() == before
 
 
-def test_a_run_and_its_caller_each_draw_as_if_alone():
+def test_a_run_and_its_caller_each_draw_as_if_alone(without_clock):
     keys = small(steps=128, env=Gambler)
     seed_all(1)
     expected = [draw() for _ in range(5)]
@@ -142,7 +142,7 @@ def test_runs_in_several_threads_put_back_the_callers_generators():
     assert all(process_state()[name] == before[name] for name in ("random", "numpy", "torch"))
 
 
-def test_the_callers_torch_modes_and_kind_of_generator_do_not_reach_a_run():
+def test_the_callers_torch_modes_and_kind_of_generator_do_not_reach_a_run(without_clock):
     plain, usual = sparring.train(**small(steps=128)), np.random.get_bit_generator()
     np.random.set_bit_generator(own := np.random.PCG64(0))
     torch.set_default_dtype(torch.float64)
@@ -159,7 +159,7 @@ def test_the_callers_torch_modes_and_kind_of_generator_do_not_reach_a_run():
 
 def test_what_the_user_does_in_a_callback_or_on_import_stays():
     Path("sets_up.py").write_text(
-        "import os\nfrom tests.platform.toys import Cue\nos.environ['RENDERER'] = 'egl'"
+        "import os\nfrom tests.support.toys import Cue\nos.environ['RENDERER'] = 'egl'"
     )
     sparring.train(**small(steps=64, env="sets_up:Cue"), on_iteration=lambda _: os.environ.update(SEEN="1"))
     del sys.modules["sets_up"]

@@ -13,14 +13,21 @@ from ray import tune
 import sparring
 from benchmarks.nodes import actors
 from sparring import EnvError, InputError
-from tests.platform.process.troubles import deadlock, troubled
-from tests.platform.toys import Cue, arrays_in, checkpoints, small, without_clock
-from tests.test_examples import OWN_CLASSES
+from tests.support.toys import Cue, small
+from tests.support.troubles import deadlock, troubled
+
+OWN_CLASSES = {
+    "model.network": "examples.residual_tower:ResidualTower",
+    "algorithm.head": "examples.histogram_head:HistogramHead",
+    "self_play.opponents": "examples.recent_opponents:Recent",
+}
 
 pytestmark = pytest.mark.usefixtures("local_ray")
 
 
-def test_a_synchronous_run_on_two_runners_repeats_and_follows_its_curriculum():
+def test_a_synchronous_run_on_two_runners_repeats_and_follows_its_curriculum(
+    arrays_in, checkpoints, without_clock
+):
     keys = small(
         env=lambda base=0: Cue(base=base),
         resources={"runners": 2, "synchronous": True},

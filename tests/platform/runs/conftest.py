@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from sparring.platform.runs import locks, remote
-from tests.platform.runs.stores import S3, Disk
+from tests.support.stores import S3, Disk
 
 # Made-up credentials, so that the client looks for no others.
 AWS = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test", "AWS_EC2_METADATA_DISABLED": "true"}

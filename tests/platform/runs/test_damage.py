@@ -12,8 +12,8 @@ from sparring.errors import StorageError
 from sparring.platform.loading import find_policy
 from sparring.platform.rllib import SparringAlgorithm
 from sparring.platform.runs import RunFolder, remote
-from tests.platform.runs.stores import ERROR, Disk
-from tests.platform.toys import small
+from tests.support.stores import ERROR, Disk
+from tests.support.toys import small
 
 OLDER, NEWEST = "checkpoints/000000000096", "checkpoints/000000000128"
 FORMAT_1 = Path(__file__).parents[2] / "saved_runs/format-1/q-from-replay/run"

@@ -12,7 +12,7 @@ import pytest
 import sparring
 from sparring.errors import InputError, StorageError
 from sparring.platform.runs import remote
-from tests.platform.runs.stores import ERROR, KILL, S3, TIME_OUT, Disk, Killed
+from tests.support.stores import ERROR, KILL, S3, TIME_OUT, Disk, Killed
 
 MISSING, DAMAGED = "missing", "damaged"
 FAULTS = (ERROR, TIME_OUT, KILL, MISSING, DAMAGED)

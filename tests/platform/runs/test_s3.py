@@ -7,8 +7,8 @@ import pytest
 import sparring
 from sparring import InputError
 from sparring.platform.runs import RunFolder, remote
-from tests.platform.runs.stores import BUCKET, ERROR, PREFIX
-from tests.platform.toys import small
+from tests.support.stores import BUCKET, ERROR, PREFIX
+from tests.support.toys import small
 
 DENIED = (403, "AccessDenied")
 

@@ -12,24 +12,32 @@ from sparring.platform.selfplay.league import League
 from sparring.platform.selfplay.pool import Pool, Snapshot
 from sparring.policies.experience.transitions import END
 from sparring.policies.trainers import build_trainer
-from tests.platform.selfplay.games import EQUILIBRIUM, UNEQUAL_STAKES, plan_for, preferring
+from tests.support.games import EQUILIBRIUM, UNEQUAL_STAKES
 
 ALWAYS_A_SNAPSHOT = {"opponents": "pool", "latest_share": 0}
 
 
-def opponent_weights(plan, action):
-    return (Snapshot.of(preferring(plan, action), steps=action).offer,) * 2
+@pytest.fixture(scope="module")
+def opponent_weights(preferring):
+    def opponent_weights(plan, action):
+        return (Snapshot.of(preferring(plan, action), steps=action).offer,) * 2
+
+    return opponent_weights
 
 
-def league_of_pure_players(opponents):
-    plan = plan_for(UNEQUAL_STAKES, self_play={"opponents": opponents, "snapshot_every": 1})
-    league = League(plan)
-    for action in range(3):
-        league.begin_round(preferring(plan, action), action, 0, 0)
-    return plan, league
+@pytest.fixture(scope="module")
+def league_of_pure_players(plan_for, preferring):
+    def league_of_pure_players(opponents):
+        plan = plan_for(UNEQUAL_STAKES, self_play={"opponents": opponents, "snapshot_every": 1})
+        league = League(plan)
+        for action in range(3):
+            league.begin_round(preferring(plan, action), action, 0, 0)
+        return plan, league
+
+    return league_of_pure_players
 
 
-def test_a_snapshots_moves_are_neither_learned_from_nor_reported():
+def test_a_snapshots_moves_are_neither_learned_from_nor_reported(opponent_weights, plan_for, preferring):
     plan = plan_for(UNEQUAL_STAKES, self_play=ALWAYS_A_SNAPSHOT)
     sampler = TrainingSampler(plan, preferring(plan, 0), 0)
     sampler.sample(opponent_weights(plan, 1))
@@ -43,7 +51,7 @@ def test_a_snapshots_moves_are_neither_learned_from_nor_reported():
     assert {tuple(row) for row in rollout.meetings} == {(0, 1, -2), (1, 1, -2)}
 
 
-def test_an_opponent_stays_for_its_episode_while_the_offers_change():
+def test_an_opponent_stays_for_its_episode_while_the_offers_change(opponent_weights, plan_for, preferring):
     plan = plan_for({"env": "connect-four", "algorithm": {"batch": 32}}, self_play=ALWAYS_A_SNAPSHOT)
     sampler, columns = TrainingSampler(plan, preferring(plan, 6), 0), set()
     for number in range(120):
@@ -54,7 +62,7 @@ def test_an_opponent_stays_for_its_episode_while_the_offers_change():
     assert columns == {(column,) for column in range(5)}
 
 
-def test_negamax_links_replies_only_in_games_against_itself():
+def test_negamax_links_replies_only_in_games_against_itself(opponent_weights, plan_for):
     plan = plan_for({"env": "tic-tac-toe"}, self_play={"opponents": "pool"})
     sampler = TrainingSampler(plan, plan.networks(), 0)
     table = sampler.sample(opponent_weights(plan, 0)).transitions["player"]
@@ -67,7 +75,7 @@ def test_negamax_links_replies_only_in_games_against_itself():
 
 
 @pytest.mark.parametrize("algorithm", ["mappo", {"name": "qmix", "steps_per_update": 128}], ids=str)
-def test_uneven_teams_both_learn_against_snapshots_that_never_change(algorithm):
+def test_uneven_teams_both_learn_against_snapshots_that_never_change(plan_for, algorithm):
     plan = plan_for({"env": "tag", "algorithm": algorithm}, self_play=ALWAYS_A_SNAPSHOT, stop={"steps": 3000})
     networks, league = plan.networks(), League(plan)
     trainers = {name: build_trainer(network, 0) for name, network in networks.items()}
@@ -94,7 +102,7 @@ def test_a_full_pool_still_spans_the_run():
     assert np.diff(list(pool)).max() <= 22
 
 
-def test_nash_picks_by_the_equilibrium_also_after_a_restore():
+def test_nash_picks_by_the_equilibrium_also_after_a_restore(league_of_pure_players):
     plan, league = league_of_pure_players("nash")
     restored = League(plan)
     restored.load_state(league.state())
@@ -102,7 +110,7 @@ def test_nash_picks_by_the_equilibrium_also_after_a_restore():
         assert restored.picker.weights(restored.pool, side) == pytest.approx(EQUILIBRIUM)
 
 
-def test_prioritized_picks_whom_the_learner_loses_to():
+def test_prioritized_picks_whom_the_learner_loses_to(league_of_pure_players, opponent_weights, preferring):
     plan, league = league_of_pure_players("prioritized")
     scissors = preferring(plan, 2)
     sampler = TrainingSampler(plan, scissors, 0)
@@ -113,7 +121,7 @@ def test_prioritized_picks_whom_the_learner_loses_to():
         assert rock > 4 * draws > 8 * paper > 0
 
 
-def test_a_pool_needs_two_teams():
+def test_a_pool_needs_two_teams(plan_for):
     with pytest.raises(InputError, match="two teams"):
         plan_for({"env": "spread"}, self_play={"opponents": "pool"})
 

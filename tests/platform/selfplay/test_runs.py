@@ -23,10 +23,10 @@ from sparring.platform.selfplay.exploitability import exact
 from sparring.platform.selfplay.league import League
 from sparring.platform.tracking.store import connect
 from sparring.policies.policy import Policy
-from tests.platform.cli.commands import sparring_json
-from tests.platform.selfplay.games import EQUILIBRIUM, UNEQUAL_STAKES, mixtures, plan_for, preferring
+from tests.support import games
+from tests.support.games import EQUILIBRIUM, UNEQUAL_STAKES
 
-PURE = [f"{Path(__file__).with_name('games.py')}:{name}" for name in ("rock", "paper", "scissors")]
+PURE = [f"{games.__file__}:{name}" for name in ("rock", "paper", "scissors")]
 KUHN = pyspiel.load_game("kuhn_poker")
 
 
@@ -75,7 +75,7 @@ def kuhn(tmp_path_factory):
     )
 
 
-def test_regularised_self_play_settles_where_plain_self_play_circles(regularised):
+def test_regularised_self_play_settles_where_plain_self_play_circles(mixtures, regularised):
     assert np.abs(mixtures(sparring.load(regularised.path)) - EQUILIBRIUM).max() < 0.03
     plain = sparring.train(
         "rock-paper-scissors",
@@ -100,7 +100,7 @@ def test_a_tournament_of_pure_players_shows_the_cycle_and_the_equilibrium(regula
     assert "The results are cyclic" in capsys.readouterr().out
 
 
-def test_kuhn_poker_is_learned_and_measured_as_openspiel_measures_it(kuhn):
+def test_kuhn_poker_is_learned_and_measured_as_openspiel_measures_it(sparring_json, kuhn):
     measured = sparring_json("exploitability", kuhn.path)
     assert measured["exploitability"] == pytest.approx(by_openspiel(sparring.load(kuhn.path)), abs=1e-6)
     assert measured["exploitability"] == pytest.approx(kuhn.summary["exploitability"], abs=1e-6)
@@ -108,7 +108,7 @@ def test_kuhn_poker_is_learned_and_measured_as_openspiel_measures_it(kuhn):
     assert measured["exploitability"] < 0.05
 
 
-def test_exploitability_carries_a_policys_memory():
+def test_exploitability_carries_a_policys_memory(plan_for):
     plan = plan_for("kuhn-poker", model={"memory": "gru"})
     networks = plan.networks()
     networks["player"].actor.layer.weight.data *= 200
@@ -140,7 +140,7 @@ def test_a_trained_response_finds_most_of_the_exact_exploitability(kuhn):
     assert 0.37 < untrained["exploitability"] < 0.4584
 
 
-def test_a_worse_policy_is_rated_lower_and_does_not_replace_the_best():
+def test_a_worse_policy_is_rated_lower_and_does_not_replace_the_best(plan_for, preferring):
     plan = plan_for({"env": "tic-tac-toe", "evaluation": {"episodes": 600}})
     league = League(plan)
     centre, edge = (league.judge(preferring(plan, cell), {}, cell, 0)["rating"] for cell in (4, 7))
@@ -186,7 +186,7 @@ def test_what_cannot_be_measured_says_why():
         command("exploitability", run.path)
 
 
-def test_perfect_never_lets_a_won_game_of_nim_go():
+def test_perfect_never_lets_a_won_game_of_nim_go(plan_for):
     plan = plan_for({"env": "openspiel/nim", "env_args": {"pile_sizes": "1;2;3", "is_misere": False}})
     result = evaluate(plan.config, plan.networks(), against="perfect", episodes=200, greedy=False)
     assert result["return"]["player_0"] == -1  # the piles' exclusive or is 0, so whoever starts is lost

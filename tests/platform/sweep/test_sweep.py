@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 from contextlib import chdir
 from pathlib import Path
 from statistics import fmean
@@ -15,15 +16,14 @@ from mlflow import MlflowClient
 
 from sparring import train
 from sparring.platform.runs import RunFolder
-from tests.platform.cli.commands import SPARRING, sparring
-from tests.platform.tracking.browser import CHROMIUM, browsing
-from tests.platform.tracking.servers import free_port, serving, wait_until
 
 PAYS = """
 import os
 import time
 
 import gymnasium
+
+pytestmark = pytest.mark.cluster
 
 
 class Pays(gymnasium.Env):
@@ -63,14 +63,14 @@ def write(sweep, **keys):
 
 
 @pytest.fixture(scope="module")
-def swept(tmp_path_factory, private_home):
+def swept(sparring_command, wait_until, tmp_path_factory, private_home):
     """A sweep that was interrupted and then finished, by a user who has never started Ray."""
     folder = tmp_path_factory.mktemp("swept")
     shutil.copy(private_home / "ray_bootstrap_config.yaml", folder)
     with chdir(folder), patch.dict(os.environ, HOME=str(folder)):
         write({"seeds": 2, "variants": {"poor": {"env_args.amount": 1}, "rich/er": {"env_args.amount": 5}}})
         Path("slowly").touch()
-        command = [*SPARRING, "sweep", "sweep.json", "--json"]
+        command = [sys.executable, "-m", "sparring", "sweep", "sweep.json", "--json"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
             try:
                 wait_until(
@@ -85,7 +85,7 @@ def swept(tmp_path_factory, private_home):
         assert next(begun.checkpoints.whole()).steps == before[-1]["steps"] < 400
 
         Path("slowly").unlink()
-        done = sparring("sweep", "sweep.json", "--json")
+        done = sparring_command("sweep", "sweep.json", "--json")
     assert begun.history()[: len(before)] == before
     return folder, json.loads(done.stdout), err + done.stderr
 
@@ -119,8 +119,7 @@ def test_an_interrupted_sweep_goes_on_and_reports_across_seeds(swept):
     assert "results.png" in [file.path for file in client.list_artifacts(parent.info.run_id)]
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="There is no Chromium on the PATH.")
-def test_mlflows_pages_show_a_self_play_run_and_a_sweep(swept, capfd):
+def test_mlflows_pages_show_a_self_play_run_and_a_sweep(browsing, free_port, serving, swept, capfd):
     folder, summary, _ = swept
     with chdir(folder):
         keys = {
@@ -158,12 +157,12 @@ def test_mlflows_pages_show_a_self_play_run_and_a_sweep(swept, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-def test_a_search_stops_the_hopeless_and_outlasts_a_failure_and_a_kill():
+def test_a_search_stops_the_hopeless_and_outlasts_a_failure_and_a_kill(sparring_command):
     points = [{"amount": 9, "breaks": True}, {"amount": 10}, {"amount": 1, "wait": 0.02}]
     search = {"samples": 1, "early_stopping": True, "space": {"env_args": {"grid": points}}}
     write({"seeds": 1, "parallel": 1, "search": search}, tracking=False, output="out")
     Path("die").touch()
-    done = sparring("sweep", "sweep.json", status=1)
+    done = sparring_command("sweep", "sweep.json", status=1)
     assert not Path("die").exists()
     assert "the user's own bug" in done.stderr
     with open("out/runs.csv") as file:

@@ -24,7 +24,6 @@ from sparring.platform.tracking.model import save_model
 from sparring.platform.tracking.sender import Follower
 from sparring.platform.tracking.store import connect
 from sparring.platform.tracking.tracker import job_for, link_of
-from tests.platform.tracking.servers import answering, wait_until
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*An input example was not provided")
 
@@ -242,7 +241,7 @@ def test_metrics_and_status_arrive_without_an_artifact_store(client, capfd):
     assert weights_at(f"runs:/{finish(run, policy(run, 2, 'late'))}/policy") == "late"
 
 
-def test_metrics_and_status_arrive_while_the_artifact_store_hangs(client, monkeypatch):
+def test_metrics_and_status_arrive_while_the_artifact_store_hangs(wait_until, client, monkeypatch):
     answered = threading.Event()
     monkeypatch.setattr(MlflowClient, "log_text", lambda *arguments: answered.wait())
     monkeypatch.setattr(sender, "SLOW_SECONDS", 0)
@@ -368,7 +367,7 @@ ABSOLUTE = "Got an invalid experiment name 'CartPole-v1'. " + "Sorry. " * 30 + "
     ],
     ids=["400", "403", "401"],
 )
-def test_a_refusal_shows_the_servers_reason(monkeypatch, capfd, uri, status, body, reason):
+def test_a_refusal_shows_the_servers_reason(answering, monkeypatch, capfd, uri, status, body, reason):
     def answer(path):
         if "experiments/create" in path:
             return status, body if isinstance(body, str) else json.dumps(body)

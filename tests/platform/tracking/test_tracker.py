@@ -19,7 +19,6 @@ from sparring.platform.loading.mlflow_runs import download_policy
 from sparring.platform.runs import RunFolder
 from sparring.platform.tracking import Tracker, head_start, store_uri
 from sparring.platform.tracking.tracker import link_of
-from tests.platform.tracking.servers import free_port, serving, wait_until
 
 STATUSES = ["FINISHED", "FINISHED", "FAILED", "KILLED"]
 
@@ -120,7 +119,7 @@ def test_an_mlflow_id_means_the_folder_or_else_the_logged_policy(store, monkeypa
         find_run(name)
 
 
-def test_nothing_is_lost_to_an_outage(store, tmp_path, caplog):
+def test_nothing_is_lost_to_an_outage(free_port, serving, wait_until, store, tmp_path, caplog):
     port = free_port()
     uri = f"http://ann:hunter2@127.0.0.1:{port}"
     ended, ended_tracker = begin(tracking={"uri": uri, "experiment": "served"})
@@ -189,7 +188,7 @@ def test_ctrl_c_ends_the_wait_for_a_server_that_never_answers(monkeypatch, caplo
     assert (received, "sparring sync" in caplog.text) == ([signal.SIGINT], True)
 
 
-def test_a_trainer_that_crashes_leaves_a_failed_run(store):
+def test_a_trainer_that_crashes_leaves_a_failed_run(wait_until, store):
     script = (
         "import ctypes, sys\n"
         "from sparring.platform.config import load_config\n"

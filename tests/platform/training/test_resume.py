@@ -9,7 +9,7 @@ import sparring
 from sparring import InputError
 from sparring.platform.rllib import SparringAlgorithm
 from sparring.platform.training import Interrupted
-from tests.platform.toys import Cue, arrays_in, checkpoints, small
+from tests.support.toys import Cue, small
 
 
 def signal_at(steps, number):
@@ -17,7 +17,7 @@ def signal_at(steps, number):
 
 
 @pytest.mark.parametrize(("algorithm", "number"), [("ppo", signal.SIGINT), ("dqn", signal.SIGTERM)])
-def test_a_signal_saves_all_that_the_run_needs_to_go_on(algorithm, number):
+def test_a_signal_saves_all_that_the_run_needs_to_go_on(arrays_in, checkpoints, algorithm, number):
     keys = small(algorithm, steps=1280)
     keys["algorithm"]["lr"] = [0.01, 0.0]
     whole = sparring.train(**keys)
@@ -44,7 +44,7 @@ def test_a_signal_saves_all_that_the_run_needs_to_go_on(algorithm, number):
     assert resumed.summary["return"]["agent"] == pytest.approx(whole.summary["return"]["agent"], abs=0.3)
 
 
-def test_a_signal_does_not_wait_for_a_slow_rollout():
+def test_a_signal_does_not_wait_for_a_slow_rollout(checkpoints):
     class Stuck(Cue):
         def step(self, action):
             if os.path.exists("now"):

@@ -10,10 +10,10 @@ import torch
 
 import sparring
 from sparring import EnvError, InputError
-from tests.platform.toys import arrays_in, checkpoints, small, without_clock
+from tests.support.toys import small
 
 
-def test_a_local_run_leaves_its_folder_and_nothing_else(private_home):
+def test_a_local_run_leaves_its_folder_and_nothing_else(checkpoints, private_home):
     torch.set_num_threads(3)
     seen = []
     run = sparring.train(**small(), on_iteration=lambda record: seen.append((record, ray.is_initialized())))
@@ -28,7 +28,9 @@ def test_a_local_run_leaves_its_folder_and_nothing_else(private_home):
 
 
 @pytest.mark.parametrize("algorithm", ["ppo", "dqn"])
-def test_a_run_repeats_exactly_whatever_is_evaluated_and_saved_meanwhile(algorithm):
+def test_a_run_repeats_exactly_whatever_is_evaluated_and_saved_meanwhile(
+    arrays_in, checkpoints, without_clock, algorithm
+):
     plain = sparring.train(**small(algorithm))
     busy = sparring.train(
         **small(algorithm, evaluation={"every_seconds": 0, "episodes": 3}, checkpoint={"every_seconds": 0})
@@ -100,7 +102,7 @@ def fail_after_a_checkpoint(fault, **resources):
     sparring.train(**keys, checkpoint={"every_seconds": 0}, on_iteration=strike)
 
 
-def test_an_environment_that_raises_ends_the_run_with_its_own_traceback():
+def test_an_environment_that_raises_ends_the_run_with_its_own_traceback(checkpoints):
     with pytest.raises(ZeroDivisionError, match="the simulator broke") as caught:
         fail_after_a_checkpoint("raise")
     assert caught.traceback[-1].name == "_misbehave"
@@ -109,7 +111,7 @@ def test_an_environment_that_raises_ends_the_run_with_its_own_traceback():
     assert sparring.resume("run").summary["steps"] == 640
 
 
-def test_an_environment_that_hangs_is_named_in_a_time_out():
+def test_an_environment_that_hangs_is_named_in_a_time_out(checkpoints):
     with pytest.raises(EnvError, match=r"(?s)toys:Cue.* timed out: Cue.step.*in _misbehave"):
         fail_after_a_checkpoint("hang", env_timeout=1)
     assert int(checkpoints("run")[-1].name) == 192

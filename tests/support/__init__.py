@@ -1,0 +1,1 @@
+"""What tests must import: environments, stores and programs. Other helpers are fixtures."""
