@@ -1,6 +1,6 @@
-"""Keeps what is process-wide as the caller had it, whatever Sparring, a library or an environment does to it.
+"""Restores the caller's process-wide state, whatever Sparring, a library or an environment does to it.
 
-It imports no library: one that the caller has not loaded has no settings of theirs.
+It imports no library: one that the caller has not loaded has no state to restore.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Play an environment at random, and report what Sparring sees and where it breaks its API."""
+"""Play an environment at random, and report its spec and its API violations."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from sparring.envs.adapters.batch import CopyBatch
-from sparring.envs.adapters.copy import Breach, EnvWarning
+from sparring.envs.adapters.copy import ApiViolation, EnvWarning
 from sparring.envs.adapters.vector import VectorBatch
 from sparring.envs.catalog import Env, make_env
 from sparring.envs.factories import Wrapper
@@ -24,12 +24,12 @@ from sparring.errors import EnvError
 MOST_STEPS, MOST_SECONDS = 3000, 3.0
 STEPS_TO_REPEAT = 50
 
-IGNORES_SEED = Breach(
+IGNORES_SEED = ApiViolation(
     "The same seed and actions gave different observations or rewards, so runs will not repeat.",
-    "Draw all chance from a generator that reset(seed=...) seeds; in Gymnasium, call "
+    "Take all randomness from a generator that reset(seed=...) seeds; in Gymnasium, call "
     "super().reset(seed=seed) and use self.np_random.",
 )
-NOT_ZERO_SUM = Breach(
+NOT_ZERO_SUM = ApiViolation(
     "It declares negamax, but a move's rewards do not sum to zero, or the two agents do not alternate.",
     'Remove "negamax" from its metadata.',
 )
@@ -38,13 +38,13 @@ NOT_ZERO_SUM = Breach(
 @dataclass
 class Report:
     spec: EnvSpec | None = None
-    """None if a fatal breach came before it was known."""
+    """None if a fatal violation came before it was known."""
     api: str = "unknown"
     steps: int = 0
     episodes: int = 0
     steps_per_second: float = 0.0
     """Of one copy, without a policy."""
-    breaches: list[Breach] = field(default_factory=list)
+    violations: list[ApiViolation] = field(default_factory=list)
 
 
 def check_env(env: Env, env_args: Mapping[str, Any], wrappers: Sequence[Wrapper] = ()) -> Report:
@@ -55,25 +55,25 @@ def check_env(env: Env, env_args: Mapping[str, Any], wrappers: Sequence[Wrapper]
         return make_env(env, env_args, Request(copies, state=True), wrappers)
 
     try:
-        with _warnings_into(report.breaches):
+        with _warnings_into(report.violations):
             with closing(make()) as batch:
                 report.spec, report.api = batch.spec, _api(batch)
                 _play(batch, report)
             steps = min(STEPS_TO_REPEAT, report.steps // 4 + 1)
-            playable = not any(breach.fatal for breach in report.breaches)
+            playable = not any(violation.fatal for violation in report.violations)
             if playable and _trace(make(), steps) != _trace(make(), steps):
-                report.breaches.append(IGNORES_SEED)
+                report.violations.append(IGNORES_SEED)
             elif playable and report.api != "batched":
                 _start_many_episodes(make(copies=2))
     except EnvError as error:
         fix = "Return what the API and the spaces promise; training would stop here."
-        report.breaches.append(Breach(str(error), fix, fatal=True))
-    report.breaches = list(dict.fromkeys(report.breaches))
+        report.violations.append(ApiViolation(str(error), fix, fatal=True))
+    report.violations = list(dict.fromkeys(report.violations))
     return report
 
 
 @contextmanager
-def _warnings_into(breaches: list[Breach]) -> Iterator[None]:
+def _warnings_into(violations: list[ApiViolation]) -> Iterator[None]:
     """What the adapters would warn of goes into the report."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="sparring")
@@ -82,7 +82,7 @@ def _warnings_into(breaches: list[Breach]) -> Iterator[None]:
 
         def keep(message: Any, *others: Any, **named: Any) -> None:
             if isinstance(message, EnvWarning):
-                breaches.append(message.args[0])
+                violations.append(message.args[0])
             else:
                 show(message, *others, **named)
 
@@ -113,7 +113,7 @@ def _play(batch: BatchedEnv, report: Report) -> None:
     inspector.look(step=0)
     try:
         for step in range(1, MOST_STEPS + 1):
-            if time.monotonic() > deadline or any(breach.fatal for breach in inspector.found.values()):
+            if time.monotonic() > deadline or any(violation.fatal for violation in inspector.found.values()):
                 break
             actions = player.actions()
             report.steps += int(batch.acting.any(1).sum())
@@ -124,13 +124,13 @@ def _play(batch: BatchedEnv, report: Report) -> None:
             report.steps_per_second = report.steps / seconds
             inspector.look(step)
     finally:
-        report.breaches += inspector.found.values()
+        report.violations += inspector.found.values()
         if isinstance(batch, CopyBatch):
-            report.breaches += sorted(batch.copies[0].breaches, key=lambda breach: breach.problem)
+            report.violations += sorted(batch.copies[0].violations, key=lambda violation: violation.problem)
     if report.steps >= MOST_STEPS and not report.episodes:
         problem = f"No episode ended in {report.steps:,} random steps, so there may be no return to report."
-        report.breaches.append(
-            Breach(problem, "Unless it is meant never to end, truncate it at a time limit.")
+        report.violations.append(
+            ApiViolation(problem, "Unless it is meant never to end, truncate it at a time limit.")
         )
 
 
@@ -145,7 +145,7 @@ def _trace(batch: BatchedEnv, steps: int) -> list[bytes]:
 
 
 class _Inspector:
-    """Looks at a batch's arrays after each step, and keeps the first breach of each kind."""
+    """Inspects a batch's arrays after each step, and keeps the first violation of each kind."""
 
     def __init__(self, batch: BatchedEnv) -> None:
         self._batch = batch
@@ -153,13 +153,13 @@ class _Inspector:
             (ObservationLayout(g.observation), ActionLayout(g.action)) for g in batch.spec.groups
         ]
         self._acted = np.zeros_like(batch.acting)
-        self.found: dict[str, Breach] = {}
+        self.found: dict[str, ApiViolation] = {}
 
     def look(self, step: int) -> None:
         batch = self._batch
         for seat, problem, fix, fatal in self._faults():
             self.found.setdefault(
-                fix, Breach(f'Agent "{batch.spec.agents[seat]}", step {step}: {problem}', fix, fatal)
+                fix, ApiViolation(f'Agent "{batch.spec.agents[seat]}", step {step}: {problem}', fix, fatal)
             )
         moved_twice = (self._acted & batch.acting).any(1) & ~batch.done
         if batch.spec.negamax and (moved_twice.any() or not np.allclose(batch.reward.sum(1), 0)):

@@ -52,7 +52,7 @@ def call(function: Callable[..., Any], arguments: Mapping[str, Any], what: str, 
 def build(factory: Callable[..., Any], env_args: Mapping[str, Any], name: str, request: Any) -> Any:
     known = parameters(factory)
     if known in _CONFIG_PARAMETERS and known[0] not in env_args:
-        # RLlib's habit: one dict of settings.
+        # RLlib's convention: one dict of settings.
         required = inspect.signature(factory).parameters[known[0]].default is inspect.Parameter.empty
         env_args = {known[0]: dict(env_args)} if env_args or required else {}
     if "request" in known:

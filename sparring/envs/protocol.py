@@ -1,4 +1,7 @@
-"""The batched protocol: every environment is B copies of A seats, as arrays."""
+"""The batched protocol: every environment is vectorised, as arrays over B copies and A seats.
+
+A copy is one sub-environment, and a seat is the index of an agent.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +19,7 @@ MASK_KEY = "action_mask"
 MaskSource = Literal["observation", "info", "method"]
 GOAL_KEYS = ("achieved_goal", "desired_goal")
 Frame = np.ndarray | str
-"""A picture, [height, width, colour], or text."""
+"""An image, [height, width, colour], or text."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ class EnvSpec:
     clip_rewards: bool = False
     """Learn from the sign of each reward, as is usual for Atari."""
     walked_game: str | None = None
-    """OpenSpiel's name of the game, if it is small enough to have been walked."""
+    """OpenSpiel's name of the game, if it is small enough for its whole game tree to have been built."""
     metrics: tuple[tuple[str, str], ...] = ()
     """Numbers that it reports and every run should follow, each with how it is reduced over an episode."""
     own_actions: tuple[Space, ...] = ()
@@ -134,9 +137,9 @@ class BatchedEnv(ABC):
         self.acting = np.zeros((copies, seats), bool)
         self.observation, self.mask, self.state = observations(), masks(), state()
 
-        # What the last step did. A seat is paid whether or not it acted, and one that acts again
-        # after it ended starts afresh. Ending both ways counts as terminated. When `done`, every
-        # seat that took part has ended.
+        # What the last step did. A seat gets its reward whether or not it acted, and one that acts again
+        # after it ended starts a new trajectory. Termination takes precedence over truncation. When `done`,
+        # every seat that took part has ended.
         self.reward = np.zeros((copies, seats), np.float64)
         self.terminated = np.zeros((copies, seats), bool)
         self.truncated = np.zeros((copies, seats), bool)
@@ -148,7 +151,7 @@ class BatchedEnv(ABC):
         self.final_observation, self.final_mask, self.final_state = observations(), masks(), state()
 
         self.opening_reward = np.zeros((copies, seats), np.float64)
-        """What each seat was paid in the current episode before its first step."""
+        """Each seat's reward from the random opening moves of the current episode."""
         self.final_frame: Frame | None = None
         """With `request.render`: how the first copy looked as its last episode ended."""
 

@@ -12,7 +12,7 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import load_env_creator
 
-from sparring.envs.adapters.copy import LIBRARIES, Breach
+from sparring.envs.adapters.copy import LIBRARIES, ApiViolation
 from sparring.envs.factories import call, parameters
 from sparring.errors import InputError, not_installed
 
@@ -127,7 +127,7 @@ def _atari(
     if env_args.get("sound_obs"):
         raise InputError(f"Atari's preprocessing cannot take sound_obs. {OWN_PREPROCESSING}")
     if (kind := env_args.get("obs_type", "grayscale")) != "grayscale":
-        Breach(f'obs_type="{kind}" has no effect: the frames are made grey.', OWN_PREPROCESSING).warn()
+        ApiViolation(f'obs_type="{kind}" has no effect: the frames are made grey.', OWN_PREPROCESSING).warn()
     # The wrapper reads the screen itself, so the emulator's own observation may as well be the cheapest.
     env = create(**{**env_args, "frameskip": 1, "obs_type": "grayscale"})
     # It starts an episode by repeating action 0, which must therefore be the one that does nothing.

@@ -36,7 +36,7 @@ class LenientSeat(SeatView):
 
 
 class FlatSeat(LenientSeat):
-    """RLlib's default models take a float vector or a channels-last picture, and count choices from 0."""
+    """RLlib's default models take a float vector or a channels-last image, and count choices from 0."""
 
     def __init__(self, batch: BatchedEnv, seat: int) -> None:
         super().__init__(batch, seat)

@@ -1,4 +1,4 @@
-"""Adapters out: one copy of a batch as an ordinary environment."""
+"""One copy of a batch as an ordinary environment."""
 
 from __future__ import annotations
 

@@ -15,9 +15,9 @@ from tests.support.counters import Counter, Pair, Turns, variant
         ("classic/tictactoe-v3", "AEC"),
     ],
 )
-def test_a_sound_environment_has_no_breach(env, api):
+def test_a_sound_environment_has_no_violation(env, api):
     report = check_env(env, {})
-    assert report.breaches == []
+    assert report.violations == []
     assert api in report.api
     assert report.steps > report.episodes > 0
     assert report.steps_per_second > 0
@@ -50,8 +50,8 @@ def test_a_sound_environment_has_no_breach(env, api):
         (Turns, {"metadata": {"negamax": True}}, "do not sum to zero", False),
     ],
 )
-def test_each_breach_is_found_alone(base, attributes, problem, fatal, monkeypatch):
+def test_each_violation_is_found_alone(base, attributes, problem, fatal, monkeypatch):
     monkeypatch.setattr("sparring.envs.check.MOST_SECONDS", np.inf)
-    (breach,) = check_env(variant(base, **attributes), {}).breaches
-    assert problem in breach.problem
-    assert breach.fatal == fatal
+    (violation,) = check_env(variant(base, **attributes), {}).violations
+    assert problem in violation.problem
+    assert violation.fatal == fatal

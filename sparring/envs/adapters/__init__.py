@@ -14,7 +14,7 @@ from sparring.envs.adapters.vector import VectorBatch
 from sparring.envs.protocol import BatchedEnv, Request
 from sparring.errors import InputError
 
-# They assert what the adapters ensure, and every attribute is read through them at a high price.
+# These wrappers check what the adapters already ensure, and slow down every attribute access.
 _ASSERTING_WRAPPERS = (
     "pettingzoo.utils.wrappers.order_enforcing",
     "pettingzoo.utils.wrappers.assert_out_of_bounds",
@@ -40,7 +40,7 @@ def _takes_a_seed(reset: Callable[..., Any]) -> bool:
 
 
 def _copy_class(env: Any) -> type[Copy]:
-    """By what it offers, since people do not always inherit, and importing RLlib takes seconds."""
+    """Chosen by duck typing, since environments do not always inherit, and importing RLlib takes seconds."""
     if isinstance(env, type) or not (hasattr(env, "reset") and hasattr(env, "step")):
         raise InputError(
             "env must build a Gymnasium Env or VectorEnv, a PettingZoo AEC or parallel environment, "

@@ -7,12 +7,12 @@ from collections import ChainMap, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from sparring.envs.adapters.copy import Agent, Breach, Ending, Turn
+from sparring.envs.adapters.copy import Agent, ApiViolation, Ending, Turn
 from sparring.envs.adapters.multi_agent import LEFT_WITHOUT_FLAG, STAYED_AFTER_END, MultiAgentCopy
 
 MOST_AGENTS_PAID_AT_ONCE = 16
 
-REWARDS_DISAGREE = Breach(
+REWARDS_DISAGREE = ApiViolation(
     "last() does not give the sum of env.rewards since the agent's previous move. Training follows last().",
     "In step, zero self._cumulative_rewards[agent] and call self._clear_rewards() before setting rewards, "
     "then call self._accumulate_rewards().",
@@ -20,10 +20,10 @@ REWARDS_DISAGREE = Breach(
 
 
 class AECCopy(MultiAgentCopy):
-    """Between two of its turns an agent is paid exactly what `last()` says.
+    """Between two of its turns, an agent's rewards sum to exactly what `last()` reports.
 
-    With few agents it gets `env.rewards` in advance, move by move, because a negamax backup needs to
-    know which move earned a reward. With many, that would make the cost of a move grow with their number.
+    With few agents it gets `env.rewards` in advance, move by move, because a negamax backup needs to know
+    which move earned a reward. With many, that would make the cost of a move grow with their number.
     """
 
     api = "PettingZoo AEC"
@@ -77,7 +77,7 @@ class AECCopy(MultiAgentCopy):
                 self._settle(agent, reward, rewards)
                 endings[agent] = self._end(agent, bool(terminated), observation)
             else:
-                self.breaches.add(STAYED_AFTER_END)
+                self.violations.add(STAYED_AFTER_END)
                 if all(env.terminations[other] or env.truncations[other] for other in env.agents):
                     break
                 if (repeats := repeats + 1) > len(env.agents):

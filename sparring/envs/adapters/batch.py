@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from sparring.envs.adapters.copy import Agent, Breach, Copy, Ending, Turn, wrapped_attribute
+from sparring.envs.adapters.copy import Agent, ApiViolation, Copy, Ending, Turn, wrapped_attribute
 from sparring.envs.adapters.infos import holder_of, names_in
-from sparring.envs.adapters.masks import Ask, MaskReader, at_the_end
-from sparring.envs.adapters.probe import asks_of, probe
+from sparring.envs.adapters.masks import MaskGetter, MaskReader, ignoring_errors
+from sparring.envs.adapters.probe import mask_getters_of, probe
 from sparring.envs.adapters.rows import GroupCodec
 from sparring.envs.adapters.seeding import Lockstep, seeds_from
 from sparring.envs.protocol import BatchedEnv, Frame, Request
@@ -23,11 +23,11 @@ from sparring.errors import InputError
 
 MOST_ATTEMPTS_TO_START = 1000
 
-NO_FINAL_OBSERVATION = Breach(
+NO_FINAL_OBSERVATION = ApiViolation(
     "A truncated agent got no observation, so its future is valued from the last one that it acted on.",
     "Return an observation for every agent in the step that truncates it.",
 )
-NO_FINAL_STATE = Breach(
+NO_FINAL_STATE = ApiViolation(
     "state() fails once agents are truncated, so their future is valued from the state before.",
     "Build the state from possible_agents rather than agents.",
 )
@@ -43,7 +43,7 @@ class _Place:
     member: int
     codec: GroupCodec
     masks: MaskReader
-    ask: Ask | None
+    get_mask: MaskGetter | None
     observation: np.ndarray
     mask: np.ndarray
 
@@ -57,23 +57,23 @@ class _Places(dict[Agent, _Place]):
 
 
 class CopyBatch(BatchedEnv):
-    def __init__(self, scout: Copy, make: Callable[[], Copy], request: Request) -> None:
-        """`scout` is used up in finding the spec, so that the real copies start untouched."""
+    def __init__(self, probe_copy: Copy, make: Callable[[], Copy], request: Request) -> None:
+        """`probe_copy` is only used to infer the spec, so that the real copies start untouched."""
         self._seeds, self._rng = seeds_from(request.seed), np.random.default_rng(request.seed)
         try:
-            spec, agents, readers = probe(scout, next(self._seeds))
+            spec, agents, readers = probe(probe_copy, next(self._seeds))
         finally:
-            scout.close()
+            probe_copy.close()
         super().__init__(spec, request)
         self.copies = [make() for _ in range(request.copies)]
-        if self.copies[0].unwrapped is scout.unwrapped:
+        if self.copies[0].unwrapped is probe_copy.unwrapped:
             raise InputError("The env callable returns the same object every time. It must build a new one.")
-        self.copies[0].breaches |= scout.breaches
+        self.copies[0].violations |= probe_copy.violations
         self.turns: list[Turn] = []
-        self._seeds_every_episode = not scout.keeps_its_generator
+        self._seeds_every_episode = not probe_copy.keeps_its_generator
         is_watched = request.copies > 1 and self._seeds_every_episode and not request.openings[1]
         self.lockstep = Lockstep(is_watched)
-        asks = [asks_of(copy.env, agents, readers) for copy in self.copies]
+        mask_getters = [mask_getters_of(copy.env, agents, readers) for copy in self.copies]
         self._state = ObservationLayout(spec.state) if request.state and spec.state else None
         self._codecs = [GroupCodec(group) for group in spec.groups]
         self._places = [_Places(copy) for copy in self.copies]
@@ -83,7 +83,7 @@ class CopyBatch(BatchedEnv):
             ):
                 rows = self.observation[g][c, member], self.mask[g][c, member]
                 places[agents[seat]] = _Place(
-                    (c, seat), g, member, codec, readers[seat], asks[c][seat], *rows
+                    (c, seat), g, member, codec, readers[seat], mask_getters[c][seat], *rows
                 )
 
     def reset(self) -> None:
@@ -147,7 +147,7 @@ class CopyBatch(BatchedEnv):
                 self._write_acting(c, turn)
                 if not moves:
                     if self.lockstep.watching:
-                        self.lockstep.see(c, [rows[c] for rows in self.observation])
+                        self.lockstep.observe(c, [rows[c] for rows in self.observation])
                     return turn
                 self.acting[c] = False
                 turn, moves = (
@@ -172,8 +172,8 @@ class CopyBatch(BatchedEnv):
             try:
                 place.codec.write(observation, place.observation)
                 info = infos.get(agent)
-                if info or place.ask or place.masks.source or type(observation) is not np.ndarray:
-                    place.masks.write(observation, info, place.ask, place.mask)
+                if info or place.get_mask or place.masks.source or type(observation) is not np.ndarray:
+                    place.masks.write(observation, info, place.get_mask, place.mask)
             except (TypeError, ValueError) as error:
                 raise self.copies[c].error(str(error), agent) from None
         if self._state:
@@ -205,14 +205,14 @@ class CopyBatch(BatchedEnv):
             self.copies[c].warn(NO_FINAL_OBSERVATION)
             row[:], mask[:] = place.observation, place.mask
             return
-        # With several agents, the environment's own method may by now speak of another.
-        ask = at_the_end(place.ask) if place.ask and len(self.spec.agents) == 1 else None
+        # With several agents, the environment's mask method may already refer to the next agent.
+        get_mask = ignoring_errors(place.get_mask) if place.get_mask and len(self.spec.agents) == 1 else None
         try:
             place.codec.write(ending.observation, row)
-            place.masks.write(ending.observation, info, ask, mask)
+            place.masks.write(ending.observation, info, get_mask, mask)
         except (TypeError, ValueError) as error:
             raise self.copies[c].error(str(error), agent) from None
-        if not mask.any() or (self.spec.groups[place.group].mask == "method" and not ask):
+        if not mask.any() or (self.spec.groups[place.group].mask == "method" and not get_mask):
             # Out of turn there is no mask, or an empty one.
             mask[:] = place.mask
 

@@ -18,7 +18,7 @@ LIBRARIES = ("gymnasium", "pettingzoo", "mpe2", "ale_py", "sparring")
 
 
 @dataclass(frozen=True)
-class Breach:
+class ApiViolation:
     """A way in which an environment departs from its API."""
 
     problem: str
@@ -34,7 +34,7 @@ class Breach:
 
 
 class EnvWarning(UserWarning):
-    """A part of an environment is not used as it stands. Its one argument is the Breach."""
+    """A part of an environment is not used as it stands. Its one argument is the ApiViolation."""
 
 
 class Ending(NamedTuple):
@@ -82,8 +82,8 @@ class Copy(ABC):
         self.env = env
         self.steps = 0
         """In this episode, counting the one in progress."""
-        self.breaches: set[Breach] = set()
-        """Those met so far and worked around."""
+        self.violations: set[ApiViolation] = set()
+        """Those found so far and worked around."""
 
     @abstractmethod
     def reset(self, seed: int | None) -> Turn: ...
@@ -100,7 +100,7 @@ class Copy(ABC):
         """Its observation space and its action space."""
 
     def reports(self, turn: Turn) -> Iterable[Any]:
-        """The infos that speak of the last step: each agent's, or one that is not keyed by agent."""
+        """The infos of the last step: each agent's, or one that is not keyed by agent."""
         return (*turn.infos.values(), turn.infos)
 
     @property
@@ -121,11 +121,11 @@ class Copy(ABC):
             is_from_a_library(layer.reset) for layer in layers(self.env) if hasattr(layer, "reset")
         )
 
-    def warn(self, breach: Breach) -> None:
-        """For a breach whose workaround changes what is learned."""
-        if breach not in self.breaches:
-            self.breaches.add(breach)
-            breach.warn()
+    def warn(self, violation: ApiViolation) -> None:
+        """For a violation whose workaround changes what is learned."""
+        if violation not in self.violations:
+            self.violations.add(violation)
+            violation.warn()
 
     def close(self) -> None:
         if hasattr(self.env, "close"):
@@ -186,3 +186,6 @@ class GymnasiumCopy(Copy):
 
     def reports(self, turn: Turn) -> Iterable[Any]:
         return turn.infos.values()
+
+
+Breach = ApiViolation

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from sparring.envs.adapters.copy import Breach
+from sparring.envs.adapters.copy import ApiViolation
 from sparring.envs.protocol import MASK_KEY, EnvSpec, Group, Symmetry
 from sparring.envs.spaces import ActionLayout, ObservationLayout, Path, Space
 from sparring.errors import InputError, did_you_mean
@@ -45,7 +45,7 @@ def apply_declarations(spec: EnvSpec, declared: Mapping[str, Any]) -> EnvSpec:
     for key in declared.keys() - set(KEYS):
         for meant in difflib.get_close_matches(str(key).lower(), KEYS, n=1, cutoff=0.75):
             if meant not in declared:
-                Breach(f'metadata["{key}"] has no effect.', f'Did you mean "{meant}"?').warn()
+                ApiViolation(f'metadata["{key}"] has no effect.', f'Did you mean "{meant}"?').warn()
     negamax, teams = bool(declared.get("negamax")), declared.get("teams")
     if negamax and len(spec.agents) != 2:
         raise InputError(f'metadata["negamax"] needs two agents, but there are {len(spec.agents)}.')

@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from sparring.envs.adapters.copy import Agent, Breach, layers
+from sparring.envs.adapters.copy import Agent, ApiViolation, layers
 from sparring.envs.adapters.declarations import declarations
 from sparring.envs.masks import OTHER_KEYS, Found, find_mask, is_mask
 from sparring.envs.protocol import MASK_KEY, MaskSource
 from sparring.envs.spaces import ActionLayout
 
 SB3_METHOD = "action_masks"
-Ask = Callable[[], Any]
+MaskGetter = Callable[[], Any]
 """Gives one agent's mask as the environment's own method or attribute has it now, or None."""
 
 _NAME_OF_A_MASK = re.compile(
@@ -55,26 +55,28 @@ class MaskAttribute:
                     return MaskAttribute(depth, name, takes_agent, certain=same and name == SB3_METHOD)
         return None
 
-    def asking(self, env: Any, agent: Agent = None, agents: Sequence[Agent] = (), width: int = 0) -> Ask:
+    def getter(
+        self, env: Any, agent: Agent = None, agents: Sequence[Agent] = (), width: int = 0
+    ) -> MaskGetter:
         """With `agents`, the answer may hold a mask for each of them. `width` is that of one mask."""
         layer, arguments = layers(env)[self.depth], (agent,) * self.takes_agent
 
-        def ask() -> Any:
+        def get_mask() -> Any:
             found = getattr(layer, self.name, None)
             return found(*arguments) if callable(found) else found
 
         if not agents or self.takes_agent:
-            return ask
+            return get_mask
         seat, everyone = agents.index(agent), set(agents)
 
-        def ask_for_own() -> Any:
-            given = ask()
+        def get_own_mask() -> Any:
+            given = get_mask()
             if isinstance(given, Mapping):
                 return given if given and everyone.isdisjoint(given) else given.get(agent)
             by_seat = isinstance(given, Sequence | np.ndarray) and len(given) == len(agents)
             return given[seat] if by_seat and np.shape(given[seat]) == (width,) else given
 
-        return ask_for_own
+        return get_own_mask
 
 
 def looks_for_masks(env: Any) -> bool:
@@ -90,12 +92,12 @@ def _is_for_an_agent(parameter: inspect.Parameter) -> bool:
     return parameter.default is parameter.empty or bool(re.search("agent|player", parameter.name))
 
 
-def at_the_end(ask: Ask) -> Ask:
-    """sb3-contrib never asks once an episode has ended, so methods that are written for it may fail there."""
+def ignoring_errors(get_mask: MaskGetter) -> MaskGetter:
+    """For the end of an episode: sb3-contrib never calls a mask method then, so one may raise."""
 
     def guarded() -> Any:
         try:
-            return ask()
+            return get_mask()
         except Exception:
             return None
 
@@ -112,31 +114,31 @@ class MaskReader:
         self._watched = {*OTHER_KEYS, MASK_KEY, "mask"} if other_keys else {MASK_KEY}
         """Keys that are looked out for in every step."""
 
-    def find(self, observation: Any, info: Any, ask: Ask | None) -> Found | None:
+    def find(self, observation: Any, info: Any, get_mask: MaskGetter | None) -> Found | None:
         if not self.layout.mask_width:
             return None
         if found := find_mask(self.layout, observation, info, self.other_keys):
             return found
-        if not (self.attribute and ask) or (given := ask()) is None:
+        if not (self.attribute and get_mask) or (given := get_mask()) is None:
             return None
         if self.attribute.certain or self.source == "method" or is_mask(self.layout, MASK_KEY, given):
             return "method", given
         return None
 
     def may_hold_one(self, observation: Any, info: Any) -> bool:
-        """A quick look at the keys alone."""
+        """A quick test of the keys alone."""
         return (isinstance(info, dict) and not self._watched.isdisjoint(info)) or (
             isinstance(observation, dict) and not self._watched.isdisjoint(observation)
         )
 
-    def write(self, observation: Any, info: Any, ask: Ask | None, mask: np.ndarray) -> None:
+    def write(self, observation: Any, info: Any, get_mask: MaskGetter | None, mask: np.ndarray) -> None:
         if self.source:
             holder = observation if self.source == "observation" else info
             if holder and self.copied(holder.get(MASK_KEY), mask):
                 return
-        elif not (ask or self.may_hold_one(observation, info)):
+        elif not (get_mask or self.may_hold_one(observation, info)):
             return
-        found = self.find(observation, info, ask)
+        found = self.find(observation, info, get_mask)
         if found is None:
             mask[:] = True
             if self.may_hold_one(observation, info):
@@ -216,7 +218,7 @@ class MaskReader:
                 why = "is not used, since the actions are a Box and only choices can be masked"
                 fix = "Use Discrete or MultiDiscrete actions, or apply the mask in step."
             silence = f'If it is no mask, put "{MASK_KEY}": False in the metadata.'
-            Breach(f"{place} {why}.", f"{fix} {silence}").warn()
+            ApiViolation(f"{place} {why}.", f"{fix} {silence}").warn()
 
 
 def is_named_like_a_mask(name: Any) -> bool:

@@ -7,33 +7,33 @@ from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from typing import Any
 
-from sparring.envs.adapters.copy import Agent, Breach, Copy, Ending, Turn, own_attribute
+from sparring.envs.adapters.copy import Agent, ApiViolation, Copy, Ending, Turn, own_attribute
 from sparring.envs.adapters.rows import describe_space
 from sparring.envs.spaces import ActionLayout
 
 EVERYONE = "__all__"
 MOST_EMPTY_STEPS = 100_000
 
-NO_POSSIBLE_AGENTS = Breach(
+NO_POSSIBLE_AGENTS = ApiViolation(
     "possible_agents is not set, so only the agents that are known at reset can take part.",
     "List every agent that can ever appear in self.possible_agents.",
 )
-LEFT_WITHOUT_FLAG = Breach(
+LEFT_WITHOUT_FLAG = ApiViolation(
     "An agent left without being terminated or truncated. It counts as terminated.",
     "Set its termination flag in the step in which it leaves, or its truncation flag at a time limit.",
 )
-REWARD_FOR_EVERYONE = Breach(
+REWARD_FOR_EVERYONE = ApiViolation(
     f'The reward under "{EVERYONE}" is paid to nobody.',
     "Give each agent its own entry in the rewards, even if they are all the same.",
 )
-STAYED_AFTER_END = Breach(
+STAYED_AFTER_END = ApiViolation(
     "An agent stayed in env.agents after its end.",
     "Remove it in the step in which it ends. In an AEC environment, call self._was_dead_step(action).",
 )
 
 
 class MultiAgentCopy(Copy):
-    """Keeps track of who has a part in the episode, so that each of them ends."""
+    """Tracks the agents that take part in the episode, so that each is terminated or truncated."""
 
     def __init__(self, env: Any) -> None:
         super().__init__(env)
@@ -43,7 +43,7 @@ class MultiAgentCopy(Copy):
     def agents(self, first: Turn) -> list[Agent]:
         if possible := list(getattr(self.env, "possible_agents", None) or ()):
             return possible
-        self.breaches.add(NO_POSSIBLE_AGENTS)
+        self.violations.add(NO_POSSIBLE_AGENTS)
         listed = (getattr(self.unwrapped, name, None) or () for name in ("observation_spaces", "agents"))
         known = [agent for agents in listed for agent in agents]
         return list(dict.fromkeys([*known, *first.acting]))
@@ -117,7 +117,7 @@ class DictCopy(MultiAgentCopy):
         if flagged and (possible := list(getattr(self.env, "possible_agents", None) or ())):
             for key in flagged.difference(possible):
                 problem = f"The termination or truncation of {key!r} ends nothing, as it is no agent."
-                self.warn(Breach(problem, f'Use the ids of possible_agents, or "{EVERYONE}".'))
+                self.warn(ApiViolation(problem, f'Use the ids of possible_agents, or "{EVERYONE}".'))
 
 
 class ParallelCopy(DictCopy):
@@ -141,7 +141,7 @@ class ParallelCopy(DictCopy):
     def _act_for_the_ended(self, actions: dict[Agent, Any]) -> None:
         """An environment that keeps listing an agent may well look up its action."""
         for agent in self._ended.intersection(self._present({})):
-            self.breaches.add(STAYED_AFTER_END)
+            self.violations.add(STAYED_AFTER_END)
             layout = ActionLayout(describe_space(self.spaces(agent)[1], f'action space of agent "{agent}"'))
             actions[agent] = layout.unpack(layout.empty())
 

@@ -7,15 +7,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sparring.envs.adapters.copy import Breach
+from sparring.envs.adapters.copy import ApiViolation
 
 MOST_EPISODES_COMPARED = 48
 CHANGES_THAT_RULE_OUT_CHANCE = 16
 
-COPIES_IN_LOCKSTEP = Breach(
+COPIES_IN_LOCKSTEP = ApiViolation(
     "Copies that were given different seeds start the same series of episodes, so more copies, runners "
     "or seeds add no variety.",
-    "Draw all chance from a generator that reset(seed=...) seeds, and not from one with a fixed seed.",
+    "Take all randomness from a generator that reset(seed=...) seeds, and not from one with a fixed seed.",
 )
 
 
@@ -32,7 +32,7 @@ class Lockstep:
         self.watching = watching
         self._starts: tuple[list[int], list[int]] = ([], [])
 
-    def see(self, copy: int, observations: list[np.ndarray]) -> None:
+    def observe(self, copy: int, observations: list[np.ndarray]) -> None:
         """observations: the copy's own, by group"""
         if copy > 1 or len(self._starts[copy]) == MOST_EPISODES_COMPARED:
             return

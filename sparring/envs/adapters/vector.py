@@ -13,11 +13,11 @@ from gymnasium.vector.utils import concatenate, create_empty_array
 
 from sparring.envs.adapters.copy import ONLY_AGENT, Agent, is_from_a_library, wrapped_attribute
 from sparring.envs.adapters.infos import holder_of, info_of_copy, names_in
-from sparring.envs.adapters.masks import at_the_end
+from sparring.envs.adapters.masks import ignoring_errors
 from sparring.envs.adapters.probe import FEWEST_MOVES
 from sparring.envs.adapters.rows import GroupCodec
 from sparring.envs.adapters.seeding import Lockstep, seeds_from
-from sparring.envs.adapters.sightings import Sightings
+from sparring.envs.adapters.spec_builder import SpecBuilder
 from sparring.envs.adapters.vector_masks import VectorMasks
 from sparring.envs.protocol import MASK_KEY, BatchedEnv, EnvSpec, Frame, Group, Request
 from sparring.envs.random_play import random_rows
@@ -66,7 +66,7 @@ class VectorBatch(BatchedEnv):
             if self.done[c] or not self._under_way[c]:
                 self._under_way[c] = bool(self.acting[c, 0])
                 if self._under_way[c]:
-                    self.lockstep.see(c, [self.observation[0][c]])
+                    self.lockstep.observe(c, [self.observation[0][c]])
 
     def _step(self, actions: Sequence[np.ndarray]) -> None:
         playing = self.acting[:, 0]
@@ -116,25 +116,25 @@ class VectorBatch(BatchedEnv):
         observation, info = self._seeded_reset()
         self._masks_of = VectorMasks(env)
         spaces: dict[Agent, Any] = {ONLY_AGENT: (env.single_observation_space, env.single_action_space)}
-        sightings = Sightings(env, spaces, self._masks_of.attribute)
-        (sighting,), (self._masks,) = sightings.by_seat, sightings.readers
-        self._codec = GroupCodec(Group((0,), sighting.observation, sighting.actions.space))
+        spec_builder = SpecBuilder(env, spaces, self._masks_of.attribute)
+        (group_probe,), (self._masks,) = spec_builder.by_seat, spec_builder.readers
+        self._codec = GroupCodec(Group((0,), group_probe.observation, group_probe.actions.space))
         rng, copies = np.random.default_rng(0), range(min(env.num_envs, MOST_COPIES_PROBED))
         for move in range(FEWEST_MOVES + 1):
-            asks = self._masks_of.asks()
+            mask_getters = self._masks_of.mask_getters()
             for c in copies:
-                ask = asks and (at_the_end(asks[c]) if move else asks[c])
-                sighting.see(0, of_copy(observation, c), info_of_copy(info, c), ask or None)
-            sighting.look_for_unused_attributes(self._first_copy())
-            if sighting.settled or move == FEWEST_MOVES:
+                get_mask = mask_getters and (ignoring_errors(mask_getters[c]) if move else mask_getters[c])
+                group_probe.observe(0, of_copy(observation, c), info_of_copy(info, c), get_mask or None)
+            group_probe.look_for_unused_attributes(self._first_copy())
+            if group_probe.settled or move == FEWEST_MOVES:
                 break
-            rows = random_rows(sighting.actions, np.zeros((env.num_envs, 0), bool), rng)
+            rows = random_rows(group_probe.actions, np.zeros((env.num_envs, 0), bool), rng)
             observation, _, terminated, truncated, info = env.step(self._batched(rows))
             if self._mode == AutoresetMode.DISABLED and np.any(np.logical_or(terminated, truncated)):
                 observation, info = env.reset()
-        if not sighting.mask:
+        if not group_probe.mask:
             self._masks.warn_of(self._masks_of.unused())
-        return sightings.spec()
+        return spec_builder.spec()
 
     def _seeded_reset(self) -> tuple[Any, dict[str, Any]]:
         # Copy i gets the first seed plus i.
@@ -161,7 +161,7 @@ class VectorBatch(BatchedEnv):
     def _write_acting(
         self, observation: Any, info: Mapping[str, Any], fresh: np.ndarray | bool = True, ended: bool = False
     ) -> None:
-        """`fresh` marks the copies that `info` speaks of. With `ended`, those `done` await their reset."""
+        """`fresh` marks the copies that `info` is for. With `ended`, those `done` await their reset."""
         self.acting.fill(True)
         reader = self._masks
         try:
@@ -184,11 +184,15 @@ class VectorBatch(BatchedEnv):
             return
         if fresh is True and reader.source == "method" and reader.copied(self._masks_of.batch(), masks):
             return
-        asks = self._masks_of.asks()
+        mask_getters = self._masks_of.mask_getters()
         for c in np.flatnonzero(np.broadcast_to(fresh, len(masks))).tolist():
-            ask = (at_the_end(asks[c]) if ended and self.done[c] else asks[c]) if asks else None
+            get_mask = (
+                (ignoring_errors(mask_getters[c]) if ended and self.done[c] else mask_getters[c])
+                if mask_getters
+                else None
+            )
             seen = of_copy(observation, c) if isinstance(observation, Mapping) else None
-            reader.write(seen, info_of_copy(info, c), ask, masks[c])
+            reader.write(seen, info_of_copy(info, c), get_mask, masks[c])
 
     def _write_final(self, info: Mapping[str, Any]) -> None:
         rows, masks = self.final_observation[0][:, 0], self.final_mask[0][:, 0]

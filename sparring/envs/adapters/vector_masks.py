@@ -1,4 +1,4 @@
-"""Asking a vector environment for its action masks."""
+"""Reading a vector environment's action masks."""
 
 from __future__ import annotations
 
@@ -8,7 +8,13 @@ from typing import Any
 
 from gymnasium.vector import AsyncVectorEnv, VectorEnv
 
-from sparring.envs.adapters.masks import SB3_METHOD, Ask, MaskAttribute, at_the_end, looks_for_masks
+from sparring.envs.adapters.masks import (
+    SB3_METHOD,
+    MaskAttribute,
+    MaskGetter,
+    ignoring_errors,
+    looks_for_masks,
+)
 from sparring.envs.masks import OTHER_KEYS
 from sparring.envs.protocol import MASK_KEY
 from sparring.envs.spaces.space import of_copy
@@ -20,31 +26,31 @@ class VectorMasks:
     def __init__(self, env: VectorEnv) -> None:
         self._env, inner = env, env.unwrapped
         self._remote = inner if isinstance(inner, AsyncVectorEnv) and looks_for_masks(env) else None
-        self._all_at_once: Ask | None = None
-        self._one_by_one: list[Ask] = []
+        self._all_at_once: MaskGetter | None = None
+        self._one_by_one: list[MaskGetter] = []
         self.attribute: MaskAttribute | None = None
         if not looks_for_masks(env):
             return
         copies = getattr(inner, "envs", ())
         if found := MaskAttribute.of(env, several_agents=False):
-            self._all_at_once = found.asking(env)
+            self._all_at_once = found.getter(env)
         elif copies and (found := MaskAttribute.of(copies[0], several_agents=False)):
-            self._one_by_one = [found.asking(copy) for copy in copies]
+            self._one_by_one = [found.getter(copy) for copy in copies]
         elif self._remote and self._remote_has(SB3_METHOD):
             found, self._all_at_once = MaskAttribute(0, SB3_METHOD), partial(self._remote.call, SB3_METHOD)
         self.attribute = found
 
     def batch(self) -> Any:
-        """The masks of all copies, if that takes one call in this process. A failure shows in `asks`."""
-        return at_the_end(self._all_at_once)() if self._all_at_once and not self._remote else None
+        """The masks of all copies, if that takes one local call. Errors surface in `mask_getters`."""
+        return ignoring_errors(self._all_at_once)() if self._all_at_once and not self._remote else None
 
-    def asks(self) -> list[Ask]:
-        """By copy, for this step; none if there is nothing to ask."""
+    def mask_getters(self) -> list[MaskGetter]:
+        """By copy, for this step; empty if the environment has no mask method."""
         if self._all_at_once is None:
             return self._one_by_one
         answer = cache(self._all_at_once)
 
-        def ask(c: int) -> Any:
+        def get_mask(c: int) -> Any:
             given = answer()
             if isinstance(given, Mapping):
                 return of_copy(given, c)
@@ -52,7 +58,7 @@ class VectorMasks:
                 raise ValueError(f"there are {len(given)} action masks for {self._env.num_envs} copies")
             return None if given is None else given[c]
 
-        return [partial(ask, c) for c in range(self._env.num_envs)]
+        return [partial(get_mask, c) for c in range(self._env.num_envs)]
 
     def unused(self) -> list[str]:
         """Those of copies in other processes, which can only be asked for by name."""

@@ -1,4 +1,4 @@
-"""The bit flipping of Andrychowicz et al. 2017: a goal that chance all but never reaches."""
+"""The bit flipping of Andrychowicz et al. 2017: a goal that random exploration almost never reaches."""
 
 from collections.abc import Sequence
 from typing import Any

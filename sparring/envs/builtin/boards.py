@@ -85,12 +85,12 @@ class BoardEnv(BatchedEnv):
         self._rng = np.random.default_rng(request.seed)
 
     def reset(self) -> None:
-        self._deal(np.ones(self.request.copies, bool))
+        self._start_games(np.ones(self.request.copies, bool))
 
     def step(self, actions: Sequence[np.ndarray]) -> None:
         _move(self._rules, self._states, self.acting, actions[0], self.reward, self.terminated, self.done)
         self.keep_final_frame()
-        self._deal(self.done)
+        self._start_games(self.done)
 
     def render(self) -> np.ndarray:
         rules = self._rules
@@ -101,7 +101,7 @@ class BoardEnv(BatchedEnv):
             canvas.disc(column + 0.6, row + 0.6, 0.41, (PAPER, RED, YELLOW)[int(owner)])
         return canvas.pixels()
 
-    def _deal(self, fresh: np.ndarray) -> None:
+    def _start_games(self, fresh: np.ndarray) -> None:
         """Start games in the `fresh` copies, and show every mover its board."""
         _open(self._rules, self._states, self.acting, fresh, self.request.openings, self._rng)
         _show(self._rules, self._states, self.acting, self.observation[0], self.mask[0])

@@ -1,4 +1,4 @@
-"""The deep sea of Osband et al. 2020, where trying things at random needs about 2^size episodes."""
+"""The deep sea of Osband et al. 2020, where random exploration needs about 2^size episodes."""
 
 from collections.abc import Sequence
 

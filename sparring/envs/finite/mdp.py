@@ -100,7 +100,7 @@ class FiniteMDP:
                 first[np.asarray(initial)] = 1
         except (IndexError, ValueError):
             raise InputError(
-                f"`terminal` and `initial` must speak of the states 0 to {states - 1}."
+                f"`terminal` and `initial` must refer to the states 0 to {states - 1}."
             ) from None
 
         live = ~ends[moves.row // actions] & (moves.data != 0)

@@ -16,7 +16,7 @@ Path = tuple[str | int, ...]
 UNBOUNDED = 1e30
 """Bounds past this stand for infinity, as float32's largest number often does."""
 PICTURE_ENTRIES, BRIGHTEST = 36 * 36, 255
-"""A picture has three axes or more, at least so many entries, and none larger than this."""
+"""An image has three axes or more, at least so many entries, and none larger than this."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Space:
         return Space("Tuple", keys=tuple(range(len(parts))), parts=tuple(parts))
 
     def for_values(self, values: np.ndarray) -> Space:
-        """The leaf, made exact if these are in a type that float32 would round, and are no picture."""
+        """The leaf, made exact if these are in a type that float32 would round, and are no image."""
         is_small = np.dtype(self.dtype).kind != "f" and np.abs(self.low + self.high).max(initial=0) <= 2**24
         if is_small or values.dtype.kind not in "fiu" or np.can_cast(values.dtype, np.float32):
             return self

@@ -1,4 +1,4 @@
-"""An OpenSpiel game as a batch: compiled if it is small enough to walk, and else through OpenSpiel."""
+"""An OpenSpiel game as a batch: compiled if its game tree is small, and else through OpenSpiel."""
 
 from __future__ import annotations
 
@@ -44,7 +44,9 @@ class LiveGame(BatchedEnv):
     render_fps = 1
 
     def __init__(self, game: Game, request: Request, unseeded: Parameters | None = None) -> None:
-        """A game that draws its own chance is loaded from its `unseeded` parameters for each episode."""
+        """A game that samples its own chance events is loaded from its `unseeded` parameters for each
+        episode.
+        """
         self._unseeded = unseeded
         check_openings(request.openings, game.max_game_length())
         super().__init__(spec_of(game), request)
@@ -63,7 +65,7 @@ class LiveGame(BatchedEnv):
                 if not self.mask[0][copy, player, action]:
                     raise EnvError(f'Agent "player_{player}" chose {action}, which is not legal.')
             apply(state, chosen)
-            self._roll(state)
+            self._sample_chance(state)
             returns = state.returns()
             self.reward[copy], self._paid[copy] = returns - self._paid[copy], returns
             self.done[copy] = self.terminated[copy] = state.is_terminal()
@@ -82,17 +84,17 @@ class LiveGame(BatchedEnv):
             if self._unseeded:
                 game = from_parameters(with_seed(self._unseeded, self._rng.randrange(1, 2**30)))
             state = self._states[copy] = game.new_initial_state()
-            self._roll(state)
+            self._sample_chance(state)
             for _ in range(self._rng.randint(*self.request.openings)):
                 if not state.is_terminal():
                     apply(state, {p: self._rng.choice(state.legal_actions(p)) for p in movers(state)})
-                    self._roll(state)
+                    self._sample_chance(state)
             if not state.is_terminal():
                 self.opening_reward[copy] = self._paid[copy] = state.returns()
                 return self._show(copy)
         raise InputError(f"No game outlasts {self.request.openings[0]} random opening moves. Ask for fewer.")
 
-    def _roll(self, state: State) -> None:
+    def _sample_chance(self, state: State) -> None:
         while state.is_chance_node():
             state.apply_action(self._rng.choices(*zip(*state.chance_outcomes(), strict=True))[0])
 
@@ -114,23 +116,23 @@ class WalkedGame(BatchedEnv):
         self._rng = np.random.default_rng(request.seed)
 
     def reset(self) -> None:
-        self._deal(np.ones(self.request.copies, bool))
+        self._start_games(np.ones(self.request.copies, bool))
 
     def step(self, actions: Sequence[np.ndarray]) -> None:
         if not _move(self._tree, self._nodes, actions[0], self.reward, self.done, self._rng):
             raise EnvError("An action was chosen that the mask does not allow.")
         self.terminated[:] = self.done[:, None]
-        self._deal(self.done)
+        self._start_games(self.done)
 
-    def _deal(self, fresh: np.ndarray) -> None:
-        _deal(
+    def _start_games(self, fresh: np.ndarray) -> None:
+        _start_games(
             self._tree, self._nodes, fresh, self.opening_reward,
             self.acting, self.observation[0], self.mask[0], self._rng,
         )  # fmt: skip
 
 
 @njit(cache=True, inline="always")
-def _roll(tree: Tree, node: int, rng: np.random.Generator) -> int:
+def _sample_chance(tree: Tree, node: int, rng: np.random.Generator) -> int:
     while tree.mover[node] == CHANCE:
         last, node, left = tree.first_child[node + 1] - 1, tree.first_child[node], rng.random()
         while node < last and left >= tree.chance[node]:
@@ -157,7 +159,7 @@ def _move(
                 node += 1
                 if node == end:
                     return False
-        node = nodes[copy] = _roll(tree, node, rng)
+        node = nodes[copy] = _sample_chance(tree, node, rng)
         done[copy] = tree.mover[node] == FINAL
         for player in range(reward.shape[1]):
             reward[copy, player] = tree.returns[node, player] - tree.returns[before, player]
@@ -165,7 +167,7 @@ def _move(
 
 
 @njit(cache=True)
-def _deal(
+def _start_games(
     tree: Tree,
     nodes: np.ndarray,
     fresh: np.ndarray,
@@ -179,9 +181,9 @@ def _deal(
     acting[:] = False
     for copy, node in enumerate(nodes):
         if fresh[copy]:
-            node = _roll(tree, 0, rng)
+            node = _sample_chance(tree, 0, rng)
             while tree.mover[node] == FINAL:
-                node = _roll(tree, 0, rng)
+                node = _sample_chance(tree, 0, rng)
             nodes[copy] = node
             for player in range(acting.shape[1]):
                 opening_reward[copy, player] = tree.returns[node, player]

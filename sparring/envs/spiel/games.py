@@ -65,9 +65,9 @@ def from_parameters(parameters: Parameters) -> Game:
 
 
 def with_seed(parameters: Parameters, seed: int) -> Parameters:
-    """With the seed for this game and any within it, if it draws its own chance and has been given none.
+    """With the seed for this game and any within it, if it samples its own chance events and has no seed.
 
-    Apart from Hanabi's, a parameter called `seed` makes the task and not its chance, as in deep_sea.
+    Apart from Hanabi's, a parameter called `seed` defines the task and not its chance events, as in deep_sea.
     """
     seeded = {
         key: with_seed(value, seed) if isinstance(value, dict) and "name" in value else value

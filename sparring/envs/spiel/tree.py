@@ -1,6 +1,6 @@
-"""A small game walked once into arrays, which compiled code can then play and measure.
+"""The whole tree of a small game as arrays, which compiled code can then play and measure.
 
-A simultaneous move is a chain of nodes, one for each player, who all see the state before it.
+A simultaneous move is a sequence of nodes, one for each player, who all see the state before it.
 """
 
 from __future__ import annotations

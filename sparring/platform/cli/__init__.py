@@ -70,7 +70,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         with Isolation().entered():  # once, so that the Algorithm need not for each iteration
             _run(arguments)
     finally:
-        supervisor.note_explained()
+        supervisor.report_explained()
 
 
 def _run(arguments: Sequence[str]) -> NoReturn:
@@ -89,7 +89,7 @@ def _run(arguments: Sequence[str]) -> NoReturn:
             raise
         _fail(str(error), 1)
     except Exception as error:
-        # By its words, since safetensors reports a full disk in an exception of its own.
+        # Matched by its message, since safetensors reports a full disk in an exception of its own.
         if not (full := [reason for reason in map(os.strerror, _STORAGE_FULL) if reason in str(error)]):
             if isinstance(error, StorageError):
                 _fail(str(error), 1)

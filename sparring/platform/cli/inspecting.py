@@ -72,7 +72,7 @@ def check(
     assignments: Assignments = None,
     as_json: AsJson = False,
 ) -> None:
-    """Examine an environment: its spaces, its faults, and what fits."""
+    """Examine an environment: its spaces, its API violations, and the algorithms that fit."""
     output = Output(as_json)
     config = load_config({"env": env.removeprefix("env=")}, assignments or [])
     warn_of_unused(config, assignments, "check")
@@ -83,7 +83,7 @@ def check(
         report = check_env(config.env, config.env_args, config.wrappers)
     findings = _findings(report)
     output.result(findings, *_tables(findings))
-    if any(breach.fatal for breach in report.breaches):
+    if any(violation.fatal for violation in report.violations):
         raise typer.Exit(1)
 
 
@@ -113,7 +113,9 @@ def _findings(report: Report) -> dict[str, Any]:
         "steps": report.steps,
         "episodes": report.episodes,
         "steps_per_second": report.steps_per_second,
-        "breaches": [asdict(breach) | {"problem": redacted(breach.problem)} for breach in report.breaches],
+        "breaches": [
+            asdict(violation) | {"problem": redacted(violation.problem)} for violation in report.violations
+        ],
     }
 
 
@@ -138,5 +140,7 @@ def _tables(findings: dict[str, Any]) -> Iterator[Table]:
         "problems": not findings["breaches"] and "none found",
     }
     yield table((name, text) for name, text in overall.items() if text)
-    for breach in findings["breaches"]:
-        yield table([("error" if breach["fatal"] else "warning", breach["problem"]), ("fix", breach["fix"])])
+    for violation in findings["breaches"]:
+        yield table(
+            [("error" if violation["fatal"] else "warning", violation["problem"]), ("fix", violation["fix"])]
+        )

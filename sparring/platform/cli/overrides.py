@@ -51,7 +51,7 @@ def overridden(base: Config | None, assignments: Sequence[str] | None, command: 
     changed = set(table.get("env_args") or ()) - set((table.get("evaluation") or {}).get("env_args") or ())
 
     def uncovered(block: Layer) -> Layer:
-        """Its arguments lie over `env_args`, and would hide the change."""
+        """`evaluation.env_args` takes precedence over `env_args`, and would hide the change."""
         kept = {name: value for name, value in block.env_args.items() if name not in changed}
         return block.model_copy(update={"env_args": kept})
 

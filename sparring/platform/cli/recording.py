@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 EPISODES_TO_IMITATE = 100
 Written = tuple[dict[str, Any], list[tuple[str, str]]]
-"""In figures, and in words."""
+"""The result for --json, and its rows for the terminal."""
 
 
 def record(
@@ -83,24 +83,24 @@ def _to_watch(
     greedy: bool,
     against: str | None,
 ) -> Written:
-    from sparring.platform.reports.video import MOST_FRAMES, film
+    from sparring.platform.reports.video import MOST_FRAMES, record_video
 
-    made = film(config, networks, greedy=greedy, against=against, episodes=episodes)
-    write_atomically(to, made.gif)
+    video = record_video(config, networks, greedy=greedy, against=against, episodes=episodes)
+    write_atomically(to, video.gif)
     overview = [
-        ("recorded", f"{made.frames:,} frames ({made.seconds:.1f} s)"),
-        ("whole episodes", f"{made.episodes:,}"),
+        ("recorded", f"{video.frames:,} frames ({video.seconds:.1f} s)"),
+        ("whole episodes", f"{video.episodes:,}"),
     ]
-    if made.frames == MOST_FRAMES:
+    if video.frames == MOST_FRAMES:
         overview.append(("cut short", f"a GIF holds at most {MOST_FRAMES:,} frames"))
-    elif made.cut:
-        overview.append(("cut off", f"{made.cut:,} episodes, at evaluation.max_steps"))
+    elif video.cut:
+        overview.append(("cut off", f"{video.cut:,} episodes, at evaluation.max_steps"))
     return {
         "file": str(to),
-        "episodes": made.episodes,
-        "cut": made.cut,
-        "frames": made.frames,
-        "seconds": made.seconds,
+        "episodes": video.episodes,
+        "cut": video.cut,
+        "frames": video.frames,
+        "seconds": video.seconds,
     }, overview
 
 

@@ -78,7 +78,7 @@ def _watch(start: Callable[..., Run], config: Config, output: Output) -> None:
     from sparring.platform.training import Interrupted
 
     def announce(folder: RunFolder) -> None:
-        supervisor.note_run(folder.path)
+        supervisor.report_run(folder.path)
         places["run"] = folder.path
         if config.tracking:
             places["mlflow"] = without_credentials(store_of(config.tracking, folder))

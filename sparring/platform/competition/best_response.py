@@ -53,7 +53,7 @@ def lower_bound(
                 cutoff=cutoff,
             )
 
-    own, returns, responses, doubts = play(config, str(policy), False), {}, {}, []
+    own, returns, responses, margins = play(config, str(policy), False), {}, {}, []
     unused: list[Unused] = []
     for team in filter(None, teams):
         with tempfile.TemporaryDirectory() as folder, holding_warnings() as held:
@@ -61,12 +61,12 @@ def lower_bound(
             earned = play(responding, training.train(responding, on_iteration).path, True)
         unused.append(held)
         name = ", ".join(team)
-        (returns[name], doubt), (responses[name], other_doubt) = _mean(own, team), _mean(earned, team)
-        doubts += [doubt, other_doubt]
-    # The other blocks were changed here, so the user's values in them are not in question.
+        (returns[name], margin), (responses[name], other_margin) = _mean(own, team), _mean(earned, team)
+        margins += [margin, other_margin]
+    # Warn only of the user's own keys: `_responding` overrides those that are left out here.
     keys = keys_outside(unused[0], ("self_play", "evaluation", "*.magnet_lag"))
     warn_of({key: unused[0][key] for key in keys if all(key in each for each in unused)})
-    return summary(returns, responses, doubt=math.hypot(*doubts)) | {
+    return summary(returns, responses, margin=math.hypot(*margins)) | {
         "episodes": episodes,
         "cut": cutoff.count,
     }

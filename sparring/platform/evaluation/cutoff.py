@@ -18,7 +18,7 @@ LONGEST_EPISODE = 250_000
 ENDLESS_STEPS = 10_000
 """How many steps of an endless episode are scored."""
 LONGEST_TIME_LIMIT = 2_000_000
-"""A larger one stands for none."""
+"""A larger time limit is treated as no limit."""
 
 
 class Cutoff:
@@ -67,7 +67,7 @@ class Cutoff:
         self.count += int(playing.sum())
 
     def first_episodes(self, sampler: Sampler, copies: int) -> Iterator[Episodes]:
-        """One episode from each of so many copies: counting the first to end would favour short ones."""
+        """The first episode of each copy. Taking the first to finish would favour short episodes."""
         unfinished = {}
         for step, rollout, playing in self.steps(sampler, copies):
             if len((ended := rollout.episodes).copies):

@@ -1,4 +1,4 @@
-"""Playing to measure: the environment, who sits where, and episodes that are a fair sample."""
+"""Evaluation episodes: the environment, which player controls which seats, and unbiased sampling."""
 
 from __future__ import annotations
 
@@ -25,11 +25,11 @@ from sparring.platform.rollout.stages import make_stage
 from sparring.policies.networks import Network
 
 EVALUATION = 2**31
-"""Joins the seed, so that evaluation never replays the episodes of training."""
+"""Mixed into the seed, so that evaluation never replays the episodes of training."""
 MOST_BOARD_COPIES, MOST_COMPILED_COPIES, MOST_PYTHON_COPIES = 8192, 1024, 8
 
 Side = list[tuple[Opponent, list[int]]]
-"""Who sits where."""
+"""Each player, with the seats that it controls."""
 
 
 def check(config: Config, networks: dict[str, Network], against: Reference | None) -> None:
@@ -37,7 +37,7 @@ def check(config: Config, networks: dict[str, Network], against: Reference | Non
     with closing(make_evaluation_env(config, None, 1, 0)) as env:
         for side in sides_of(config, env.spec, Trained(networks), against):
             for player, seats in side:
-                player.cast(env.spec, seats)
+                player.assign_seats(env.spec, seats)
 
 
 def make_evaluation_env(
@@ -64,7 +64,7 @@ def make_evaluation_env(
 
 
 def sides_of(config: Config, spec: EnvSpec, own: Trained, against: Reference | None) -> list[Side]:
-    """Each way of seating the players. The measured seats come first."""
+    """Each assignment of players to seats that is evaluated. The measured seats come first."""
     everyone = range(len(spec.agents))
     fixed = lineup.fixed_seats(config, spec)
 

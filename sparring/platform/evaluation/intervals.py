@@ -20,7 +20,7 @@ def mean_interval(values: np.ndarray) -> list[float] | None:
 
 
 def score_interval(score: float, games: int) -> list[float]:
-    """Wilson's interval, which stays honest near 0 and 1. With draws it is a little too wide."""
+    """Wilson's interval, which keeps its coverage near 0 and 1. With draws it is a little too wide."""
     centre = (score + Z**2 / (2 * games)) / (1 + Z**2 / games)
     half = Z * np.sqrt(score * (1 - score) / games + Z**2 / (4 * games**2)) / (1 + Z**2 / games)
     return [max(float(centre - half), 0.0), min(float(centre + half), 1.0)]

@@ -44,7 +44,8 @@ def evaluate(
                 part = _join(list(play_episodes(config, env, side, count, rng, cutoff)))
                 if against is not None:
                     outcomes.append(_points(part.returns, side[0][1], teams))
-                    # An agent's return is the measured policy's in that seat, unless it never sits there.
+                    # An agent's return counts only where the measured policy controls it, unless it never
+                    # does.
                     elsewhere = [seat for other in sides if other is not side for seat in other[0][1]]
                     part.returns[:, elsewhere] = np.nan
                 played.append(part)

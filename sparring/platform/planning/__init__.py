@@ -1,1 +1,1 @@
-"""The parts of a plan: who plays which seats, what the environment is like, and the defaults that fit."""
+"""From a config to a plan: the agents' policies, the environment's properties, and defaults that fit them."""

@@ -1,4 +1,4 @@
-"""Whether a move is to be valued as minus the reply."""
+"""Whether to use negamax backups, in which the next state's value is the opponent's, negated."""
 
 from sparring.errors import InputError
 from sparring.platform.config import Config

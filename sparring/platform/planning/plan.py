@@ -31,7 +31,7 @@ class Plan:
     initial: dict[str, dict[str, Tensor]]
     """Weights from `init`."""
     rollout_steps: int
-    """Moves of a runner's whole batch in each round."""
+    """The rollout's length: vectorised steps of each runner in each round."""
     threads: int = 1
     demonstrations: dict[str, Transitions] = field(default_factory=dict)
 

@@ -1,4 +1,4 @@
-"""From a config to a plan: the environment surveyed, every seat assigned, and every `auto` decided."""
+"""Makes a plan: probes the environment, maps agents to policies, and resolves every `auto`."""
 
 from __future__ import annotations
 
@@ -99,12 +99,12 @@ def _learning_and_fixed(
         raise InputError("Every policy is fixed, so there is nothing to train.")
     for agents, opponent in fixed:
         for spec in specs:
-            opponent.cast(spec, lineup.seats_of(spec, agents))
+            opponent.assign_seats(spec, lineup.seats_of(spec, agents))
     return assigned, fixed
 
 
 def _rounds(config: Config, first: Survey, loads: dict[str, Workload]) -> tuple[int, int]:
-    """Copies in each runner, and their moves in a round. All policies share one rollout."""
+    """Environments in each runner, and the rollout's length. All policies share one rollout."""
     blocks = [(config.algorithm_for(name), work) for name, work in loads.items()]
     copies = first.fixed_copies or config.resources.envs_per_runner
     if copies == "auto":

@@ -1,4 +1,4 @@
-"""`algorithm.policy`: the run that a predicting table follows, which travels and is saved inside it."""
+"""`algorithm.policy`: the policy that a tabular algorithm evaluates. It is saved inside the new policy."""
 
 from dataclasses import replace
 
@@ -12,11 +12,11 @@ from sparring.policies.spec import PolicySpec
 
 
 def with_followed(policy_spec: PolicySpec, spec: EnvSpec) -> tuple[PolicySpec, dict[str, Tensor]]:
-    """The blueprint with the followed policy's inside it, and that policy's weights."""
+    """The spec with the evaluated policy's spec inside it, and that policy's weights."""
     if (name := policy_spec.algorithm.followed_run) is None:
         return policy_spec, {}
     run = Trained(load_networks(name), name=f"algorithm.policy: the run {name}")
-    run.cast(spec, seats_of(spec, policy_spec.agents))
+    run.assign_seats(spec, seats_of(spec, policy_spec.agents))
     followed, *others = {found[0] for agent in policy_spec.agents if (found := run.find(agent))}
     if others:
         raise InputError(f"{run.name} has several policies for these agents. Set policies=separate.")

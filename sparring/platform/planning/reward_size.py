@@ -1,4 +1,4 @@
-"""How large a reward is that a policy should care about, judged from a sample of random play."""
+"""A robust estimate of the reward's scale, from a sample of random play."""
 
 import numpy as np
 
@@ -13,10 +13,10 @@ QUARTILES_IN_A_SIZE = 5.0
 
 
 def reward_size(rewards: np.ndarray) -> float:
-    """Their mean size, less what large penalties, jackpots or an offset add to it. 0 if nothing tells."""
+    """Their mean magnitude, without the effect of outliers or of a constant offset. 0 if it is unknown."""
     rewards = rewards.astype(np.float64)
     if not len(rewards) or (rewards.max() == 0 and (rewards == 0).mean() > 0.25):
-        return 0.0  # at most penalties that can be avoided: what pays is still to be found
+        return 0.0  # only avoidable penalties were seen, which say nothing of the reward's scale
     mean, spread = float(np.abs(rewards).mean()), _by_differences(rewards)
     return min(spread if mean > INFLATED * spread else mean, _by_levels(rewards))
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sparring.envs.protocol import BatchedEnv, Request
-from sparring.platform.planning.wrappers import rewrites
+from sparring.platform.planning.wrappers import postprocessors
 from sparring.platform.rollout.central import CentralView, uses_state
 from sparring.platform.rollout.collector import TrajectoryCollector
 from sparring.platform.rollout.lineup import seats_of, teams_around, two_sides
@@ -53,15 +53,15 @@ class TrainingSampler:
             self._copies = more
             self._start(self.stage)
         if self._opponent_slots:
-            self._opponent_slots.accept(opponent_weights)
+            self._opponent_slots.load(opponent_weights)
         rollout = self._sampler.sample(self.plan.rollout_steps)
         if self._opponent_slots:
-            rollout = self._opponent_slots.account(rollout)
+            rollout = self._opponent_slots.add_match_results(rollout)
         self._number, self._steps = self._number + 1, self._steps + rollout.steps
-        for name, table in rollout.transitions.items():
-            table.source, table.number = self.source, self._number
-            for rewrite in self._rewrites[name]:
-                rollout.transitions[name] = rewrite(rollout.transitions[name])
+        for name, transitions in rollout.transitions.items():
+            transitions.source, transitions.number = self.source, self._number
+            for postprocess in self._postprocessors[name]:
+                rollout.transitions[name] = postprocess(rollout.transitions[name])
         if self._columns is None:
             return rollout
         returns = np.full((len(rollout.episodes.returns), len(self.plan.agents)), np.nan)
@@ -93,17 +93,19 @@ class TrainingSampler:
             for agents, opponent in plan.fixed
             for collector in opponent.collectors(env, seats_of(env.spec, agents))
         ]
-        rng, recast = np.random.default_rng([seed, 1]), None
+        rng, on_episodes_end = np.random.default_rng([seed, 1]), None
         self._opponent_slots: OpponentSlots | None = None
         if config.self_play.opponents != "latest" and (sides := two_sides(config, env.spec)):
             self._opponent_slots = OpponentSlots(
                 env, learners, self.networks, sides, config.self_play.latest_share, rng
             )
-            others, recast = others + self._opponent_slots.collectors, self._opponent_slots.recast
-        self._sampler = Sampler(env, learners, others, list(config.metrics.values()), rng, recast)
-        self._rewrites = {name: rewrites(config, env, plan.policy_specs[name], rng) for name in learners}
+            others, on_episodes_end = others + self._opponent_slots.collectors, self._opponent_slots.resample
+        self._sampler = Sampler(env, learners, others, list(config.metrics.values()), rng, on_episodes_end)
+        self._postprocessors = {
+            name: postprocessors(config, env, plan.policy_specs[name], rng) for name in learners
+        }
         self.stage = stage
-        self._number = seed << 30  # far from the numbers of any other environments
+        self._number = seed << 30  # so that no two samplers give their rollouts the same number
         agents = env.spec.agents
         self._columns: list[int] | None = (
             None if agents == plan.agents else [plan.agents.index(agent) for agent in agents]

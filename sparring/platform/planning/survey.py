@@ -1,4 +1,4 @@
-"""A short look at an environment under random play."""
+"""Statistics of an environment under a short spell of random play, from which defaults are chosen."""
 
 import time
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class Survey:
     episode_length: float
     """At least; it is exact only for short episodes."""
     time_limit: float
-    """The episodes' length if they were all cut short, and else infinity."""
+    """The episodes' length if they were all truncated, and else infinity."""
     steps_per_second: float
 
 
@@ -55,13 +55,13 @@ def survey(config: Config, stage: int, plays: bool) -> Survey:
     request = Request(COPIES, config.seed, openings=(0, config.self_play.openings))
     env = make_stage(config, stage, request)
     try:
-        return _watch(env, config.seed, MOST_MOVES if plays else FEWEST_MOVES)
+        return _play_randomly(env, config.seed, MOST_MOVES if plays else FEWEST_MOVES)
     finally:
         env.close()
 
 
 def expected_steps(config: Config, first: Survey) -> int:
-    """The clock has a say only if nothing else limits the run, so that all other runs repeat exactly."""
+    """Measured speed is used only if `stop` has no steps or episodes, so that other runs are reproducible."""
     stop = config.stop
     if stop.steps or stop.episodes:
         return int(min(stop.steps or np.inf, (stop.episodes or np.inf) * first.episode_length))
@@ -75,7 +75,7 @@ def expected_steps(config: Config, first: Survey) -> int:
     return 2 ** max(int(np.log2(stop.seconds * min(rate, FASTEST_TRAINING))), 0)
 
 
-def _watch(env: BatchedEnv, seed: int, moves: int) -> Survey:
+def _play_randomly(env: BatchedEnv, seed: int, moves: int) -> Survey:
     env.reset()
     player, acting, rewards = RandomPlayer(env, seed), [env.acting.copy()], [np.zeros_like(env.reward)]
     paid, ended, quickest, seen = 0, 0, np.inf, [_seen(env)]

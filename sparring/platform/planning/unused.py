@@ -1,4 +1,4 @@
-"""Which of the user's keys have no effect on a run. Each family of algorithms declares its own."""
+"""Which of the user's keys have no effect on a run. Each algorithm declares its own."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def unused_keys(
         for key in sorted(given)
         if (reason := of_run.get(key) or _reason_for_all(config, key, asked, by_policy))
     }
-    # Nobody asked for the symmetries of the built-in boards, or of their originals.
+    # The user did not declare the symmetries of the built-in boards or their originals, so no warning is due.
     if plan.env.symmetries and not (
         isinstance(config.env, str) and config.env.startswith((*ORIGINALS, *_TWINS))
     ):
@@ -97,7 +97,7 @@ def _situation(plan: Plan, surveys: list[Survey], name: str, network: Network, w
         observes_image=_has_image(policy_spec.observation),
         state_has_image=_has_image(policy_spec.state),
         standardises=any(
-            reader and reader.standardises for reader in (network.preprocessor, network.state_preprocessor)
+            each and each.standardises for each in (network.preprocessor, network.state_preprocessor)
         ),
         decisions=round(_round_steps(plan) * work.decisions),
         stale_rollouts=bool(lags),

@@ -17,7 +17,7 @@ def _counterpart(start: dict[str, Network], agents: tuple[str, ...]) -> Network 
 
 
 def with_model_of(start: dict[str, Network], agents: tuple[str, ...], model: ModelSettings) -> ModelSettings:
-    """Whatever the user left open is as the earlier network has it."""
+    """Settings of the model that the user left unset are taken from the earlier network."""
     if (earlier := _counterpart(start, agents)) is None:
         return model
     shape = earlier.spec.model
@@ -25,7 +25,7 @@ def with_model_of(start: dict[str, Network], agents: tuple[str, ...], model: Mod
 
 
 def with_skills_of(start: dict[str, Network], policy_spec: PolicySpec) -> PolicySpec:
-    """A composition stays one as it is trained further."""
+    """A composed policy keeps its component policies when it is fine-tuned."""
     earlier = _counterpart(start, policy_spec.agents)
     if earlier is None or not earlier.spec.skills:
         return policy_spec
@@ -64,7 +64,7 @@ def initial_weights(start: dict[str, Network], networks: dict[str, Network]) -> 
 
 
 def _misfit(given: dict[str, Tensor], needed: dict[str, Tensor]) -> str | None:
-    """A critic or a mixer may be left behind, but nothing that the earlier policy acted with."""
+    """The first key that does not match. A critic or a mixer may be dropped, but nothing used to act."""
     lacking = [key for key in needed if key not in given or given[key].shape != needed[key].shape]
     unused = [key for key in given if key not in needed and key.startswith(("preprocessor.", "torso."))]
     return next((key for key in lacking + unused if key != "epsilon"), None)

@@ -1,4 +1,4 @@
-"""Shaping, hindsight and demonstrations: whom they fit, and what the runners and learners need for them."""
+"""Reward shaping, hindsight relabelling (HER) and demonstrations: their checks and their construction."""
 
 from __future__ import annotations
 
@@ -21,13 +21,13 @@ from sparring.policies.wrappers.episodes import demonstrations_for, read_file
 from sparring.policies.wrappers.hindsight import Hindsight
 from sparring.policies.wrappers.shaping import Shaping
 
-Rewrite = Callable[[Transitions], Transitions]
+Postprocessor = Callable[[Transitions], Transitions]
 
 
-def rewrites(
+def postprocessors(
     config: Config, env: BatchedEnv, policy_spec: PolicySpec, rng: np.random.Generator
-) -> list[Rewrite]:
-    """What a runner does to a policy's decisions before it hands them over."""
+) -> list[Postprocessor]:
+    """What a runner applies to a policy's transitions before it sends them to the learner."""
     hindsight = [Hindsight(env, policy_spec.observation, rng)] if config.hindsight else []
     return [*hindsight, *_shaping(config, policy_spec)]
 
@@ -48,30 +48,32 @@ def check_wrappers(config: Config, policy_specs: dict[str, PolicySpec]) -> None:
 
 def load_demonstrations(config: Config, networks: dict[str, Network]) -> dict[str, Transitions]:
     """By policy, for those whose agents appear in the file."""
-    arrays, tables = read_file(config.demonstrations) if config.demonstrations else None, {}
+    arrays, by_policy = read_file(config.demonstrations) if config.demonstrations else None, {}
     for name, network in networks.items():
         policy_spec = network.spec
         clones = not policy_spec.algorithm.learns_from_rewards
-        table = None if arrays is None else demonstrations_for(network, arrays, needs_outcomes=not clones)
-        if table is None and clones:
+        transitions = (
+            None if arrays is None else demonstrations_for(network, arrays, needs_outcomes=not clones)
+        )
+        if transitions is None and clones:
             raise InputError(
                 f"{policy_spec.algorithm.name} needs demonstrations=FILE.npz with decisions of "
                 f'"{policy_spec.agents[0]}". `sparring record` writes such a file.'
             )
-        if table is not None:
+        if transitions is not None:
             if not clones:
                 _require_off_policy("demonstrations", policy_spec.algorithm, "bc")
             for shaping in _shaping(config, policy_spec):
-                table = shaping(table)
-            tables[name] = table
-    if arrays is not None and not tables:
+                transitions = shaping(transitions)
+            by_policy[name] = transitions
+    if arrays is not None and not by_policy:
         raise InputError(
             f"demonstrations: {config.demonstrations} holds no decision of an agent that learns here."
         )
-    return tables
+    return by_policy
 
 
-def _shaping(config: Config, policy_spec: PolicySpec) -> list[Rewrite]:
+def _shaping(config: Config, policy_spec: PolicySpec) -> list[Postprocessor]:
     if config.shaping is None:
         return []
     potential = import_object(config.shaping) if isinstance(config.shaping, str) else config.shaping
@@ -84,6 +86,6 @@ def _require_off_policy(wrapper: str, algorithm: Algorithm, *others: str) -> Non
     if not algorithm.off_policy:
         fitting = [*others, *(name for name, preset in PRESETS.items() if preset.off_policy)]
         raise InputError(
-            f"`{wrapper}` needs an algorithm that learns from single agents' moves whoever made them, "
+            f"`{wrapper}` needs an algorithm that learns off-policy from single agents' transitions, "
             f"which {algorithm.name} as set here does not. These do: {', '.join(fitting)}."
         )

@@ -27,8 +27,8 @@ _PR_SET_PDEATHSIG = 1
 
 class Link(NamedTuple):
     supervisor: int
-    notes: int
-    """A pipe for lines to the supervisor, each a word and a value."""
+    status_pipe: int
+    """A pipe for reports to the supervisor: lines of a word and a value."""
 
 
 _link: Link | None = None
@@ -38,24 +38,24 @@ def link() -> Link | None:
     return _link if _link and _link.supervisor == os.getppid() else None
 
 
-def note_run(place: str) -> None:
-    _note("run", place)
+def report_run(place: str) -> None:
+    _report("run", place)
 
 
-def note_sender(pid: int) -> None:
-    """A process that tells MLflow of a death. A container or a Ray job would end it with the command."""
-    _note("sender", pid)
+def report_sender(pid: int) -> None:
+    """The MLflow sender, which the supervisor waits for: a container or a Ray job would kill it on exit."""
+    _report("sender", pid)
 
 
-def note_explained() -> None:
+def report_explained() -> None:
     """The process is about to end, and has said why."""
-    _note("explained")
+    _report("explained")
 
 
-def _note(word: str, value: object = "") -> None:
+def _report(word: str, value: object = "") -> None:
     if found := link():
         with suppress(OSError):
-            os.write(found.notes, os.fsencode(f"{word} {value}\n"))
+            os.write(found.status_pipe, os.fsencode(f"{word} {value}\n"))
 
 
 def supervise(on_failure: Callable[[str], None]) -> None:
@@ -63,7 +63,7 @@ def supervise(on_failure: Callable[[str], None]) -> None:
     global _link
     if sys.platform != "linux" or _is_inspected():
         return
-    supervisor, (notes, noting), (echoes, echoing) = os.getpid(), _pipe(), _pipe()
+    supervisor, (reports, reporting), (echoes, echoing) = os.getpid(), _pipe(), _pipe()
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, [*PASSED_ON, signal.SIGCHLD])
     if child := os.fork():
         received, receiving = _pipe()
@@ -73,14 +73,14 @@ def supervise(on_failure: Callable[[str], None]) -> None:
             signal.signal(number, lambda *_: None)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [*PASSED_ON, signal.SIGCHLD])
         status = _wait_for(child, received, echoes)
-        lines = os.fsdecode(_drain(notes)).splitlines()
+        lines = os.fsdecode(_drain(reports)).splitlines()
         _end_as(
             status, {word: value for word, _, value in (line.partition(" ") for line in lines)}, on_failure
         )
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != supervisor:
         os._exit(1)
-    _link = Link(supervisor, noting)
+    _link = Link(supervisor, reporting)
     signal.set_wakeup_fd(echoing, warn_on_full_buffer=False)
     os.register_at_fork(after_in_child=lambda: signal.set_wakeup_fd(-1))
     faulthandler.enable(2, all_threads=False)
@@ -110,13 +110,13 @@ def _wait_for(child: int, received: int, echoes: int) -> int:
     return os.waitstatus_to_exitcode(ended[1])
 
 
-def _end_as(status: int, notes: dict[str, str], on_failure: Callable[[str], None]) -> NoReturn:
+def _end_as(status: int, reports: dict[str, str], on_failure: Callable[[str], None]) -> NoReturn:
     for number in PASSED_ON:
         signal.signal(number, signal.SIG_DFL)
     if -status in CRASHES:
         _say(f"The process crashed with {signal.Signals(-status).name} in native code (see above).")
         status = 1
-    elif "explained" in notes:
+    elif "explained" in reports:
         status = 1 if status == -signal.SIGKILL else status
     elif status >= 0:
         _say(f"The environment or a library ended the process with status {status}, by os._exit or C's exit.")
@@ -124,10 +124,10 @@ def _end_as(status: int, notes: dict[str, str], on_failure: Callable[[str], None
     elif status == -signal.SIGKILL:
         _say("The process was killed with SIGKILL, as happens when memory runs out.")
     try:
-        if "run" in notes and status in (1, -signal.SIGKILL):
-            on_failure(notes["run"])
-            if "sender" in notes:
-                select.select([os.pidfd_open(int(notes["sender"]))], [], [], SENDER_SECONDS)
+        if "run" in reports and status in (1, -signal.SIGKILL):
+            on_failure(reports["run"])
+            if "sender" in reports:
+                select.select([os.pidfd_open(int(reports["sender"]))], [], [], SENDER_SECONDS)
     finally:  # whatever went wrong there, the status stands
         if status < 0:
             with suppress(OSError):  # SIGKILL has no handler

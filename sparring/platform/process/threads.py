@@ -1,4 +1,4 @@
-"""How many threads torch gets. One beats more on small networks."""
+"""How many threads torch gets. On small networks, one is faster than several."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,13 +12,13 @@ WORK_OF_A_THREAD = 4e7
 """Weights times minibatch."""
 
 
-def choose_threads(networks: dict[str, Network], sees_pictures: bool, runners: int) -> int:
+def choose_threads(networks: dict[str, Network], has_images: bool, runners: int) -> int:
     work = [
         sum(each.numel() for each in network.parameters()) * network.algorithm.rows_per_update
         for network in networks.values()
     ]
     wanted = (
-        MOST_THREADS if sees_pictures else min(1 + int(max(work, default=0) / WORK_OF_A_THREAD), MOST_THREADS)
+        MOST_THREADS if has_images else min(1 + int(max(work, default=0) / WORK_OF_A_THREAD), MOST_THREADS)
     )
     return 1 if wanted == 1 else free_threads(wanted, taken=runners)
 

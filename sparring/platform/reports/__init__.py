@@ -1,1 +1,1 @@
-"""What shows a policy to people: pictures, videos, recordings and text."""
+"""Output for people: plots, videos, recorded demonstrations and text."""

@@ -1,4 +1,4 @@
-"""Playing a policy and keeping its decisions, as demonstrations."""
+"""Playing a policy and saving its transitions, as demonstrations."""
 
 from __future__ import annotations
 
@@ -31,25 +31,25 @@ Columns = dict[str, np.ndarray]
 
 
 class RecordingCollector(TrajectoryCollector):
-    """Its table holds actions as the environment takes them, and not as a network drew them."""
+    """It records actions as the environment takes them, not as the network sampled them."""
 
-    def _empty_table(self, members: int) -> Transitions:
-        return replace(super()._empty_table(members), action=self.actions.empty(0, members))
+    def _empty_transitions(self, members: int) -> Transitions:
+        return replace(super()._empty_transitions(members), action=self.actions.empty(0, members))
 
-    def decide(self, actions: list[np.ndarray], rng: np.random.Generator) -> None:
-        super().decide(actions, rng)
+    def act(self, actions: list[np.ndarray], rng: np.random.Generator) -> None:
+        super().act(actions, rng)
         rows = slice(self.first_undecided, self.size)
         copies, places = (
-            self.table.stream[rows] // len(self.streams.seats),
+            self.transitions.stream[rows] // len(self.streams.seats),
             self.place_in_group[self.origin[rows, 0]],
         )
-        self.table.action[rows, 0] = actions[self.group][copies, places]
+        self.transitions.action[rows, 0] = actions[self.group][copies, places]
 
 
 def record(
     config: Config, networks: dict[str, Network], path: Path, episodes: int, greedy: bool
 ) -> dict[str, Any]:
-    """Every seat that the run trained is recorded. Returns what was written, in figures."""
+    """Every seat that the run trained is recorded. Returns a summary of what was written."""
     with closing(make_evaluation_env(config, None, episodes, config.seed)) as env:
         spec, seats = env.spec, list(range(len(env.spec.agents)))
         own = [seat for seat in seats if seat not in fixed_seats(config, spec)]
@@ -58,7 +58,7 @@ def record(
                 env, player, AgentStreams.of([[seat] for seat in known_as], known_as)
             )
             for index, (player, known_as) in enumerate(
-                Trained(networks, "greedy" if greedy else "sample").cast(spec, own)
+                Trained(networks, "greedy" if greedy else "sample").assign_seats(spec, own)
             )
         }
         others = [
@@ -98,27 +98,29 @@ def record(
         for each in recordings.values()
         for agent in np.unique(each.agents)
     }
-    transitions = sum(len(each.rewards) for each in recordings.values())
+    decisions = sum(len(each.rewards) for each in recordings.values())
     return {
         "file": str(path),
         "episodes": episodes,
         "cut": cutoff.count,
-        "decisions": transitions,
+        "decisions": decisions,
         "return": returns,
     }
 
 
 def _play(sampler: Sampler, episodes: int, cutoff: Cutoff) -> Iterator[tuple[int, Columns]]:
-    """Decisions as their outcomes become known. Each copy plays one episode for each reset."""
+    """Transitions as they are completed. Each copy plays one episode for each reset."""
     copies = sampler.env.request.copies
     for first in range(0, episodes, copies):
         sampler.reset()
         for step, rollout, playing in cutoff.steps(sampler, episodes - first):
-            for name, table in rollout.transitions.items():
+            for name, transitions in rollout.transitions.items():
                 collector = sampler.learners[name]
-                copy, stream = np.divmod(table.stream, len(collector.streams.seats))
-                rows = np.flatnonzero(table.ready & playing[copy])
-                columns = {name: table.take(name, rows)[:, 0] for name in ("observation", "mask", "action")}
+                copy, stream = np.divmod(transitions.stream, len(collector.streams.seats))
+                rows = np.flatnonzero(transitions.ready & playing[copy])
+                columns = {
+                    name: transitions.take(name, rows)[:, 0] for name in ("observation", "mask", "action")
+                }
                 yield (
                     collector.group,
                     columns
@@ -126,11 +128,11 @@ def _play(sampler: Sampler, episodes: int, cutoff: Cutoff) -> Iterator[tuple[int
                         "episode": first + copy[rows],
                         "step": np.full(len(rows), step),
                         "seat": collector.streams.seats[stream[rows], 0],
-                        "reward": table.reward[rows],
-                        "terminated": table.next[rows] == END,
-                        "truncated": (table.next[rows] >= 0)
-                        & (table.next[np.maximum(table.next[rows], 0)] == CUT),
-                        "successor": table.observation[np.maximum(table.next[rows], 0), 0],
+                        "reward": transitions.reward[rows],
+                        "terminated": transitions.next[rows] == END,
+                        "truncated": (transitions.next[rows] >= 0)
+                        & (transitions.next[np.maximum(transitions.next[rows], 0)] == CUT),
+                        "successor": transitions.observation[np.maximum(transitions.next[rows], 0), 0],
                     },
                 )
 

@@ -33,12 +33,12 @@ PAUSE_MS = 1000
 NO_WINDOW = {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
 
 
-class NothingToFilm(InputError):
+class CannotRender(InputError):
     """The environment does not render, or not with the packages that are installed."""
 
 
 @dataclass(frozen=True)
-class Film:
+class Video:
     gif: bytes
     frames: int
     episodes: int
@@ -48,7 +48,7 @@ class Film:
     seconds: float
 
 
-def film(
+def record_video(
     config: Config,
     networks: dict[str, Network],
     *,
@@ -57,7 +57,7 @@ def film(
     episodes: int | None = None,
     most_frames: int = MOST_FRAMES,
     patience: float = math.inf,
-) -> Film:
+) -> Video:
     """It is cut short at `most_frames`, or once playing has taken `patience` seconds."""
     own = Trained(networks, "greedy" if greedy else "sample")
     rng = np.random.default_rng([config.seed, EVALUATION])
@@ -78,7 +78,7 @@ def film(
             if enough or len(images) == most_frames or time.monotonic() > deadline:
                 break
     cut = ended - whole + (not is_last)
-    return Film(to_gif(images, durations), len(images), whole, cut, sum(durations) / 1000)
+    return Video(to_gif(images, durations), len(images), whole, cut, sum(durations) / 1000)
 
 
 def _frames(sampler: Sampler, max_steps: int) -> Iterator[tuple[Frame, bool]]:
@@ -100,10 +100,10 @@ def _render(env: BatchedEnv) -> Frame:
         if (frame := env.render()) is not None:
             return frame
     except (ImportError, DependencyNotInstalled) as error:
-        raise NothingToFilm(f"The environment needs another package to render: {error}") from None
+        raise CannotRender(f"The environment needs another package to render: {error}") from None
     except NotImplementedError:
         pass
-    raise NothingToFilm(
+    raise CannotRender(
         'This environment does not render. List "rgb_array" in its metadata["render_modes"], '
         "and return an image from render()."
     )

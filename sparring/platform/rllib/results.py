@@ -1,4 +1,4 @@
-"""Sparring's figures under RLlib's usual keys, for Tune and for code written against RLlib."""
+"""Sparring's metrics under RLlib's usual keys, for Tune and for code written against RLlib."""
 
 import math
 from typing import Any

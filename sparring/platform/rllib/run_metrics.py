@@ -1,4 +1,4 @@
-"""What a run has done so far, and whether that reaches a `Stop`."""
+"""A run's counters and moving averages, and whether they reach a `Stop`."""
 
 from __future__ import annotations
 
@@ -59,7 +59,9 @@ class RunMetrics:
 
     @property
     def progress(self) -> float:
-        """What schedules run over. It passes 1 if training goes on beyond the end."""
+        """The fraction of the run that is done, for schedules. It passes 1 if training goes on beyond the
+        end.
+        """
         share = self.share_of(self.config.stop)
         return self.steps / DEFAULT_STEPS if share is None else share
 

@@ -1,4 +1,4 @@
-"""Settings that only running shows to have no effect: metrics that never appear, and goals never judged."""
+"""Settings that turn out at run time to have no effect: metrics never reported, and unreachable stops."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class UnmetSettings:
         self._told: set[str] = set()
 
     def warn(self, run_metrics: RunMetrics, done: bool) -> None:
-        """Each is told once: at the end, or earlier if the run is waiting for it."""
+        """Warns of each once: at the end, or earlier if the run is waiting for it."""
         unmet = self._metrics(run_metrics, done) | self._goals(run_metrics, done)
         warn_of({key: reason for key, reason in unmet.items() if key not in self._told})
         self._told |= unmet.keys()

@@ -1,4 +1,4 @@
-"""The one loop that plays environments, for training and for evaluation. There is no Ray in it."""
+"""Rollout collection, for training and for evaluation. It does not use Ray."""
 
 from sparring.platform.rollout.episode_stats import Episodes
 from sparring.platform.rollout.sampler import Rollout, Sampler

@@ -1,4 +1,4 @@
-"""A player in its seats: what they see is gathered into a table of linked rows, and acted on."""
+"""Collects one player's trajectories: gathers its agents' observations as linked transitions, and acts."""
 
 import warnings
 from collections.abc import Callable
@@ -15,12 +15,12 @@ from sparring.policies.experience import Inputs
 from sparring.policies.experience.links import NONE, AgentStreams, link, waiting
 from sparring.policies.experience.transitions import END, OPEN, Transitions
 
-Complaint = Callable[[int, int, str], EnvError]
-"""From a copy, a seat and a problem to the error that names them."""
+ErrorFactory = Callable[[int, int, str], EnvError]
+"""Builds the error for a copy of the environment, a seat and a problem."""
 
 
 class TrajectoryCollector:
-    """`horizon`: a decision is handed over only once its episode has ended, or this many have followed."""
+    """`horizon`: a transition is held back until its episode ends, or this many more have followed."""
 
     def __init__(
         self,
@@ -50,17 +50,17 @@ class TrajectoryCollector:
         self.latest = np.full((copies, len(streams.seats)), NONE)
         self.alive = np.zeros((copies, seats), bool)
         self.records = isinstance(player, NetworkPlayer) and player.mode == "train"
-        self.table = self._empty_table(1 if streams.negamax else streams.seats.shape[1])
-        self.origin = np.zeros_like(self.table.seat)
+        self.transitions = self._empty_transitions(1 if streams.negamax else streams.seats.shape[1])
+        self.origin = np.zeros_like(self.transitions.seat)
         self.size = self.first_undecided = 0
         self._room = 0
-        self._part: tuple[np.ndarray, int] | None = None
+        self._role_filter: tuple[np.ndarray, int] | None = None
 
-    def share(self, cast: np.ndarray, role: int) -> None:
-        """Play only where `cast` [copy, seat] holds `role`. It may change between a copy's episodes."""
-        self._part = cast, role
+    def restrict_to(self, seat_roles: np.ndarray, role: int) -> None:
+        """Act only where `seat_roles` [copy, seat] holds `role`. It may change between a copy's episodes."""
+        self._role_filter = seat_roles, role
 
-    def _empty_table(self, members: int) -> Transitions:
+    def _empty_transitions(self, members: int) -> Transitions:
         def column(dtype: type, *shape: int) -> np.ndarray:
             return np.zeros((0, *shape), dtype)
 
@@ -83,71 +83,72 @@ class TrajectoryCollector:
             ready=column(bool),
         )
 
-    def begin(self, complain: Complaint) -> None:
+    def begin(self, make_error: ErrorFactory) -> None:
         """Call it after the environment's reset."""
         self.latest[:], self.alive[:], self.memory[:] = NONE, False, 0
-        self.table, self.size = self.table.head(0), 0
-        self.advance(complain)
+        self.transitions, self.size = self.transitions.head(0), 0
+        self.advance(make_error)
 
-    def decide(self, actions: list[np.ndarray], rng: np.random.Generator) -> None:
-        """Write the moves of the seats that must act into `actions`."""
-        table, rows = self.table, slice(self.first_undecided, self.size)
-        count, members = self.size - self.first_undecided, table.seat.shape[1]
+    def act(self, actions: list[np.ndarray], rng: np.random.Generator) -> None:
+        """Write the actions of the seats that must act into `actions`."""
+        transitions, rows = self.transitions, slice(self.first_undecided, self.size)
+        count, members = self.size - self.first_undecided, transitions.seat.shape[1]
         if not count:
             return
         flat = count * members
         seen = Inputs(
-            table.observation[rows].reshape(flat, -1),
-            table.mask[rows].reshape(flat, table.mask.shape[2]),
-            table.seat[rows].reshape(flat),
-            table.memory[rows].reshape(flat, table.memory.shape[2]),
+            transitions.observation[rows].reshape(flat, -1),
+            transitions.mask[rows].reshape(flat, transitions.mask.shape[2]),
+            transitions.seat[rows].reshape(flat),
+            transitions.memory[rows].reshape(flat, transitions.memory.shape[2]),
         )
         choice = self.player.act(seen, rng)
         _scatter(
-            table.stream[rows], self.origin[rows], self.latest.shape[1], self.place_in_group,
+            transitions.stream[rows], self.origin[rows], self.latest.shape[1], self.place_in_group,
             choice.action, choice.memory, actions[self.group], self.memory,
         )  # fmt: skip
         if self.records:
-            table.action[rows] = choice.drawn.reshape(count, members, -1)
-            table.log_prob[rows].reshape(flat)[:] = choice.log_prob
-            table.extras[rows].reshape(flat, table.extras.shape[2])[:] = choice.extras
+            transitions.action[rows] = choice.drawn.reshape(count, members, -1)
+            transitions.log_prob[rows].reshape(flat)[:] = choice.log_prob
+            transitions.extras[rows].reshape(flat, transitions.extras.shape[2])[:] = choice.extras
 
-    def advance(self, complain: Complaint) -> None:
+    def advance(self, make_error: ErrorFactory) -> None:
         """Call it after each step of the environment."""
         env, start = self.env, self.size
-        if start + 2 * self.latest.size > len(self.table):
+        if start + 2 * self.latest.size > len(self.transitions):
             self._grow()
-        table = self.table
+        transitions = self.transitions
         reward = np.sign(env.reward) if env.spec.clip_rewards else env.reward
-        acting = env.acting if self._part is None else env.acting & np.equal(*self._part)
+        acting = env.acting if self._role_filter is None else env.acting & np.equal(*self._role_filter)
         self.first_undecided, self.size = link(
             *self.streams, acting, reward, env.terminated, env.truncated, env.done, self.latest,
-            self.alive, table.seat, self.origin, table.reward, table.sign, table.next, table.stream, start,
+            self.alive, transitions.seat, self.origin, transitions.reward, transitions.sign, transitions.next,
+            transitions.stream, start,
         )  # fmt: skip
         if self.first_undecided > start:
-            self._gather(slice(start, self.first_undecided), True, complain)
+            self._gather(slice(start, self.first_undecided), True, make_error)
         if self.player.memory_size:
             self.memory[env.terminated | env.truncated | env.done[:, None]] = 0
         if self.size > self.first_undecided:
-            self._gather(slice(self.first_undecided, self.size), False, complain)
+            self._gather(slice(self.first_undecided, self.size), False, make_error)
 
-    def _gather(self, rows: slice, final: bool, complain: Complaint) -> None:
-        env, table, streams = self.env, self.table, self.latest.shape[1]
+    def _gather(self, rows: slice, final: bool, make_error: ErrorFactory) -> None:
+        env, transitions, streams = self.env, self.transitions, self.latest.shape[1]
         observations, masks = (
             (env.final_observation, env.final_mask) if final else (env.observation, env.mask)
         )
         given = masks[self.group]
         if self._mask_order is not None:
             given = np.take_along_axis(given, self._mask_order, 2)
-        origin, stream, seen = self.origin[rows], table.stream[rows], table.observation[rows]
+        origin, stream, seen = self.origin[rows], transitions.stream[rows], transitions.observation[rows]
 
         def error(row: int, member: int, problem: str) -> EnvError:
-            return complain(stream[row] // streams, origin[row, member], problem)
+            return make_error(stream[row] // streams, origin[row, member], problem)
 
         row, member = _gather(
             stream, origin, self.streams.seats, self.place_in_group, self.option_ends, final,
             self.observations.convert(observations[self.group]), given, self.memory,
-            seen, table.mask[rows], table.memory[rows],
+            seen, transitions.mask[rows], transitions.memory[rows],
         )  # fmt: skip
         if row != NONE:
             raise error(row, member, "it must act, but its action mask is empty")
@@ -155,33 +156,33 @@ class TrajectoryCollector:
             (row, member), problem = fault
             raise error(row, member, problem)
         if self.central:
-            table.state[rows] = self.central.rows(*np.divmod(stream, streams), final)
-            if fault := self.central.layout.fault_in(table.state[rows], "the global state"):
+            transitions.state[rows] = self.central.rows(*np.divmod(stream, streams), final)
+            if fault := self.central.layout.fault_in(transitions.state[rows], "the global state"):
                 (row,), problem = fault
                 raise error(row, origin[row].argmax(), problem)
 
     def _grow(self) -> None:
         needed = self.size + 2 * self.latest.size
         self._room = self._room if self._room >= needed else max(needed, self._room * 3 // 2)
-        self.table = self.table.subset(np.arange(self.size), self._room)
+        self.transitions = self.transitions.subset(np.arange(self.size), self._room)
         self.origin = np.resize(self.origin, (self._room, self.origin.shape[1]))
 
-    def forget(self) -> None:
-        """Drop the rows that are finished with, once there are enough to repay a new table."""
+    def discard_finished(self) -> None:
+        """Drop the completed transitions, once there are enough to be worth a reallocation."""
         if self.size > self.latest.size:
             self.take()
 
     def take(self) -> Transitions:
-        """The rows so far. Those that still wait for their outcome also start the next table."""
-        full = self.table.head(self.size)
+        """The transitions so far. Those that still await their reward and successor are also carried over."""
+        full = self.transitions.head(self.size)
         waits = waiting(full.next, self.horizon)
         full.ready[:] = ~waits & (full.next >= END)
         kept = np.flatnonzero(waits)
-        self.table = full.subset(kept, self._room)
-        self.table.carried[: len(kept)] = True
+        self.transitions = full.subset(kept, self._room)
+        self.transitions.carried[: len(kept)] = True
         self.origin[: len(kept)] = self.origin[kept]
-        open_rows = np.flatnonzero(self.table.next[: len(kept)] == OPEN)
-        self.latest.ravel()[self.table.stream[open_rows]] = open_rows
+        open_rows = np.flatnonzero(self.transitions.next[: len(kept)] == OPEN)
+        self.latest.ravel()[self.transitions.stream[open_rows]] = open_rows
         self.first_undecided, self.size = len(kept) - (self.size - self.first_undecided), len(kept)
         return full
 

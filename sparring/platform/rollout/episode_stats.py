@@ -1,4 +1,4 @@
-"""The books of a batch: each episode's returns, length and metrics, in the environment's own terms."""
+"""Each episode's returns, length and metrics, from the environment's raw rewards."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -30,7 +30,7 @@ class EpisodeStats:
         self.steps = 0
         self.reward = np.zeros(self.seats)
         """By seat, over all steps."""
-        # A line of the books: returns by seat, metrics, the episode's length, its copy.
+        # One row for each copy: returns by seat, metrics, the episode's length, the copy's index.
         self._running = np.empty((copies, self.seats + len(reductions) + 2))
         self._reports = np.zeros((copies, len(reductions)))
         self._acted = np.zeros_like(env.acting)

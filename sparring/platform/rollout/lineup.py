@@ -1,4 +1,4 @@
-"""Who plays which seats, and who is in a team with whom."""
+"""The mapping of agents to policies, and of agents to teams. A seat is an agent's index."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -92,7 +92,7 @@ def fixed_seats(config: Config, spec: EnvSpec) -> dict[int, str | Callable[..., 
 
 
 def two_sides(config: Config, spec: EnvSpec) -> Sides | None:
-    """The seats that learn, with their teams dealt out in turn; None if they are all one team.
+    """The seats that learn, with teams assigned to the two sides alternately; None if there is one team.
 
     Without teams, two families of agents, such as hunters and prey, are the two sides.
     """

@@ -1,7 +1,7 @@
-"""Snapshots in a runner's games. However large the pool, a runner holds two for each side.
+"""Self-play opponents in a runner. However large the pool, it holds two snapshots for each side.
 
-New episodes meet one of the two, while the other finishes those that it began. Only then does it
-take on the weights that are on offer, so that nobody's opponent changes within an episode.
+The two are a double buffer: new episodes start against one, while the other finishes its episodes and only
+then loads new weights. So no opponent changes within an episode.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ NOBODY = -1
 
 
 class OpponentWeights(NamedTuple):
-    """A snapshot from the pool. Offers come in pairs, one for each side."""
+    """A snapshot from the pool, as it is sent to runners. They are sent in pairs, one for each side."""
 
     steps: int
     weights: dict[str, dict[str, np.ndarray]]
@@ -46,47 +46,47 @@ class OpponentSlots:
         self._side_of = np.array([NOBODY, 0, 0, 1, 1])
         self._snapshot = np.full(len(self._side_of), NOBODY)
         self._open = np.full(3, LATEST)
-        """The roles that new episodes may meet: the latest, then one slot for each side."""
-        self._met = np.full(env.request.copies, LATEST)
-        self._cast = np.full(env.acting.shape, LATEST)
-        self._casts = np.full((len(self._side_of), len(env.spec.agents)), LATEST)
+        """The roles that new episodes are played against: the latest policy, then one slot for each side."""
+        self._opponent_role = np.full(env.request.copies, LATEST)
+        self._seat_roles = np.full(env.acting.shape, LATEST)
+        self._seat_roles_against = np.full((len(self._side_of), len(env.spec.agents)), LATEST)
         self._ended: list[np.ndarray] = []
         self._networks: dict[int, dict[str, Network]] = {}
         self.collectors: list[TrajectoryCollector] = []
         for collector in learners.values():
-            collector.share(self._cast, LATEST)
+            collector.restrict_to(self._seat_roles, LATEST)
         for role, side in enumerate(self._side_of[1:], 1):
             agents = {env.spec.agents[seat] for seat in sides[side]}
             needed = {name: each for name, each in networks.items() if agents & {*each.spec.agents}}
-            self._casts[role, sides[side]], self._networks[role] = role, copy.deepcopy(needed)
+            self._seat_roles_against[role, sides[side]], self._networks[role] = role, copy.deepcopy(needed)
             for collector in Trained(self._networks[role]).collectors(env, sides[side]):
-                collector.share(self._cast, role)
+                collector.restrict_to(self._seat_roles, role)
                 self.collectors.append(collector)
 
-    def accept(self, opponent_weights: tuple[OpponentWeights, ...]) -> None:
-        """An offer is passed over while the side's other slot still has episodes to finish."""
-        for side, offer in enumerate(opponent_weights):
+    def load(self, opponent_weights: tuple[OpponentWeights, ...]) -> None:
+        """Load each side's snapshot into its spare slot, unless that slot still has episodes to finish."""
+        for side, snapshot in enumerate(opponent_weights):
             current, first = self._open[1 + side], 1 + 2 * side
             spare = first + (current == first)
-            if offer.steps != self._snapshot[current] and spare not in self._met:
+            if snapshot.steps != self._snapshot[current] and spare not in self._opponent_role:
                 for name, network in self._networks[spare].items():
-                    network.load_state_dict({k: torch.tensor(w) for k, w in offer.weights[name].items()})
-                self._snapshot[spare], self._open[1 + side] = offer.steps, spare
+                    network.load_state_dict({k: torch.tensor(w) for k, w in snapshot.weights[name].items()})
+                self._snapshot[spare], self._open[1 + side] = snapshot.steps, spare
 
-    def recast(self, ended: np.ndarray) -> None:
-        """Draw opponents for the copies whose episodes have just ended."""
-        self._ended.append(self._met[ended])
+    def resample(self, ended: np.ndarray) -> None:
+        """Sample opponents for the copies whose episodes have just ended."""
+        self._ended.append(self._opponent_role[ended])
         roles = self._open[self._thresholds.searchsorted(self._rng.random(len(ended)), "right")]
-        self._met[ended], self._cast[ended] = roles, self._casts[roles]
+        self._opponent_role[ended], self._seat_roles[ended] = roles, self._seat_roles_against[roles]
 
-    def account(self, rollout: Rollout) -> Rollout:
-        """The rollout with its meetings, and with none of the snapshots' returns."""
+    def add_match_results(self, rollout: Rollout) -> Rollout:
+        """The rollout with its `match_results`, and with the snapshots' returns set to NaN."""
         if not self._ended:
             return rollout
         roles, self._ended = np.concatenate(self._ended), []
         side, returns = self._side_of[roles], rollout.episodes.returns
         lead = np.diff(side_returns(returns, self._sides))[:, 0] * np.where(side == 0, 1, -1)
-        returns[self._casts[roles] != LATEST] = np.nan
+        returns[self._seat_roles_against[roles] != LATEST] = np.nan
         return rollout._replace(
-            meetings=np.column_stack([side, self._snapshot[roles], lead])[roles != LATEST]
+            match_results=np.column_stack([side, self._snapshot[roles], lead])[roles != LATEST]
         )

@@ -1,4 +1,4 @@
-"""Opponents: what an OPPONENT names, and how it takes its seats."""
+"""Opponents: resolving an OPPONENT argument, and assigning its players to seats."""
 
 from __future__ import annotations
 
@@ -33,14 +33,14 @@ from sparring.policies.search.perfect import is_solvable
 
 RANDOM = "random"
 Reference = str | Callable[..., Any]
-Cast = list[tuple[Player, dict[int, int]]]
-"""Players, each with its seats and the index by which it knows each."""
+SeatAssignment = list[tuple[Player, dict[int, int]]]
+"""Each player, with a map from its seats to the agent indices that it is given."""
 
 
 class Opponent:
     """It pickles, weights included, so that it reaches runners that share no disk with the driver."""
 
-    def cast(self, spec: EnvSpec, seats: Sequence[int]) -> Cast:
+    def assign_seats(self, spec: EnvSpec, seats: Sequence[int]) -> SeatAssignment:
         """Raises InputError if it cannot play these seats."""
         by_group = [(group, [seat for seat in seats if seat in group.seats]) for group in spec.groups]
         return [(self.player(spec, group), {seat: seat for seat in own}) for group, own in by_group if own]
@@ -51,7 +51,7 @@ class Opponent:
     def collectors(self, env: BatchedEnv, seats: Sequence[int]) -> list[TrajectoryCollector]:
         return [
             TrajectoryCollector(env, player, AgentStreams.of([[seat] for seat in known_as], known_as))
-            for player, known_as in self.cast(env.spec, seats)
+            for player, known_as in self.assign_seats(env.spec, seats)
         ]
 
 
@@ -94,7 +94,7 @@ class Trained(Opponent):
     mode: Mode = "sample"
     name: str = "The policy"
 
-    def cast(self, spec: EnvSpec, seats: Sequence[int]) -> Cast:
+    def assign_seats(self, spec: EnvSpec, seats: Sequence[int]) -> SeatAssignment:
         by_network: dict[tuple[Network, Group], dict[int, int]] = {}
         for seat in seats:
             if (found := self.find(spec.agents[seat])) is None:
@@ -154,7 +154,7 @@ def fixed_players(config: Config, spec: EnvSpec, seats: Iterable[int]) -> list[t
 
 
 def load_networks(run: str) -> dict[str, Network]:
-    """Naming a run in a config or a command is trusting it, as it is to name any other code there."""
+    """A run that a config or a command names is trusted, like any other code that they name."""
     from sparring.platform.loading import locate_policy
     from sparring.policies.files import load_policy
 

@@ -1,4 +1,4 @@
-"""Who can sit in a seat: a network, chance, the user's function, or tree search."""
+"""What chooses an agent's actions: a network, random play, the user's function, or tree search."""
 
 import inspect
 from abc import ABC, abstractmethod

@@ -1,4 +1,4 @@
-"""The loop: every player decides, the batch steps, the books and the tables are brought up to date."""
+"""The rollout loop: every player acts, the environments step, and transitions and statistics are recorded."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -18,8 +18,9 @@ class Rollout(NamedTuple):
     episodes: Episodes
     reward: np.ndarray
     """By agent, summed over these steps; NaN for one that this stage of a curriculum lacks."""
-    meetings: np.ndarray | None = None
-    """For each episode against a snapshot: the side that it played, its steps, and the learner's lead."""
+    match_results: np.ndarray | None = None
+    """For each episode against a snapshot: the snapshot's side and steps, and the learner's lead in return.
+    """
 
 
 class Sampler:
@@ -30,16 +31,17 @@ class Sampler:
         others: Sequence[TrajectoryCollector],
         reductions: Sequence[str],
         rng: np.random.Generator,
-        recast: Callable[[np.ndarray], None] | None = None,
+        on_episodes_end: Callable[[np.ndarray], None] | None = None,
     ) -> None:
-        """The decisions of `learners` are kept. `reductions` say how each requested metric is reduced.
+        """The transitions of `learners` are kept. `reductions` say how each requested metric is reduced.
 
-        `recast` is told the copies whose episodes have ended, before anyone sits down to their next.
+        `on_episodes_end` is called with the copies whose episodes have ended, before anyone acts in them
+        again.
         """
-        self._recast = recast
+        self._on_episodes_end = on_episodes_end
         self.env, self.learners, self.others, self.rng = env, learners, others, rng
         self.episode_stats = EpisodeStats(env, reductions)
-        self._seatings = [*learners.values(), *others]
+        self._collectors = [*learners.values(), *others]
         copies = env.request.copies
         self._actions = [
             ActionLayout(group.action).empty(copies, len(group.seats)) for group in env.spec.groups
@@ -49,23 +51,23 @@ class Sampler:
     def reset(self) -> None:
         self.env.reset()
         self.episode_stats.begin()
-        for collector in self._seatings:
+        for collector in self._collectors:
             collector.begin(self.episode_stats.error)
 
     def sample(self, moves: int) -> Rollout:
         """Step the whole batch `moves` times."""
-        episode_stats, complain = self.episode_stats, self.episode_stats.error
+        episode_stats, make_error = self.episode_stats, self.episode_stats.error
         episode_stats.steps, episode_stats.reward = 0, np.zeros_like(episode_stats.reward)
         for _ in range(moves):
-            for collector in self._seatings:
-                collector.decide(self._actions, self.rng)
+            for collector in self._collectors:
+                collector.act(self._actions, self.rng)
             self.env.step(self._actions)
             episode_stats.record()
-            if self._recast and len(ended := np.flatnonzero(self.env.done)):
-                self._recast(ended)
-            for collector in self._seatings:
-                collector.advance(complain)
+            if self._on_episodes_end and len(ended := np.flatnonzero(self.env.done)):
+                self._on_episodes_end(ended)
+            for collector in self._collectors:
+                collector.advance(make_error)
         for collector in self.others:
-            collector.forget()
+            collector.discard_finished()
         transitions = {name: collector.take() for name, collector in self.learners.items()}
         return Rollout(episode_stats.steps, transitions, episode_stats.take(), episode_stats.reward)

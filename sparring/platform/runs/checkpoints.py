@@ -1,4 +1,4 @@
-"""A run's checkpoints. One is whole once its manifest, which is written last, matches its files."""
+"""A run's checkpoints. One is committed (whole) once its manifest, written last, matches its files."""
 
 from __future__ import annotations
 
@@ -184,13 +184,13 @@ class Checkpoints:
         for folder in folders:
             try:
                 self._storage.remove(folder)
-            except StorageError as error:  # what is left over costs room, but no work
+            except StorageError as error:  # leftover files only waste space
                 self._warn(str(error))
 
     def _first(
         self, get: Callable[[Saved, Manifest], T | None], may_have: Callable[[Saved], bool] = lambda _: True
     ) -> T | None:
-        """What the newest checkpoint that can gives. The damage that was passed over is named."""
+        """The result from the newest checkpoint that is not damaged. Skipped checkpoints are warned of."""
         passed: list[str] = []
         for saved in filter(may_have, self.listed()):
             try:

@@ -1,4 +1,4 @@
-"""One writer to a folder. Neither kind of lock outlasts a killed holder for long."""
+"""Locks that give a folder one writer. Both kinds are released soon after their holder is killed."""
 
 from __future__ import annotations
 

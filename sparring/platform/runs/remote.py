@@ -22,7 +22,7 @@ from sparring.platform.runs.storage import LOCK, Storage, failure, files_under, 
 from sparring.platform.runs.stores import open_store
 
 PATIENCE_SECONDS = 30.0
-"""For how long a request that fails is tried again."""
+"""For how long a failed request is retried."""
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.1, 2.0
 _REFUSED = re.compile(
     "ACCESS_DENIED|NO_SUCH_BUCKET|INVALID_ACCESS_KEY_ID|SIGNATURE_DOES_NOT_MATCH"
@@ -135,7 +135,7 @@ class RemoteStorage(Storage):
         return None
 
     def _is_final(self, error: Exception, began: float) -> bool:
-        """Once one request has run out of patience, those that clean up after it do not each wait again."""
+        """After one request has exhausted its retries, the clean-up requests that follow are not retried."""
         if isinstance(error, PermissionError | FileNotFoundError | NotImplementedError):
             return True
         now = time.monotonic()

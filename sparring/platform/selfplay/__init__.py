@@ -1,1 +1,1 @@
-"""Self-play: the pool of opponents, and the measures of a policy whose return says nothing."""
+"""Self-play: the opponent pool, and ratings and exploitability, which show progress where return cannot."""

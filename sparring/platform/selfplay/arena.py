@@ -64,22 +64,22 @@ def _play_wave(
     cutoff: Cutoff,
 ) -> np.ndarray:
     sides = require_sides(config, env.spec, "A match")
-    cast = np.full(env.acting.shape, NO_GAME)
+    seat_roles = np.full(env.acting.shape, NO_GAME)
     for seats, roles in zip(sides, pairs.T, strict=True):
-        cast[: len(pairs), seats] = roles[:, None]
+        seat_roles[: len(pairs), seats] = roles[:, None]
     collectors = []
     for role in {NO_GAME, *pairs.ravel().tolist()}:
         seats = [s for side, own in zip(sides, pairs.T, strict=True) if role in (NO_GAME, *own) for s in side]
         for collector in (Opponent() if role == NO_GAME else players[role]).collectors(env, seats):
-            collector.share(cast, role)
+            collector.restrict_to(seat_roles, role)
             collectors.append(collector)
     for player, seats in fixed_players(config, env.spec, range(len(env.spec.agents))):
         collectors += player.collectors(env, seats)
 
-    def retire(ended: np.ndarray) -> None:
-        cast[ended] = NO_GAME
+    def on_episodes_end(ended: np.ndarray) -> None:
+        seat_roles[ended] = NO_GAME
 
-    sampler = Sampler(env, {}, collectors, list(config.metrics.values()), rng, retire)
+    sampler = Sampler(env, {}, collectors, list(config.metrics.values()), rng, on_episodes_end)
     returns = np.empty((len(pairs), 2))
     for episodes in cutoff.first_episodes(sampler, len(pairs)):
         returns[episodes.copies] = lineup.side_returns(episodes.returns, sides)

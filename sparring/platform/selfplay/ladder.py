@@ -1,7 +1,7 @@
-"""A rating for the policy at each evaluation, with random play at 0.
+"""An Elo rating for the policy at each evaluation, with random play at 0.
 
-A good policy never loses to random play, which says no more than "far above". So each also plays
-the one rated before it and the best so far, and the ratings are fitted to all games of the run.
+A good policy wins every game against random play, which only bounds its rating from below. So it also plays
+the previous and the best policy, and the ratings are fitted to all games of the run.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ class Ladder:
         evaluation_opponents: Mapping[str, float],
         stage: int,
     ) -> float:
-        """`yardsticks`: the scores that the new snapshot has already made."""
+        """`evaluation_opponents`: the new snapshot's score against each, from the evaluation."""
         config, name = self.config, f"@{new.steps}"
         episodes = max(config.evaluation.episodes, 1)
         self.results += [(name, other, score, episodes) for other, score in evaluation_opponents.items()]

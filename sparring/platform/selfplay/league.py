@@ -1,4 +1,4 @@
-"""What a run keeps of its own past: the pool that it may train against, its ratings, and its best policy."""
+"""A run's league: its pool of snapshots to train against, their ratings, and its best policy."""
 
 from __future__ import annotations
 
@@ -34,27 +34,27 @@ class League:
         self.pool, self.ladder = Pool(), Ladder(config, self.cutoff)
         self.picker = build_picker(config)
         self._has_sides = lineup.two_sides(config, spec) is not None
-        # Agents that nobody has put in teams may just as well cooperate.
-        signs = spec.negamax, spec.teams, config.teams, config.evaluation.against, self.picker
-        self.is_contest = self._has_sides and any(signs)
+        # Several agents alone do not show that a game is competitive: without teams, they may cooperate.
+        evidence = spec.negamax, spec.teams, config.teams, config.evaluation.against, self.picker
+        self.is_competitive = self._has_sides and any(evidence)
         self.kept: dict[str, Snapshot] = {}
         """The BEST policy, and the one that was RATED last."""
         self._best_merit: list[float] = []
         self._period: int | None = None
 
     def evaluation_opponents(self) -> list[Any]:
-        return self.config.evaluation.against or ([RANDOM] if self.is_contest else [])
+        return self.config.evaluation.against or ([RANDOM] if self.is_competitive else [])
 
     def begin_round(
         self, networks: dict[str, Network], steps: int, progress: float, stage: int
     ) -> tuple[OpponentWeights, ...]:
         """Take a snapshot if one is due. Returns the opponents for the runners, if they need any."""
-        settings = self.config.self_play
-        every = settings.snapshot_every
-        period = math.floor(progress * settings.pool_size) if every == "auto" else steps // every
+        self_play = self.config.self_play
+        every = self_play.snapshot_every
+        period = math.floor(progress * self_play.pool_size) if every == "auto" else steps // every
         if self._has_sides and period != self._period and steps not in self.pool:
             self._period = period
-            self.pool.add(Snapshot.of(networks, steps), settings.pool_size)
+            self.pool.add(Snapshot.of(networks, steps), self_play.pool_size)
             if self.picker:
                 self.picker.admit(self.pool, stage)
         if not self.picker:
@@ -62,16 +62,18 @@ class League:
         weights = np.array([checked_weights(self.picker, self.pool, side) for side in (0, 1)])
         chosen = draw(weights, np.random.default_rng([self.config.seed, steps]).random(2))
         snapshots = list(self.pool.values())
-        return tuple(snapshots[index].offer for index in chosen)
+        return tuple(snapshots[index].opponent_weights for index in chosen)
 
     def observe(self, rollout: Rollout) -> None:
-        if self.picker and rollout.meetings is not None:
-            self.picker.observe(rollout.meetings)
+        if self.picker and rollout.match_results is not None:
+            self.picker.observe(rollout.match_results)
 
-    def judge(self, networks: dict[str, Network], scores: Scores, steps: int, stage: int) -> dict[str, float]:
-        """The `rating` and `exploitability`, where they mean something. The best policy is kept."""
+    def record_evaluation(
+        self, networks: dict[str, Network], scores: Scores, steps: int, stage: int
+    ) -> dict[str, float]:
+        """Returns the `rating` and `exploitability`, where they apply, and keeps the best policy so far."""
         snapshot, standing = Snapshot.of(networks, steps), {}
-        if self.is_contest:
+        if self.is_competitive:
             # With more teams, a score is against all the others, and an even one is below a half.
             duel = len(lineup.scoring_teams(self.config, self.plan.env)) == 2
             evaluation_opponents = {
@@ -90,7 +92,7 @@ class League:
     def _merit(self, standing: dict[str, float], scores: Scores) -> float:
         if "exploitability" in standing:
             return -standing["exploitability"]
-        # Where the sides have policies of their own, one of them may win every game.
+        # Ratings compare only a shared policy: with one for each side, a side may win every game.
         if "rating" in standing and len(self.plan.policy_specs) == 1:
             return standing["rating"]
         results = [each for each in scores.values() if "score" in each] or [scores["self"]]
@@ -124,3 +126,5 @@ class League:
             self.picker.load_state(data["pickers"][kind])
         elif self.picker:
             self._period = None  # a new picker starts from a new snapshot
+
+    judge = record_evaluation

@@ -1,4 +1,4 @@
-"""Ways of picking an opponent from the pool. Each side of the game has its own choice."""
+"""Opponent sampling from the pool. Each side of the game has its own distribution."""
 
 from __future__ import annotations
 
@@ -17,38 +17,38 @@ from sparring.platform.selfplay.ratings import equilibrium
 
 
 class Picker:
-    """All snapshots alike. A subclass's `state` is JSON."""
+    """Uniform sampling, as in fictitious self-play. A subclass's `state` is JSON."""
 
     def __init__(self, config: Config) -> None:
         self.config = config
 
     def weights(self, pool: Pool, side: int) -> np.ndarray:
-        """How often each snapshot is to play this side, in proportion."""
+        """The relative probability with which each snapshot plays this side."""
         return np.ones(len(pool))
 
     def admit(self, pool: Pool, stage: int) -> None:
         """Called when a snapshot has joined the pool, and another may have left."""
 
     def observe(self, meetings: np.ndarray) -> None:
-        """Called with the `meetings` of each rollout."""
+        """Called with a rollout's `match_results`: rows of (snapshot's side, its steps, learner's lead)."""
 
     def state(self) -> Any:
         return None
 
     def load_state(self, state: Any) -> None:
-        """Take up what `state` gave."""
+        """Restore what `state` returned."""
 
 
 class Prioritized(Picker):
-    """Mostly those against whom the learner has lately done worst (Vinyals et al. 2019).
+    """Prioritised fictitious self-play (PFSP; Vinyals et al. 2019): the hardest opponents are played most.
 
-    Leads in return count rather than wins, since one side of an uneven game may always win.
+    It uses the lead in return, not the win rate, since one side of an asymmetric game may always win.
     """
 
     MEMORY = 100
-    """Episodes after which an earlier lead has half the say."""
+    """The moving average of a lead weighs its old value as this many episodes."""
     FLOOR = 0.05
-    """The weight of the easiest opponent, which must still be met to notice when that changes."""
+    """The weight of the easiest opponent. It is not 0, so that its estimate keeps being updated."""
 
     def __init__(self, config: Config) -> None:
         super().__init__(config)
@@ -79,10 +79,10 @@ class Prioritized(Picker):
 
 
 class Nash(Picker):
-    """The equilibrium of the table of mean leads between snapshots (Lanctot et al. 2017)."""
+    """PSRO's meta-solver (Lanctot et al. 2017): the Nash equilibrium of the snapshots' payoff matrix."""
 
     MOST_CONTENDERS = 20
-    """In the table, whose cost is their square. Then the oldest that the equilibrium needs least leaves."""
+    """The matrix's largest size, as its cost is quadratic. The oldest snapshot of least weight is evicted."""
 
     def __init__(self, config: Config) -> None:
         super().__init__(config)
@@ -134,7 +134,7 @@ PICKERS: dict[str, type[Picker]] = {"pool": Picker, "prioritized": Prioritized, 
 
 
 def build_picker(config: Config) -> Picker | None:
-    """None if the policy meets only its latest self."""
+    """None if the policy plays only against its latest self."""
     name = config.self_play.opponents
     if name == "latest":
         return None

@@ -1,4 +1,4 @@
-"""Frozen copies of the policies from all through a run."""
+"""The opponent pool: frozen snapshots of the policies from all through a run."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Snapshot:
         return Trained(self.networks)
 
     @cached_property
-    def offer(self) -> OpponentWeights:
+    def opponent_weights(self) -> OpponentWeights:
         weights = {
             name: {key: tensor.numpy() for key, tensor in network.state_dict().items()}
             for name, network in self.networks.items()

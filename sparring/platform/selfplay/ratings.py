@@ -1,4 +1,4 @@
-"""What a table of results says: ratings, the equilibrium, and cycles."""
+"""Analysis of a payoff matrix: Elo ratings, the Nash equilibrium, and cycles."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import scipy  # it loads each part on first use
 
 ELO = 400 / np.log(10)
 VIRTUAL_DRAW = 0.2
-"""The weight of a drawn game that joins each pairing, so that a clean sweep has a finite rating."""
+"""A prior: each pairing gets a draw of this weight, so that a perfect score has a finite rating."""
 
 
 class BradleyTerry:
@@ -47,10 +47,10 @@ class BradleyTerry:
 
 
 def equilibrium(payoff: np.ndarray) -> np.ndarray:
-    """The mixture of rows that earns most against the column that is worst for it."""
+    """The row player's maximin strategy, which is its Nash equilibrium strategy in the zero-sum game."""
     rows, columns = payoff.shape
     scaled = payoff / (np.abs(payoff).max() or 1)
-    # The unknowns are the mixture and what it is sure to earn.
+    # The variables are the mixed strategy and the value of the game.
     solution = scipy.optimize.linprog(
         c=np.append(np.zeros(rows), -1),
         A_ub=np.column_stack([-scaled.T, np.ones(columns)]),

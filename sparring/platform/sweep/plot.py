@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sparring.platform.evaluation.intervals import mean_and_margin
-from sparring.platform.reports.figures import literal, sheet, to_png
+from sparring.platform.reports.figures import literal, new_figure, to_png
 from sparring.platform.sweep.results import Outcome
 
 _CURVE_POINTS = 100
@@ -18,7 +18,7 @@ def plot(cells: Sequence[Sequence[Outcome]]) -> bytes:
     tasks = list(dict.fromkeys(seeds[0].trial.cell.task for seeds in cells))
     columns = min(len(tasks), 3)
     rows = math.ceil(len(tasks) / columns)
-    figure = sheet(6 * columns, 4 * rows)
+    figure = new_figure(6 * columns, 4 * rows)
     colours: dict[str, str] = {}
     for index, task in enumerate(tasks, 1):
         axes = figure.add_subplot(rows, columns, index)

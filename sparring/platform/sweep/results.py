@@ -37,7 +37,7 @@ class Outcome:
 
     @property
     def counts(self) -> bool:
-        """A run that broke off says nothing about its settings."""
+        """Whether it is included in the mean: a run that did not finish is not."""
         return self.state in DONE and len(self.curve) > 0
 
     def row(self) -> Row:

@@ -1,4 +1,4 @@
-"""Points of a search, drawn by Ray Tune from a fixed seed so that a resumed sweep draws the same."""
+"""Points of a search, sampled by Ray Tune from a fixed seed so that a resumed sweep gets the same."""
 
 from __future__ import annotations
 

@@ -28,7 +28,7 @@ _ABOUT, _STOPPED_EARLY = "sweep.json", "stopped-early"
 
 @dataclass(frozen=True)
 class Measure:
-    """The one number of a record by which runs are compared."""
+    """The metric by which runs are compared."""
 
     name: str
     agents: tuple[str, ...]

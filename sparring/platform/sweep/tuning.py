@@ -1,4 +1,4 @@
-"""Has Ray Tune place the runs, replace those that die, and on request stop the hopeless."""
+"""Has Ray Tune schedule the runs, restart those that die, and optionally stop poor ones early (ASHA)."""
 
 from __future__ import annotations
 

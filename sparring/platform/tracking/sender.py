@@ -28,12 +28,12 @@ from sparring.platform.tracking.mirror import Mirror
 from sparring.platform.tracking.store import configure_mlflow, explain
 
 POLL_SECONDS, RETRY_SECONDS = 5.0, 2.0
-"""Each sending has a fixed cost, and takes it from a training that uses every core."""
+"""Each upload has a fixed CPU cost, which slows a training run that uses every core."""
 LAST_TRIES = 3
 SLOW_SECONDS = 9.0
 WATCH_SECONDS = 0.5
 _DEATH = Ending(status="FAILED")
-"""How a run ended whose trainer never said."""
+"""The ending that is assumed when the training process died without sending one."""
 
 
 class Trainer:

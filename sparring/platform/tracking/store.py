@@ -1,4 +1,4 @@
-"""Which MLflow store a config means, and a client for it that gives up quickly and reports to no one."""
+"""Which MLflow store a config means, and a client for it with short time-outs and no telemetry."""
 
 from __future__ import annotations
 

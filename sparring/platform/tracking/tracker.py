@@ -142,7 +142,7 @@ class Sender:
             encoding="utf-8",
             start_new_session=True,  # Ctrl-C is for the trainer, which then says how the run ended
         )
-        supervisor.note_sender(self._process.pid)
+        supervisor.report_sender(self._process.pid)
         self._relay = threading.Thread(target=self._relay_warnings, daemon=True)
         self._relay.start()
 

@@ -16,7 +16,7 @@ from sparring.platform.config import Config, user_keys
 from sparring.platform.config.unused import holding_warnings, keys_outside, warn_of
 from sparring.platform.planning.planner import make_plan
 from sparring.platform.process.watchdog import watched
-from sparring.platform.reports.pictures import Subject, draw_pictures
+from sparring.platform.reports.pictures import FinishedRun, draw_pictures
 from sparring.platform.rollout.stages import make_stage
 from sparring.platform.runs import RunFolder
 from sparring.platform.tracking import Tracker
@@ -26,7 +26,7 @@ from sparring.policies.losses.tables import soft_policy
 
 _PROBLEM = ("env", "env_args", "algorithm.name", "algorithm.gamma", "algorithm.temperature")
 _SAVED_RUN = ("output", "tracking", "seed", "metrics", "evaluation", "resources.env_timeout")
-"""The run that holds the answer is pictured and evaluated like any other."""
+"""The run that holds the solution is plotted and evaluated like any other."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def solve(config: Config, method: str) -> Solved:
             folder.append_metrics(figures | {"return": None})
             with folder.checkpoint(0, 1) as path:
                 save_policy(path, networks)
-            draw_pictures(Subject(plan, networks, folder))
+            draw_pictures(FinishedRun(plan, networks, folder))
         finally:
             saved = folder.newest_policy()
             tracker.finish("FINISHED" if saved else "FAILED", saved)

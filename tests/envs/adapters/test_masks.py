@@ -259,6 +259,6 @@ def test_what_is_no_mask_is_left_alone(played, env):
 def test_check_shows_the_method_as_the_masks_source_and_lists_an_unused_mask(monkeypatch):
     monkeypatch.setattr("sparring.envs.check.MOST_STEPS", 20)
     report = check_env(Counter, {}, [ActionMasker])
-    assert (report.spec.groups[0].mask, report.breaches) == ("method", [])
-    (breach,) = check_env(giving([0, 2], "legal_moves"), {}).breaches
-    assert "info['legal_moves'] looks like an action mask" in breach.problem
+    assert (report.spec.groups[0].mask, report.violations) == ("method", [])
+    (violation,) = check_env(giving([0, 2], "legal_moves"), {}).violations
+    assert "info['legal_moves'] looks like an action mask" in violation.problem

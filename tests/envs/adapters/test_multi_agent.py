@@ -27,7 +27,7 @@ def test_an_agent_that_leaves_without_a_flag_is_terminated_at_once(played):
 
     env = played(variant(Pair, bend=bend), steps=1)
     assert (env.terminated.tolist(), env.acting.tolist()) == ([[False, True]], [[True, False]])
-    assert env.copies[0].breaches == {multi_agent.LEFT_WITHOUT_FLAG}
+    assert env.copies[0].violations == {multi_agent.LEFT_WITHOUT_FLAG}
 
 
 def test_an_agent_that_stays_listed_after_its_end_ends_once_and_acts_no_more(played):
@@ -53,7 +53,7 @@ def test_an_agent_may_come_back_after_its_end(played):
 def test_a_truncated_agent_with_no_observation_keeps_its_last(played):
     env = played(variant(Pair, bend=lambda self, seen, *rest: self.t == 3 and seen.pop("left")), steps=3)
     assert env.final_observation[0].ravel().tolist() == [2, 3]
-    assert env.copies[0].breaches == {batch.NO_FINAL_OBSERVATION}
+    assert env.copies[0].violations == {batch.NO_FINAL_OBSERVATION}
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,7 @@ def test_a_part_that_is_not_used_is_reported_in_training_and_by_check(played, en
         played(env, steps=20, copies=2)
     monkeypatch.setattr("sparring.envs.check.MOST_STEPS", 20)
     monkeypatch.setattr("sparring.envs.check.MOST_SECONDS", np.inf)
-    assert check_env(env, {}).breaches == [caught[0].message.args[0]]
+    assert check_env(env, {}).violations == [caught[0].message.args[0]]
 
 
 def test_copies_that_obey_their_seeds_are_not_reported_though_they_often_agree(played):

@@ -13,7 +13,7 @@ def assert_equal_to_a_plain_loop(script):
     env = make_env(script.make, {}, Request(copies=2))
     played = batched_episodes(env, 2 * len(script.beats), RandomPlayer(env).actions)
     assert played == [[plain_loop(script)] * 2] * 2
-    assert not any(copy.breaches for copy in env.copies)
+    assert not any(copy.violations for copy in env.copies)
 
 
 @settings(max_examples=400, derandomize=True, deadline=None)

@@ -20,7 +20,7 @@ ALWAYS_A_SNAPSHOT = {"opponents": "pool", "latest_share": 0}
 @pytest.fixture(scope="module")
 def opponent_weights(preferring):
     def opponent_weights(plan, action):
-        return (Snapshot.of(preferring(plan, action), steps=action).offer,) * 2
+        return (Snapshot.of(preferring(plan, action), steps=action).opponent_weights,) * 2
 
     return opponent_weights
 
@@ -48,7 +48,7 @@ def test_a_snapshots_moves_are_neither_learned_from_nor_reported(opponent_weight
     assert set(table.reward[table.ready]) == {-1}
     assert set(np.nansum(returns, 1)) == {-1}
     assert np.isnan(returns).mean(0) == pytest.approx([0.5, 0.5], abs=0.05)
-    assert {tuple(row) for row in rollout.meetings} == {(0, 1, -2), (1, 1, -2)}
+    assert {tuple(row) for row in rollout.match_results} == {(0, 1, -2), (1, 1, -2)}
 
 
 def test_an_opponent_stays_for_its_episode_while_the_offers_change(opponent_weights, plan_for, preferring):
@@ -83,7 +83,7 @@ def test_uneven_teams_both_learn_against_snapshots_that_never_change(plan_for, a
     while steps < 3000:
         rollout = sampler.sample(league.begin_round(networks, steps, steps / 3000, 0))
         steps += rollout.steps
-        sides |= set() if rollout.meetings is None else set(rollout.meetings[:, 0])
+        sides |= set() if rollout.match_results is None else set(rollout.match_results[:, 0])
         for name, trainer in trainers.items():
             trainer.observe(rollout.transitions[name], rollout.steps)
             trainer.update(0)

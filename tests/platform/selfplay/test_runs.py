@@ -143,7 +143,9 @@ def test_a_trained_response_finds_most_of_the_exact_exploitability(kuhn):
 def test_a_worse_policy_is_rated_lower_and_does_not_replace_the_best(plan_for, preferring):
     plan = plan_for({"env": "tic-tac-toe", "evaluation": {"episodes": 600}})
     league = League(plan)
-    centre, edge = (league.judge(preferring(plan, cell), {}, cell, 0)["rating"] for cell in (4, 7))
+    centre, edge = (
+        league.record_evaluation(preferring(plan, cell), {}, cell, 0)["rating"] for cell in (4, 7)
+    )
     assert centre > 50 > 0 > edge
     assert league.kept["best"].steps == 4
 

@@ -1,4 +1,4 @@
-"""A board, and what a policy makes of each move on it, as text."""
+"""A board, and the policy's probability and value for each move, as text."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Who takes part, and the playing of their games, here or on Ray."""
+"""A tournament's entrants, and the playing of their games, in this process or as Ray tasks."""
 
 from __future__ import annotations
 
@@ -26,7 +26,8 @@ GAMES_PER_TASK = 4096
 """Tasks have their own seeds, so the results do not depend on how many runners share them."""
 FEWEST_TASKS = 8
 BLOCK = 5
-"""So many players meet so many others at a time, which gives each a large batch to move in."""
+"""Pairings are scheduled in blocks of this many players a side, so that each network acts on large batches.
+"""
 MOST_THREADS = 4
 
 
@@ -34,7 +35,7 @@ class Entrant(NamedTuple):
     name: str
     player: Opponent
     steps: int | None = None
-    """Of a snapshot of the run."""
+    """The training step of a snapshot; None for any other entrant."""
 
 
 def snapshots_of(run: RunFolder, most: int) -> list[Entrant]:
@@ -50,7 +51,7 @@ def snapshots_of(run: RunFolder, most: int) -> list[Entrant]:
 
 
 def line_up(snapshots: Sequence[Entrant], opponents: Sequence[str], greedy: bool) -> list[Entrant]:
-    """Random play, which the ratings are measured from, comes first. It joins any field of snapshots."""
+    """The random player comes first, since ratings are anchored to it. It is added if there are snapshots."""
     names = dict.fromkeys(RANDOM if name.lower() == RANDOM else name for name in opponents)
     first = [Entrant(RANDOM, Opponent())] if snapshots or RANDOM in names else []
     entrants = [
@@ -79,7 +80,7 @@ def play_all(config: Config, entrants: Sequence[Entrant], games: int) -> tuple[n
         for player, seats in itertools.product(
             players, arena.require_sides(config, env.spec, "A tournament")
         ):
-            player.cast(env.spec, seats)
+            player.assign_seats(env.spec, seats)
     order = np.lexsort((pairs // BLOCK).T)
     schedule = arena.alternating(pairs[order], games)
     parts = np.array_split(schedule, min(max(len(schedule) // GAMES_PER_TASK, FEWEST_TASKS), len(schedule)))

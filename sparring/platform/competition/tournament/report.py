@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from sparring.platform.competition.tournament.matches import Entrant
 from sparring.platform.config import Config
-from sparring.platform.reports.figures import literal, sheet, to_png
+from sparring.platform.reports.figures import literal, new_figure, to_png
 from sparring.platform.runs import RunFolder
 from sparring.platform.runs.metrics import to_json
 from sparring.platform.tracking.store import connect, explain
@@ -56,7 +56,7 @@ def _log(uri: str, run_id: str, folder: str, curve: dict[int, float]) -> None:
 def _heat_map(result: dict[str, Any]) -> Figure:
     names, scores = list(map(_label, result["players"])), np.array(result["score"], float)
     side = min(4 + 0.22 * len(names), 20)
-    figure = sheet(side + 1, side)
+    figure = new_figure(side + 1, side)
     axes = figure.subplots()
     figure.colorbar(axes.imshow(scores, cmap="RdBu", vmin=0, vmax=1))
     axes.set_title("Score of the row against the column")
@@ -72,7 +72,7 @@ def _heat_map(result: dict[str, Any]) -> Figure:
 
 
 def _rating_curve(entrants: Sequence[Entrant], result: dict[str, Any]) -> Figure:
-    figure = sheet(7, 4.5)
+    figure = new_figure(7, 4.5)
     axes = figure.subplots()
     ratings, intervals = result["ratings"], result["rating_intervals"]
     if curve := [(e.steps, ratings[e.name], *intervals[e.name]) for e in entrants if e.steps is not None]:

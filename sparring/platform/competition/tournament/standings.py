@@ -14,7 +14,7 @@ from sparring.platform.evaluation.verdict import DRAW, WIN, points
 from sparring.platform.selfplay.ratings import BradleyTerry, equilibrium, shortest_cycle
 
 FALSE_ALARMS = 0.05
-"""The chance that any player at all is said to beat one that is its equal."""
+"""The family-wise error rate of the tests of who beats whom (Bonferroni correction)."""
 
 
 def standings(names: Sequence[str], returns: np.ndarray) -> dict[str, Any]:
@@ -29,9 +29,9 @@ def standings(names: Sequence[str], returns: np.ndarray) -> dict[str, Any]:
         return [[entries.get((i, j), diagonal) for j in range(len(names))] for i in range(len(names))]
 
     def clearly_ahead(samples: dict[tuple[int, int], np.ndarray], even: float) -> np.ndarray:
-        doubt = special.stdtrit(games - 1, 1 - FALSE_ALARMS / len(samples)) / np.sqrt(games)
+        margin = special.stdtrit(games - 1, 1 - FALSE_ALARMS / len(samples)) / np.sqrt(games)
         return np.array(
-            table({p: x.mean() - even > doubt * x.std(ddof=1) for p, x in samples.items()}, False)
+            table({p: x.mean() - even > margin * x.std(ddof=1) for p, x in samples.items()}, False)
         )
 
     fit = BradleyTerry(pairs, points(returns).mean(1), np.full(len(pairs), games))

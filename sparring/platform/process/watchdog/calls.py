@@ -13,13 +13,13 @@ CALLERS = ("sparring.envs", "sparring.imports", "sparring.platform.rollout", "sp
 METHODS = ("reset", "render", "close")
 """Those of a BatchedEnv that any module calls."""
 NATIVE_CALLERS = ("sparring.envs.adapters", "sparring.envs.factories", "sparring.envs.rendering")
-"""They compute little themselves, so one that stays on top is in a compiled environment's method."""
+"""They compute little themselves, so if one stays on top of the stack, it is waiting for native code."""
 COMPILERS = ("numba", "torch")
 DEBUGGERS = re.compile(r"(^|\.)(bdb|i?pdb|pudb|debugpy|_?pydevd\w*|IPython\.terminal\.embed)(\.|$)")
 IMPORT_SECONDS = 60
 
 
-class Step(NamedTuple):
+class StackEntry(NamedTuple):
     """One frame of a stack."""
 
     module: str
@@ -33,9 +33,9 @@ class Step(NamedTuple):
         return self.function.rpartition(".")[2]
 
 
-def live_stack(top: FrameType) -> list[Step]:
+def live_stack(top: FrameType) -> list[StackEntry]:
     return [
-        Step(
+        StackEntry(
             frame.f_globals.get("__name__") or "",
             frame.f_code.co_qualname,
             frame.f_code.co_filename,
@@ -46,10 +46,12 @@ def live_stack(top: FrameType) -> list[Step]:
     ][::-1]
 
 
-def dumped_stack(dump: str, thread: int) -> list[Step]:
+def dumped_stack(dump: str, thread: int) -> list[StackEntry]:
     section = re.search(rf"0x0*{thread:x} .*\n((?:  .*\n)*)", dump)
     frames = re.findall(r'File "(.*)", line (\d+) in (.*)', section[1] if section else "")
-    return [Step(_module_of(file), function, file, int(line)) for file, line, function in reversed(frames)]
+    return [
+        StackEntry(_module_of(file), function, file, int(line)) for file, line, function in reversed(frames)
+    ]
 
 
 def _module_of(file: str) -> str:
@@ -62,27 +64,27 @@ def _module_of(file: str) -> str:
     return below.replace("/", ".")
 
 
-def outside_call(stack: Sequence[Step]) -> Sequence[Step]:
+def outside_call(stack: Sequence[StackEntry]) -> Sequence[StackEntry]:
     """The stack from where Sparring called an environment. Empty if it did not, or under a debugger."""
-    if any(DEBUGGERS.search(step.module) or step.function == "_Watch.on_signal" for step in stack):
+    if any(DEBUGGERS.search(entry.module) or entry.function == "_Watch.on_signal" for entry in stack):
         return []
     inside = reached = False
-    for depth, step in enumerate(stack):
-        package = step.module.partition(".")[0]
+    for depth, entry in enumerate(stack):
+        package = entry.module.partition(".")[0]
         if package == "sparring":
-            inside, reached = True, reached or step.module.startswith(CALLERS)
-        elif reached or (inside and step.name in METHODS):
+            inside, reached = True, reached or entry.module.startswith(CALLERS)
+        elif reached or (inside and entry.name in METHODS):
             return [] if package in COMPILERS else stack[depth:]
     return stack[-1:] if stack and stack[-1].module.startswith(NATIVE_CALLERS) else []
 
 
-def limit_of(call: Sequence[Step], timeout: float) -> float:
+def limit_of(call: Sequence[StackEntry], timeout: float) -> float:
     return max(timeout, IMPORT_SECONDS) if call[0].module.startswith("importlib") else timeout
 
 
-def report_on(env: str, call: Sequence[Step], limit: float) -> str:
+def report_on(env: str, call: Sequence[StackEntry], limit: float) -> str:
     name = "a native call" if call[0].module.startswith("sparring.") else call[0].function
-    lines = traceback.format_list([(step.file, step.line or 0, step.name, None) for step in call])
+    lines = traceback.format_list([(entry.file, entry.line or 0, entry.name, None) for entry in call])
     return (
         f'The environment "{env}" timed out: {name} did not return within {limit:g} seconds '
         f"(resources.env_timeout). It was at:\n{''.join(lines).rstrip()}"

@@ -1,8 +1,8 @@
-"""A small process that keeps time for the lookout, and acts for it while a native call holds the GIL.
+"""A small process that sends the monitor thread a heartbeat, and replaces it while a call holds the GIL.
 
-It writes an empty line for each tick in which its parent could run, so a suspended process is not taken
-for a hung one. The lookout answers with a line that lists its watches. When the answers stop, the clock
-has faulthandler dump the parent's stacks, which needs no GIL, and sees whose call it is.
+It writes an empty line for each tick in which its parent could run, so a suspended process is not taken for a
+hung one. The monitor answers with a line that lists its watches. When the answers stop, the clock has
+faulthandler dump the parent's stacks, which needs no GIL, and looks for a call into an environment.
 
 It runs as a script, without site-packages, and imports little so that it starts at once.
 """
@@ -25,10 +25,10 @@ EXPLAINED = b"explained \n"
 
 
 class Clock:
-    def __init__(self, parent: int, lookout: int, dumps: int, supervisor: int, notes: int) -> None:
-        """`lookout` is a native thread id; `dumps` and `notes` are pipes. The last two may be 0, for none."""
-        self.parent, self.lookout, self.dumps = parent, lookout, dumps
-        self.supervisor, self.notes = supervisor, notes
+    def __init__(self, parent: int, monitor: int, dumps: int, supervisor: int, status_pipe: int) -> None:
+        """`monitor` is a native thread id; `dumps` and `status_pipe` are pipes. The last two may be 0."""
+        self.parent, self.monitor, self.dumps = parent, monitor, dumps
+        self.supervisor, self.status_pipe = supervisor, status_pipe
         self.watches: list[dict] = []
         self.hung: dict[int, str] = {}
         """Reports, by thread."""
@@ -66,7 +66,7 @@ class Clock:
             if watch["thread"] in self.hung and not (answers and watch["is_main"])
         }
         if self.hung:
-            self._insist()
+            self._escalate()
         elif overdue := [
             watch for watch in self.watches if self.silence >= max(watch["timeout"], self.next_dump, 1)
         ]:
@@ -77,7 +77,7 @@ class Clock:
         from sparring.platform.process.watchdog import calls
 
         _read(self.dumps)
-        self._signal(self.lookout, DUMP)  # any other thread might be woken from a harmless wait
+        self._signal(self.monitor, DUMP)  # any other thread might be woken from a harmless wait
         if select.select([0], [], [], TICK_SECONDS)[0]:  # it has answered after all
             return
         dump = _read(self.dumps).decode("unicode_escape")
@@ -90,17 +90,17 @@ class Clock:
                 else:
                     _say(json.dumps([watch["thread"], report]))
 
-    def _insist(self) -> None:
+    def _escalate(self) -> None:
         for watch in self.watches:
             if watch["thread"] in self.hung and not watch["is_main"]:
                 self._signal(watch["native_id"], DUMP)  # any signal cuts a system call short
         _read(self.dumps)
         if self.silence >= self.deadline:
             print(*self.hung.values(), LAST_RESORT, sep="\n", file=sys.stderr, flush=True)
-            if self.notes:
-                os.write(self.notes, EXPLAINED)
+            if self.status_pipe:
+                os.write(self.status_pipe, EXPLAINED)
             else:
-                os.kill(self.parent, signal.SIGHUP)  # see Lookout
+                os.kill(self.parent, signal.SIGHUP)  # the monitor's handler for it exits with status 1
                 time.sleep(1)
             if os.getppid() == self.parent:
                 os.kill(self.parent, signal.SIGKILL)

@@ -23,7 +23,7 @@ from sparring.isolation import in_main_thread
 from sparring.platform.process import supervisor
 from sparring.platform.process.watchdog.calls import limit_of, live_stack, outside_call, report_on
 from sparring.platform.process.watchdog.clock import GRACE_SECONDS, INTERRUPT, LAST_RESORT
-from sparring.platform.process.watchdog.lookout import Lookout
+from sparring.platform.process.watchdog.monitor import Monitor
 
 if TYPE_CHECKING:
     from sparring.platform.config import Config
@@ -44,8 +44,8 @@ class Watchdog:
         self.env = str(getattr(config.env, "__qualname__", config.env))[:200]
         self.timeout = config.resources.env_timeout
         self.first_report = ""
-        self._lookout = Lookout.acquire()
-        self._release = weakref.finalize(self, self._lookout.release)
+        self._monitor = Monitor.acquire()
+        self._release = weakref.finalize(self, self._monitor.release)
         self._worker: _Worker | None = None
 
     def run(self, work: Callable[..., Result], *arguments: Any) -> Result:
@@ -58,7 +58,7 @@ class Watchdog:
             with self.watching(abandon):
                 return work(*arguments)
 
-        if in_main_thread() or threading.get_ident() in self._lookout.watches:
+        if in_main_thread() or threading.get_ident() in self._monitor.watches:
             return watched_work()
         if self._worker is None or self._worker.is_busy:
             self._worker = _Worker()
@@ -67,14 +67,14 @@ class Watchdog:
 
     @contextmanager
     def watching(self, abandon: Callable[[EnvError], None] | None = None) -> Iterator[None]:
-        thread, watches = threading.get_ident(), self._lookout.watches
+        thread, watches = threading.get_ident(), self._monitor.watches
         if thread in watches:
             yield
             return
         watch = _Watch(self, abandon, partial(watches.pop, thread, None))
         previous = signal.signal(INTERRUPT, watch.on_signal) if watch.is_main else None
         try:
-            self._lookout.add(watch)
+            self._monitor.add(watch)
             with exit_as_error(f'The environment "{self.env}"'):
                 yield
         except (_Hung, Exception):
@@ -120,15 +120,15 @@ class _Watch:
             "env": watchdog.env,
             "timeout": self._timeout,
         }
-        self.timed_out = self._ended = self._insisting = False
+        self.timed_out = self._ended = self._interrupted_before = False
         self._call: object = None
         self._seconds = 0.0
         self._overdue: float | None = None
         self._tracer = sys.gettrace()
         self._lock = threading.RLock()
 
-    def look(self, seconds: float) -> None:
-        """In the lookout's thread, `seconds` after the last look."""
+    def poll(self, seconds: float) -> None:
+        """Called in the monitor's thread, `seconds` after the last poll."""
         top = sys._current_frames().get(self._thread)
         call = outside_call(live_stack(top)) if top else []
         # A compiled method has no frame, so the instruction that called it stands for it.
@@ -145,32 +145,32 @@ class _Watch:
             self.time_out(report_on(self._watchdog.env, call, limit))
 
     def time_out(self, report: str) -> None:
-        self._note(report)
+        self._record_timeout(report)
         self._interrupt()
 
     def on_signal(self, number: int, frame: FrameType | None) -> None:
-        """It comes from the lookout, or from the clock if the call held the GIL."""
+        """The signal comes from the monitor, or from the clock if the call held the GIL."""
         call = outside_call(live_stack(frame)) if frame else []
         if not call:
             return
-        self._note(report_on(self._watchdog.env, call, limit_of(call, self._timeout)))
-        if self._insisting:
+        self._record_timeout(report_on(self._watchdog.env, call, limit_of(call, self._timeout)))
+        if self._interrupted_before:
             # A bare `except` swallowed it, so raise it again from within that clause.
             sys.settrace(lambda *_: None)
-            for step in call:
-                assert step.frame
-                step.frame.f_trace = _raise_on_next_line
-        self._insisting = True
+            for entry in call:
+                assert entry.frame
+                entry.frame.f_trace = _raise_on_next_line
+        self._interrupted_before = True
         raise _Hung
 
     def end(self) -> None:
         with self._lock:
             self._ended = True
             self._leave()
-        if self._insisting:
+        if self._interrupted_before:
             sys.settrace(self._tracer)
 
-    def _note(self, report: str) -> None:
+    def _record_timeout(self, report: str) -> None:
         self._watchdog.first_report = self._watchdog.first_report or report
         self.timed_out, self._timeout = True, min(self._timeout, GRACE_SECONDS)
 
@@ -238,5 +238,5 @@ def _raise_on_next_line(frame: FrameType, event: str, argument: Any) -> Any:
 
 def _end_process(report: str) -> NoReturn:
     print(report, LAST_RESORT, sep="\n", file=sys.stderr, flush=True)
-    supervisor.note_explained()
+    supervisor.report_explained()
     os._exit(1)

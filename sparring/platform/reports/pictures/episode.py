@@ -1,23 +1,23 @@
-"""A short film of the trained policy, where the environment renders."""
+"""A short video of the trained policy, where the environment renders."""
 
-from sparring.platform.reports.pictures.subject import Subject
-from sparring.platform.reports.video import NothingToFilm, film
+from sparring.platform.reports.pictures.finished_run import FinishedRun
+from sparring.platform.reports.video import CannotRender, record_video
 
 MOST_FRAMES, PATIENCE_SECONDS = 250, 1.0
 
 
-def picture(subject: Subject) -> bytes | None:
-    config = subject.plan.config
+def picture(run: FinishedRun) -> bytes | None:
+    config = run.plan.config
     if not config.evaluation.episodes:
         return None
     try:
-        made = film(
+        video = record_video(
             config,
-            subject.networks,
+            run.networks,
             greedy=config.evaluation.greedy,
             most_frames=MOST_FRAMES,
             patience=PATIENCE_SECONDS,
         )
-    except NothingToFilm:
+    except CannotRender:
         return None
-    return made.gif
+    return video.gif

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sparring.envs.builtin.multi_goal import EDGE, GOAL_RADIUS, GOALS, LONGEST_EPISODE
-from sparring.platform.reports.figures import sheet
-from sparring.platform.reports.pictures.subject import Subject
+from sparring.platform.reports.figures import new_figure
+from sparring.platform.reports.pictures.finished_run import FinishedRun
 from sparring.policies.policy import Policy
 
 if TYPE_CHECKING:
@@ -19,11 +19,11 @@ PATHS, DRAWS = 60, 100
 CLOSE_UPS = ((-2.5, 0.0), (0.0, 0.0), (2.5, 2.5))
 
 
-def picture(subject: Subject) -> Figure | None:
-    is_soft = all(network.assesses_given_actions for network in subject.networks.values())
-    if subject.plan.config.env != "multi-goal" or subject.plan.config.wrappers or not is_soft:
+def picture(run: FinishedRun) -> Figure | None:
+    is_soft = all(network.assesses_given_actions for network in run.networks.values())
+    if run.plan.config.env != "multi-goal" or run.plan.config.wrappers or not is_soft:
         return None
-    policy, figure = Policy(subject.networks), sheet(8.4, 6.0)
+    policy, figure = Policy(run.networks), new_figure(8.4, 6.0)
     panels = figure.subplot_mosaic([["paths", str(each)] for each in CLOSE_UPS], width_ratios=[3.4, 1])
 
     axes, positions, actions = panels["paths"], _grid(EDGE, 21), _grid(1, 9)
@@ -31,7 +31,7 @@ def picture(subject: Subject) -> Figure | None:
         lambda position: policy.q_values(position, actions=actions).max(), 2, positions
     )
     figure.colorbar(axes.contourf(*positions.T, best.T, 20), location="left", label="highest Q", shrink=0.8)
-    axes.plot(*_paths(subject, policy.fork(0)), color="tab:red", linewidth=0.7, alpha=0.7)
+    axes.plot(*_paths(run, policy.fork(0)), color="tab:red", linewidth=0.7, alpha=0.7)
     rim = GOAL_RADIUS * np.exp(1j * np.linspace(0, 2 * np.pi, 50))
     for x, y in GOALS.values():
         axes.plot(x + rim.real, y + rim.imag, color="black")
@@ -53,9 +53,9 @@ def _grid(edge: float, side: int) -> np.ndarray:
     return np.stack(np.meshgrid(line, line), -1)
 
 
-def _paths(subject: Subject, policy: Policy) -> np.ndarray:
+def _paths(run: FinishedRun, policy: Policy) -> np.ndarray:
     """[coordinate, time, episode]. An episode that has ended stays where it did."""
-    with closing(subject.make_env(PATHS)) as env:
+    with closing(run.make_env(PATHS)) as env:
         env.reset()
         positions, has_ended = [env.observation[0][:, 0].copy()], np.zeros((PATHS, 1), bool)
         for _ in range(LONGEST_EPISODE):

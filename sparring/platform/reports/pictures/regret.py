@@ -4,23 +4,23 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from sparring.platform.reports.figures import sheet
-from sparring.platform.reports.pictures.subject import Subject
+from sparring.platform.reports.figures import new_figure
+from sparring.platform.reports.pictures.finished_run import FinishedRun
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def picture(subject: Subject) -> Figure | None:
-    if subject.plan.config.metrics.get("regret") != "sum":
+def picture(run: FinishedRun) -> Figure | None:
+    if run.plan.config.metrics.get("regret") != "sum":
         return None
-    records = [record for record in subject.folder.history() if "regret" in record.get("totals", {})]
+    records = [record for record in run.folder.history() if "regret" in record.get("totals", {})]
     steps, regret = [r["steps"] for r in records], [r["totals"]["regret"] for r in records]
-    figure = sheet(8.0, 3.4)
+    figure = new_figure(8.0, 3.4)
     linear, logarithmic = figure.subplots(1, 2, sharey=True)
     linear.plot([0, *steps], [0, *regret])
     logarithmic.semilogx(steps, regret)
     linear.set(xlabel="steps", ylabel="total regret")
     logarithmic.set(xlabel="steps, on a logarithmic scale")
-    figure.suptitle(f"Regret of {subject.plan.config.algorithm.name}")
+    figure.suptitle(f"Regret of {run.plan.config.algorithm.name}")
     return figure

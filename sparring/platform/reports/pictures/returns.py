@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 
-from sparring.platform.reports.figures import literal, sheet
-from sparring.platform.reports.pictures.subject import Subject
+from sparring.platform.reports.figures import literal, new_figure
+from sparring.platform.reports.pictures.finished_run import FinishedRun
 from sparring.policies.networks.base import Inputs, Network, to_numpy
 
 if TYPE_CHECKING:
@@ -19,9 +19,9 @@ MOST_ACTIONS = 8
 BINS = 50
 
 
-def picture(subject: Subject) -> Figure | None:
-    learned = [n for n in subject.networks.values() if n.learns_distributions]
-    if not learned or (opening := _opening(subject, learned)) is None:
+def picture(run: FinishedRun) -> Figure | None:
+    learned = [n for n in run.networks.values() if n.learns_distributions]
+    if not learned or (opening := _opening(run, learned)) is None:
         return None
     agent, network, inputs = opening
     with torch.no_grad():
@@ -31,7 +31,7 @@ def picture(subject: Subject) -> Figure | None:
     shown = np.sort(legal[np.argsort(-means[legal])[:MOST_ACTIONS]])
     edges = _bin_edges(values[shown], weights[shown], bool((values == values[0]).all() and np.ptp(weights)))
 
-    figure = sheet(6.4, 1.0 + 0.8 * len(shown))
+    figure = new_figure(6.4, 1.0 + 0.8 * len(shown))
     rows = figure.subplots(len(shown), sharex=True, squeeze=False)[:, 0]
     for axes, action in zip(rows, shown, strict=True):
         axes.stairs(np.histogram(values[action], edges, weights=weights[action])[0], edges, fill=True)
@@ -44,9 +44,9 @@ def picture(subject: Subject) -> Figure | None:
     return figure
 
 
-def _opening(subject: Subject, networks: list[Network]) -> tuple[str, Network, Inputs] | None:
+def _opening(run: FinishedRun, networks: list[Network]) -> tuple[str, Network, Inputs] | None:
     """The first agent of these networks that acts as an episode starts, and what it is given."""
-    with closing(subject.make_env()) as env:
+    with closing(run.make_env()) as env:
         env.reset()
         for network in networks:
             for seat in np.flatnonzero(env.acting[0]).tolist():

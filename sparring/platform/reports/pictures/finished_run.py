@@ -1,4 +1,4 @@
-"""What a picture may look at."""
+"""The input of every plot."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from sparring.policies.networks import Network
 
 
 @dataclass(frozen=True)
-class Subject:
+class FinishedRun:
     """A run that has just finished."""
 
     plan: Plan

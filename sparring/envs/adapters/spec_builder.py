@@ -1,4 +1,4 @@
-"""From agents' spaces, and what they are seen to return, to a spec."""
+"""Builds an EnvSpec from the agents' declared spaces and the observations seen while probing."""
 
 from __future__ import annotations
 
@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from sparring.envs.adapters.copy import Agent, Breach
+from sparring.envs.adapters.copy import Agent, ApiViolation
 from sparring.envs.adapters.declarations import apply_declarations, declarations
-from sparring.envs.adapters.masks import Ask, MaskAttribute, MaskReader, looks_for_masks
+from sparring.envs.adapters.masks import MaskAttribute, MaskGetter, MaskReader, looks_for_masks
 from sparring.envs.adapters.rows import describe_space
 from sparring.envs.masks import OTHER_KEYS, Found
 from sparring.envs.protocol import MASK_KEY, EnvSpec, Group, MaskSource
@@ -18,8 +18,8 @@ from sparring.envs.spaces.observations import exact_for
 from sparring.errors import InputError
 
 
-class Sighting:
-    """What is known of the agents that have one pair of spaces."""
+class GroupProbe:
+    """What probing has shown about the agents that share an observation space and an action space."""
 
     def __init__(self, observation: Space, action: Space) -> None:
         self.observation, self.actions = observation, ActionLayout(action)
@@ -38,9 +38,9 @@ class Sighting:
     def settled(self) -> bool:
         return self.mask is not None or not self.actions.mask_width
 
-    def see(self, seat: int, observation: Any, info: Any, ask: Ask | None) -> Found | None:
+    def observe(self, seat: int, observation: Any, info: Any, get_mask: MaskGetter | None) -> Found | None:
         reader = self.readers[seat]
-        found = reader.find(observation, info, ask)
+        found = reader.find(observation, info, get_mask)
         if found:
             self.mask_by_key |= _holds_a_dict(found[1])
             if not self.mask:
@@ -68,8 +68,8 @@ class Sighting:
                 {key: self.observation for key in observation if key != MASK_KEY}
             )
 
-    def conclude(self, declared: Mapping[str, Any]) -> Group:
-        """Tells the readers what to expect, and the user what is not used."""
+    def build_group(self, declared: Mapping[str, Any]) -> Group:
+        """Tells the mask readers where masks come from, and warns of what is not used."""
         space, mask = self.observation, self.mask
         if mask and self.mask_in_space and len(space.keys) > 1:
             space = Space.dict_of(
@@ -83,7 +83,7 @@ class Sighting:
             reader.warn_of(self._unused_masks)
         if unseen := [place for place in self._unused_keys if place not in self._unused_masks]:
             problem = f"The policy does not see {', '.join(unseen)}, which the observation space lacks."
-            Breach(problem, "Add it to the space, or move it to the info.").warn()
+            ApiViolation(problem, "Add it to the space, or move it to the info.").warn()
         return Group(tuple(self.readers), space, self.actions.space, mask, self.mask_by_key)
 
 
@@ -101,21 +101,21 @@ def _keys_outside(space: Space, value: Any, path: str) -> Iterator[str]:
             yield f"{path}[{key!r}]"
 
 
-class Sightings:
-    """The sighting of each seat, from its Gymnasium spaces."""
+class SpecBuilder:
+    """Holds a GroupProbe for each seat, shared by the seats that have equal spaces."""
 
     def __init__(
         self, env: Any, spaces: Mapping[Agent, tuple[Any, Any]], attribute: MaskAttribute | None
     ) -> None:
         self._declared, self._names = declarations(env), tuple(map(str, spaces))
-        self.by_seat: list[Sighting] = []
+        self.by_seat: list[GroupProbe] = []
         self.readers: list[MaskReader] = []
-        by_spaces: dict[tuple[Space, Space], Sighting] = {}
+        by_spaces: dict[tuple[Space, Space], GroupProbe] = {}
         for seat, (agent, own) in enumerate(spaces.items()):
             observation, action = _describe_spaces(*own, agent)
             pair = observation.in_row_order(), action.in_row_order()
             if pair not in by_spaces:
-                by_spaces[pair] = Sighting(*pair)
+                by_spaces[pair] = GroupProbe(*pair)
                 _check_precision(action)
             reader = MaskReader(ActionLayout(pair[1], action), attribute, looks_for_masks(env))
             by_spaces[pair].readers[seat] = reader
@@ -123,7 +123,7 @@ class Sightings:
             self.readers.append(reader)
 
     def spec(self, state: Space | None = None) -> EnvSpec:
-        groups = tuple(sighting.conclude(self._declared) for sighting in dict.fromkeys(self.by_seat))
+        groups = tuple(group_probe.build_group(self._declared) for group_probe in dict.fromkeys(self.by_seat))
         own = tuple(reader.layout.own for reader in self.readers)
         has_parts = any(len(space.leaves) > 1 for space in own)
         spec = EnvSpec(self._names, groups, state, own_actions=own if has_parts else ())
@@ -152,4 +152,4 @@ def _check_precision(action: Space) -> None:
         finest = (high - low) / 10_000 if np.dtype(leaf.dtype).kind == "f" else 1
         if ((gaps > finest) & (high > low)).any():
             problem = f"Actions in {leaf} are chosen as float32, in steps of up to {2 * gaps.max():g}."
-            Breach(problem, "Use a Box around 0 with smaller bounds, and scale it in step.").warn()
+            ApiViolation(problem, "Use a Box around 0 with smaller bounds, and scale it in step.").warn()

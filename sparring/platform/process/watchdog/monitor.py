@@ -1,4 +1,4 @@
-"""The process's one thread that looks at watched stacks, once for each tick of its clock."""
+"""The process's one monitor thread, which polls the watched stacks on each tick of the clock."""
 
 from __future__ import annotations
 
@@ -26,19 +26,19 @@ _set_handler = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p)
 class Watched(Protocol):
     for_clock: dict[str, Any]
 
-    def look(self, seconds: float) -> None: ...
+    def poll(self, seconds: float) -> None: ...
 
     def time_out(self, report: str) -> None: ...
 
 
-class Lookout:
-    _shared: ClassVar[Lookout | None] = None
+class Monitor:
+    _shared: ClassVar[Monitor | None] = None
     _lock: ClassVar = threading.RLock()
 
     def __init__(self) -> None:
         self.watches: dict[int, Watched] = {}
         """By thread."""
-        self._told: list[dict[str, Any]] = []
+        self._reported: list[dict[str, Any]] = []
         self._users, self._pid = 0, os.getpid()
         self._started, self._closing = threading.Event(), threading.Event()
         thread = threading.Thread(target=self._run, name="sparring-watchdog", daemon=True)
@@ -64,7 +64,7 @@ class Lookout:
             self._close = stack.pop_all().close
 
     @classmethod
-    def acquire(cls) -> Lookout:
+    def acquire(cls) -> Monitor:
         with cls._lock:
             if cls._shared is None or cls._shared._pid != os.getpid():
                 cls._shared = cls()
@@ -75,12 +75,12 @@ class Lookout:
         with self._lock:
             self._users -= 1
             if not self._users and self._pid == os.getpid():
-                Lookout._shared = None
+                Monitor._shared = None
                 self._close()
 
     def add(self, watch: Watched) -> None:
         self.watches[threading.get_ident()] = watch
-        if watch.for_clock not in self._told:  # its first call may hold the GIL for good
+        if watch.for_clock not in self._reported:  # its first call may hold the GIL for good
             self._answer()
 
     def _run(self) -> None:
@@ -94,14 +94,14 @@ class Lookout:
                 if watch := self.watches.get(thread):
                     watch.time_out(report)
             for watch in list(self.watches.values()):
-                watch.look(max(len(lines), 1) * clock.TICK_SECONDS)
+                watch.poll(max(len(lines), 1) * clock.TICK_SECONDS)
             self._answer()
 
     def _answer(self) -> None:
         assert self._clock.stdin
-        self._told = [watch.for_clock for watch in list(self.watches.values())]
+        self._reported = [watch.for_clock for watch in list(self.watches.values())]
         with suppress(BrokenPipeError):
-            self._clock.stdin.write(f"{json.dumps(self._told)}\n".encode())
+            self._clock.stdin.write(f"{json.dumps(self._reported)}\n".encode())
 
 
 def _join(thread: threading.Thread) -> None:
@@ -109,15 +109,15 @@ def _join(thread: threading.Thread) -> None:
         thread.join()
 
 
-def _start_clock(lookout: int | None, dumps: int) -> subprocess.Popen[bytes]:
+def _start_clock(monitor: int | None, dumps: int) -> subprocess.Popen[bytes]:
     link = supervisor.link()
-    numbers = [os.getpid(), lookout, dumps, *(link or (0, 0))]
+    numbers = [os.getpid(), monitor, dumps, *(link or (0, 0))]
     return subprocess.Popen(
         [sys.executable, "-I", "-S", clock.__file__, *map(str, numbers)],
         bufsize=0,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        pass_fds=[dumps, link.notes] if link else [dumps],
+        pass_fds=[dumps, link.status_pipe] if link else [dumps],
         # Where it cannot read whether this process is stopped, Ctrl-Z must stop it too.
         start_new_session=clock.LINUX,
     )
