@@ -17,13 +17,13 @@ from mlflow import MlflowClient
 from sparring import train
 from sparring.platform.runs import RunFolder
 
+pytestmark = pytest.mark.cluster
+
 PAYS = """
 import os
 import time
 
 import gymnasium
-
-pytestmark = pytest.mark.cluster
 
 
 class Pays(gymnasium.Env):
