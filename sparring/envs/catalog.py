@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from sparring.envs import spiel
+from sparring.envs import registered, spiel
 from sparring.envs.factories import Wrapper, build, name_of, parameters, resolve, wrap
 from sparring.envs.rendering import off_screen
 from sparring.errors import InputError, did_you_mean
@@ -49,6 +49,8 @@ def make_env(
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     if not isinstance(env, str):
         return _from_factory(env, name_of(env), env_args, request, wrappers)
+    if creator := registered.find(env, env_args, partial(_is_known, env)):
+        return _from_factory(creator, env, env_args, request, wrappers)
     if wrappers and env in ORIGINALS:
         return _from_registry(ORIGINALS[env], env_args, request, wrappers)
     if env in BUILT_IN:
@@ -64,6 +66,12 @@ def make_env(
     if module or env.endswith(".py"):
         return _from_factory(env, env, env_args, request, wrappers)
     return _from_registry(env, env_args, request, wrappers)
+
+
+def _is_known(name: str) -> bool:
+    from sparring.envs import registries
+
+    return name in BUILT_IN or registries.is_id(name)
 
 
 def _from_factory(
@@ -109,6 +117,7 @@ def _from_registry(
         raise InputError(
             f'There is no environment "{name}".'
             + (hint or " Give a name from `sparring list`, a Gymnasium or PettingZoo id, or module:callable.")
+            + " A name from register_env must be registered again in each process that uses it."
         )
     native = request.copies >= FEWEST_COPIES_FOR_A_NATIVE_VECTOR and not wrappers and not request.openings[1]
 

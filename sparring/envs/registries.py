@@ -93,6 +93,10 @@ def find(name: str, env_args: Mapping[str, Any]) -> Registered | None:
     return _from_gymnasium(gymnasium.registry[name], env_args) if name in gymnasium.registry else None
 
 
+def is_id(name: str) -> bool:
+    return name in gymnasium.registry or _from_pettingzoo(name) is not None
+
+
 def known_ids() -> list[str]:
     """Those that `find` has come across."""
     return [*gymnasium.registry, *_pettingzoo(with_mpe=True).aec_registry]

@@ -21,6 +21,7 @@ from ray._private import ray_constants
 from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
 from ray._private.node import Node
 from ray.exceptions import AuthenticationError
+from ray.experimental import internal_kv
 
 from sparring.caches import provide_ray_token
 from sparring.errors import InputError
@@ -65,7 +66,7 @@ def connected(address: str | None = None, runtime_env: dict[str, Any] | None = N
                     _join(address, runtime_env)
                 else:
                     _start_private(stack.enter_context(_short_temp_folder()))
-                stack.callback(ray.shutdown)
+                stack.callback(_shut_down)
                 _connection.ours.push(stack.pop_all())
         _connection.users += 1
     try:
@@ -75,6 +76,25 @@ def connected(address: str | None = None, runtime_env: dict[str, Any] | None = N
             _connection.users -= 1
             if not _connection.users:
                 _connection.ours.close()
+
+
+def _shut_down() -> None:
+    """Tune moves the names from `register_env` into the cluster, so they would be lost with it."""
+    tune = sys.modules.get("ray.tune.registry")
+    if tune is None or not ray.is_initialized():
+        ray.shutdown()
+        return
+    registry = tune._global_registry
+    try:
+        kept = {
+            (kind, name): internal_kv._internal_kv_get(tune._make_key(registry.prefix, kind, name))
+            for kind, name in registry._registered
+            if kind == tune.ENV_CREATOR
+        }
+    finally:
+        ray.shutdown()
+    registry._to_flush.update({key: creator for key, creator in kept.items() if creator})
+    registry._prefix = None  # the job's id, which the next connection changes
 
 
 def loopback_only() -> AbstractContextManager[object]:
