@@ -24,11 +24,11 @@ from sparring.errors import InputError
 MOST_ATTEMPTS_TO_START = 1000
 
 NO_FINAL_OBSERVATION = ApiViolation(
-    "A truncated agent got no observation, so its future is valued from the last one that it acted on.",
+    "A truncated agent got no observation, so its value is bootstrapped from the last one that it acted on.",
     "Return an observation for every agent in the step that truncates it.",
 )
 NO_FINAL_STATE = ApiViolation(
-    "state() fails once agents are truncated, so their future is valued from the state before.",
+    "state() fails once agents are truncated, so their value is bootstrapped from the state before.",
     "Build the state from possible_agents rather than agents.",
 )
 
