@@ -6,8 +6,8 @@ from sparring.platform.config import Config
 from sparring.platform.planning.survey import Survey, expected_steps
 from sparring.platform.rollout import lineup
 from sparring.policies.algorithms.workload import Workload
-from sparring.policies.networks.encoders import pooled
-from sparring.policies.networks.preprocessor import SMALLEST_PICTURE, image_of
+from sparring.policies.networks.preprocessor import SMALLEST_PICTURE
+from sparring.policies.networks.size import image_side
 
 
 def workload_of(config: Config, surveys: list[Survey], group: Group, agents: tuple[str, ...]) -> Workload:
@@ -19,8 +19,7 @@ def workload_of(config: Config, surveys: list[Survey], group: Group, agents: tup
         if (own := lineup.seats_of(each.spec, agents))
     )
     reward = first.reward[seats].sum() / decisions
-    images = [image for _, leaf in group.observation.leaves if (image := image_of(leaf))]
-    side = max((min(i.height // pooled(i)[0], i.width // pooled(i)[1]) for i in images), default=0)
+    side = image_side(group.observation)
     seen = (
         first.seen[first.spec.place_of(seats[0])[0]]
         if seats

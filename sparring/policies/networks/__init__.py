@@ -2,6 +2,7 @@
 
 import torch
 
+from sparring.errors import InputError
 from sparring.policies.experience import Inputs
 from sparring.policies.networks.actor_critic import ActorCritic
 from sparring.policies.networks.base import Choice, Greedy, Mode, Network
@@ -13,4 +14,10 @@ __all__ = ["ActorCritic", "Choice", "Greedy", "Inputs", "Mode", "Network", "buil
 def build_network(spec: PolicySpec, seed: int = 0) -> Network:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        return spec.algorithm.build_network(spec).eval()
+        network = spec.algorithm.build_network(spec).eval()
+    if spec.model.module and not hasattr(network, "rl_module"):
+        raise InputError(
+            f"model.module needs a policy gradient, such as ppo, and not {spec.algorithm.name}. "
+            "For your own layers in any algorithm, give model.network."
+        )
+    return network

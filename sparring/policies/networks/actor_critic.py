@@ -18,19 +18,30 @@ from sparring.policies.spec import PolicySpec
 
 
 class ActorCritic(Network):
-    """The critic shares the actor's torso where that is costly or has memory, and else has its own."""
+    """By default the critic shares the actor's torso where that is costly or has memory."""
 
-    def __init__(self, spec: PolicySpec, has_critic: bool = True) -> None:
+    def __init__(self, spec: PolicySpec, has_critic: bool = True, shares_torso: bool | None = None) -> None:
         super().__init__(spec)
-        self.torso = Torso(spec.observation, spec.model, len(spec.agents))
-        self.actor = ActionHead(self.torso.width, self.layout)
         self.drawn_like = self.layout.empty(0)
+        self._build_actor()
         self.critic_torso: Torso | None = None
+        self.critic: ScalarHead | None = None
+        if has_critic:
+            self._build_critic(shares_torso)
+
+    def _build_actor(self) -> None:
+        self.torso = Torso(self.spec.observation, self.spec.model, len(self.spec.agents))
+        self.actor = ActionHead(self.torso.width, self.layout)
+
+    def _build_critic(self, shares_torso: bool | None) -> None:
+        spec = self.spec
         if spec.state:
             self.critic_torso = Torso(spec.state, central_model(spec.model))
-        elif has_critic and not (self.memory_size or self.torso.encoder.is_trained):
+        elif not (
+            self.memory_size or (self.torso.encoder.is_trained if shares_torso is None else shares_torso)
+        ):
             self.critic_torso = Torso(spec.observation, spec.model, len(spec.agents))
-        self.critic = ScalarHead((self.critic_torso or self.torso).width) if has_critic else None
+        self.critic = ScalarHead((self.critic_torso or self.torso).width)
 
     def outputs(self, inputs: Inputs, training: bool) -> tuple[Tensor, Tensor]:
         """The actor's outputs, and the new memory."""
@@ -56,6 +67,13 @@ class ActorCritic(Network):
         """[row]: the squared error, in units of the critic's range. `targets` are in reward units."""
         assert self.critic is not None
         return self.critic.loss(outputs["critic"], targets[:, None])
+
+    def fit_critic(self, mean: float, deviation: float, shift: float) -> None:
+        """Give the critic the range of its targets (PopArt), and raise all its values by `shift`."""
+        assert self.critic is not None
+        was_fitted = self.critic.is_fitted
+        self.critic.centre.add_(shift)
+        self.critic.move_range(mean, deviation, keep_predictions=was_fitted)
 
     def state_values(self, batch: Batch) -> Tensor:
         """[row], in reward units."""

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import torch
 from torch.overrides import TorchFunctionMode
 
+from sparring.envs.spaces import Space
 from sparring.policies.networks import Network, build_network
-from sparring.policies.networks.encoders import Convolutions
+from sparring.policies.networks.encoders import Convolutions, pooled
 from sparring.policies.networks.heads import Head
+from sparring.policies.networks.preprocessor import image_of
 from sparring.policies.spec import PolicySpec
 
 _ALLOCATORS = (torch.empty, torch.randn)
@@ -22,8 +24,8 @@ class NetworkSize(NamedTuple):
     """The numbers that it computes for one decision in training."""
 
 
-class _TooLargeError(Exception):
-    pass
+class _TooLargeError(BaseException):
+    """It must pass the handlers that report errors in the user's code."""
 
 
 class _Unfilled(TorchFunctionMode):
@@ -44,6 +46,12 @@ class _Unfilled(TorchFunctionMode):
             if self.count > self.most:
                 raise _TooLargeError
         return function(*args, **kwargs)
+
+
+def image_side(observation: Space) -> int:
+    """The shorter side of its largest image, as convolutions meet it; 0 if it has none."""
+    images = [image for _, leaf in observation.leaves if (image := image_of(leaf))]
+    return max((min(i.height // pooled(i)[0], i.width // pooled(i)[1]) for i in images), default=0)
 
 
 def size_of(spec: PolicySpec, most_weights: float) -> NetworkSize:

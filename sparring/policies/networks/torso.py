@@ -1,5 +1,6 @@
 """The trained body of a network: encoder, seat, dense layers and memory."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
@@ -37,7 +38,8 @@ class Torso(nn.Module):
             for layer in self.layers:
                 nn.init.normal_(layer.bias, std=0.5)  # type: ignore[arg-type]
         self.norm = nn.LayerNorm(sizes[1]) if model.layer_norm and model.hidden else None
-        self.activation = torch.tanh if model.activation == "tanh" else torch.relu
+        activation = torch.tanh if model.activation == "tanh" else torch.relu
+        self.activations: list[Callable[[Tensor], Tensor]] = [activation] * len(self.layers)
         self.width = sizes[-1]
         self.cell = nn.GRUCell(self.width, self.width) if model.memory == "gru" else None
 
@@ -48,7 +50,7 @@ class Torso(nn.Module):
             x = torch.cat([x, self.seat_codes[seat]], 1)
         norm, sits = self.norm, self.knows_seat
         layer: Any
-        for layer in self.layers:
+        for layer, activation in zip(self.layers, self.activations, strict=True):
             if sits:
                 # The product with a one-hot seat is a look-up, which costs the same for any number of them.
                 weight, by_seat = layer.weight.split([x.shape[1], len(self.seat_codes)], 1)
@@ -58,7 +60,7 @@ class Torso(nn.Module):
                 x = functional.linear(x, layer.weight, layer.bias)
             if norm is not None:
                 x, norm = norm(x), None
-            x = self.activation(x)
+            x = activation(x)
         if self.cell is None:
             return x, memory
         recalled = []

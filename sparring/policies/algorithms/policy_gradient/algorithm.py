@@ -87,11 +87,19 @@ class PolicyGradient(GradientAlgorithm):
     def build_network(self, spec: PolicySpec) -> Network:
         from sparring.policies.networks.actor_critic import ActorCritic
 
+        if spec.model.module:
+            from sparring.policies.algorithms.policy_gradient.user_module import UserActorCritic
+
+            return UserActorCritic(spec, has_critic=self.baseline)
         return ActorCritic(spec, has_critic=self.baseline)
 
     def build_trainer(self, network: Any, seed: int, collective: Collective) -> Trainer:
         from sparring.policies.algorithms.policy_gradient.trainer import PolicyGradientTrainer
 
+        if network.spec.model.module:
+            from sparring.policies.algorithms.policy_gradient.user_module import UserModuleTrainer
+
+            return UserModuleTrainer(network, seed, collective)
         return PolicyGradientTrainer(network, seed, collective)
 
     @property
@@ -122,6 +130,18 @@ class PolicyGradient(GradientAlgorithm):
             **unused_if(not situation.has_choices, "the actions are continuous", "algorithm.barrier"),
             **unused_if(self.magnet == 0, "algorithm.magnet is 0", "algorithm.magnet_lag"),
             **unused_if(is_alone, "there is no team-mate and no global state", "algorithm.central"),
+            **(self._unused_beside_module() if situation.model.module else {}),
+        }
+
+    def _unused_beside_module(self) -> Unused:
+        of_layers = ("hidden", "conv", "activation", "layer_norm", "scale_observations")
+        return {
+            "model.seat": "model.module is given the observation alone",
+            **unused_if(
+                not self.central,
+                "model.module has its own layers, and is given observations as they are",
+                *(f"model.{key}" for key in of_layers),
+            ),
         }
 
     @property
@@ -136,6 +156,10 @@ class PolicyGradient(GradientAlgorithm):
         super().check(spec)
         if self.central and not self.baseline:
             raise InputError(f"{self.name} is a central critic, so it needs algorithm.baseline.")
+        if spec.model.module and (spec.model.network or spec.model.memory != "none"):
+            raise InputError(
+                "model.module is the whole network, so it takes no model.network or model.memory."
+            )
 
     # With one update a batch, the critic learns slowly and needs long stretches of real rewards.
 

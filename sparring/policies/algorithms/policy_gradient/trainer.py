@@ -65,7 +65,7 @@ class PolicyGradientTrainer(OnPolicyTrainer):
     def _opening(self, transitions: Transitions, progress: float) -> Iterator[None]:
         """Around a round's updates: lets the numbers of an open Box reach actions of any size."""
         actor, magnet = self.network.actor, self.magnet
-        if actor.log_deviation is None or not actor.grows.any():
+        if not actor.grows.any() or actor.log_deviation is None:
             yield
             return
         before, variance = actor.log_deviation.detach().clone(), np.exp(2 * to_numpy(actor.log_deviations()))
@@ -94,12 +94,10 @@ class PolicyGradientTrainer(OnPolicyTrainer):
         """Follow the targets' range, and raise all values by `shift`, which gradients do only slowly."""
         latest = self.moments(targets)
         self.return_moments = (RANGE_MEMORY * np.array(self.return_moments) + latest).tolist()
-        if self.network.critic is not None and latest[2] > 0:
+        if self.algorithm.baseline and latest[2] > 0:
             mean, square = np.array(self.return_moments[1:]) / self.return_moments[0]
             deviation = np.sqrt(max(square - mean**2, 0.01 * square))
-            was_fitted = self.network.critic.is_fitted
-            self.network.critic.centre.add_(shift)
-            self.network.critic.move_range(mean, deviation, keep_predictions=was_fitted)
+            self.network.fit_critic(mean, deviation, shift)
 
 
 def _standardised(values: np.ndarray, centre: float, mean_square: float) -> np.ndarray:
