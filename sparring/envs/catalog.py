@@ -37,7 +37,7 @@ ORIGINALS = {
     "spread": "mpe/simple_spread",
     "tag": "mpe/simple_tag",
 }
-"""What each compiled twin is a twin of. Wrappers need Python objects, so they get the original."""
+"""The environment that each compiled one reimplements. Wrappers need Python objects, so they get this."""
 
 FEWEST_COPIES_FOR_A_NATIVE_VECTOR = 4
 
@@ -109,7 +109,7 @@ def _from_registry(
     name: str, env_args: Mapping[str, Any], request: Request, wrappers: Sequence[Wrapper]
 ) -> BatchedEnv:
     from sparring.envs import registries
-    from sparring.envs.adapters.copy import Breach
+    from sparring.envs.adapters.copy import ApiViolation
 
     found = registries.find(name, env_args)
     if found is None:
@@ -129,7 +129,9 @@ def _from_registry(
     batch.spec = replace(batch.spec, **traits)
     if wrappers and batch.spec.clip_rewards and "clip_rewards" not in env_args:
         problem = "Atari is learned from the sign of each reward, also of those that wrappers have changed."
-        Breach(problem, "Set env_args.clip_rewards to false to keep their size, or else to true.").warn()
+        ApiViolation(
+            problem, "Set env_args.clip_rewards to false to keep their size, or else to true."
+        ).warn()
     return batch
 
 
@@ -142,15 +144,15 @@ def _adapt(
 ) -> BatchedEnv:
     """`keywords` are those that `make` takes."""
     from sparring.envs.adapters import adapt
-    from sparring.envs.adapters.copy import Breach
+    from sparring.envs.adapters.copy import ApiViolation
 
     if request.render:
         first, make = off_screen(first, make, keywords)
     batch = adapt(wrap(first, wrappers), lambda: wrap(make(), wrappers), request)
     if wrappers and batch.spec.symmetries:
         problem = (
-            "Its symmetries are not used, since wrappers may change the observations that they speak of."
+            "Its symmetries are not used, since wrappers may change the observations that they apply to."
         )
-        Breach(problem, "If they still hold, wrap it in the function that builds it.").warn()
+        ApiViolation(problem, "If they still hold, wrap it in the function that builds it.").warn()
         batch.spec = replace(batch.spec, symmetries=())
     return batch

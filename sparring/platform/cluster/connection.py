@@ -38,7 +38,7 @@ SHORT_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm")
 class _Connection:
     users: int = 0
     ours: ExitStack = field(default_factory=ExitStack)
-    """What ends a connection that was made here."""
+    """Shuts down a connection that was made here."""
 
 
 _connection = _Connection()

@@ -92,8 +92,8 @@ class SparringAlgorithm(Algorithm):
 
     @classmethod
     def default_resource_request(cls, config: Any) -> Any:
-        settings = cls.get_default_config().update_from_dict(config).resolve()
-        return super().default_resource_request(rllib_config(settings).to_dict())
+        resolved = cls.get_default_config().update_from_dict(config).resolve()
+        return super().default_resource_request(rllib_config(resolved).to_dict())
 
     def _setup_logdir(self) -> None:
         """Unlike Trainable's, this makes no folder in ~/ray_results, and stays where the user's code is."""
@@ -231,7 +231,7 @@ class SparringAlgorithm(Algorithm):
         return time.perf_counter() - numba_timer.seconds - waited
 
     def evaluate(self, parallel_train_future: Any = None) -> dict[str, Any]:
-        """Score the policies on their own and against each yardstick, and rate them."""
+        """Score the policies on their own and against each evaluation opponent, and rate them."""
         self._callback("on_evaluate_start", metrics_logger=self.metrics)
         results = self._compute(self._score, own_globals(self.plan.config.seed))
         self._callback("on_evaluate_end", metrics_logger=self.metrics, evaluation_metrics=results)
@@ -253,7 +253,9 @@ class SparringAlgorithm(Algorithm):
             )
             for name, opponent in named_opponents(self.league.evaluation_opponents()).items()
         }
-        standing = self.league.judge(networks, scores, self.run_metrics.steps, self.run_metrics.stage)
+        standing = self.league.record_evaluation(
+            networks, scores, self.run_metrics.steps, self.run_metrics.stage
+        )
         return evaluation_results(scores) | {"standing": standing}
 
     def get_module(self, module_id: str = DEFAULT_MODULE_ID) -> RLModule | None:

@@ -10,7 +10,7 @@ from ray.rllib.core.rl_module import RLModule
 
 import sparring
 from sparring import InputError
-from tests.platform.toys import small
+from tests.support.toys import small
 
 
 def test_it_trains_evaluates_saves_and_restores_as_rllibs_own_do():
