@@ -56,7 +56,9 @@ def networks_of(modules: MultiRLModule) -> dict[str, Network]:
 def check_finite(modules: MultiRLModule) -> None:
     for name, network in networks_of(modules).items():
         if not all(weight.isfinite().all() for weight in network.parameters()):
+            own = ", ".join(network.spec.own_classes)
+            doubt = f" Or your own code ({own}) gave such a loss, as a log of 0 or -inf times 0 does."
             raise FloatingPointError(
                 f'The weights of policy "{name}" became NaN or infinite, and were not saved. '
-                "Resume with a lower algorithm.lr."
+                f"Resume with a lower algorithm.lr.{own and doubt}"
             )

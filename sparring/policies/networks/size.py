@@ -31,18 +31,18 @@ class _TooLargeError(BaseException):
 class _Unfilled(TorchFunctionMode):
     """Leaves new weights unwritten, so that the system gives them no pages."""
 
-    def __init__(self, most: float) -> None:
+    def __init__(self, most: float, fills: bool) -> None:
         super().__init__()
-        self.most, self.count = most, 0
+        self.most, self.fills, self.count = most, fills, 0
 
     def __torch_function__(
         self, function: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
-        if getattr(function, "__module__", None) == "torch.nn.init":
+        if getattr(function, "__module__", None) == "torch.nn.init" and not self.fills:
             return kwargs["tensor"]
         if function in _ALLOCATORS and args:
-            self.count += math.prod(args if isinstance(args[0], int) else args[0])
+            self.count += math.prod(args[0] if isinstance(args[0], tuple | list) else args)
             if self.count > self.most:
                 raise _TooLargeError
         return function(*args, **kwargs)
@@ -56,7 +56,8 @@ def image_side(observation: Space) -> int:
 
 def size_of(spec: PolicySpec, most_weights: float) -> NetworkSize:
     """It stops counting once there are more than `most_weights`."""
-    with suppress(_TooLargeError), _Unfilled(most_weights) as mode:
+    # The user's code is tried out as it is built, and unwritten weights may be NaN.
+    with suppress(_TooLargeError), _Unfilled(most_weights, fills=bool(spec.model.own_classes)) as mode:
         network = build_network(spec)
         return NetworkSize(sum(each.numel() for each in network.parameters()), _units(network))
     return NetworkSize(mode.count, 0)

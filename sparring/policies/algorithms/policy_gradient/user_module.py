@@ -58,7 +58,9 @@ class UserActorCritic(ActorCritic):
     """
 
     def _build_actor(self) -> None:
-        spec, self._name = self.spec, str(self.spec.model.module)
+        spec = self.spec
+        assert spec.model.module
+        self._name = spec.model.module
         self.knows_seat = False
         self.preprocessor = ObservationPreprocessor(
             spec.observation, replace(spec.model, scale_observations=False)

@@ -94,7 +94,7 @@ def test_it_resumes_and_loads_only_with_trust():
 @pytest.mark.parametrize(("name", "is_recorded"), [("Shared", False), ("Recordable", True)])
 def test_its_code_is_taped_only_if_it_opts_in(name, is_recorded):
     algorithm = sparring.rllib_config(**small(model={"module": OURS + name})).build_algo()
-    assert algorithm.learner_group.module["shared"].network.is_recorded == is_recorded
+    assert algorithm.learner_group.module["agent"].network.is_recorded == is_recorded
     assert type(algorithm.get_module()).__name__ == name
     algorithm.stop()
 
