@@ -8,11 +8,12 @@ import os
 import signal
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import reduce
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from sparring.errors import EnvError, InputError, did_you_mean
 from sparring.isolation import lasting
@@ -20,6 +21,7 @@ from sparring.isolation import lasting
 Base = TypeVar("Base")
 SENT_CODE = "SPARRING_SENT_CODE"
 """A variable that is set for actors which run on a copy of the user's code."""
+_UNNAMED_FILE = "user_file_"
 
 
 @contextmanager
@@ -58,8 +60,87 @@ def exit_as_error(who: str) -> Iterator[None]:
         raise EnvError(f"{who} called sys.exit({stop.code!r}), at:\n{place}") from None
 
 
+class CodeName(str):
+    """The `module:name` of a class or function. It holds the code too, if no import leads there."""
+
+    code: Any = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return (CodeName, (str(self),)) if self.code is None else (holding, (str(self), self.code))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+
+_given: dict[str, tuple[Any, list[type]]] = {}
+"""By name: the code that was last given under it, and the classes that had that name by then."""
+
+
+def name_of(code: Any) -> CodeName:
+    name = f"{code.__module__}:{code.__qualname__}"
+    is_importable = not is_local(name) and _loaded(name) is code and not name.startswith(_UNNAMED_FILE)
+    return CodeName(name) if is_importable else holding(name, code)
+
+
+def holding(name: str, code: Any) -> CodeName:
+    """From now on, this process also finds the code by that name alone."""
+    if _given.get(name, [None])[0] is not code:
+        _given[name] = code, _classes_named(name)
+    held = CodeName(name)
+    held.code = code
+    return held
+
+
+def portable(name: str) -> str:
+    """The name, ready to be sent to an actor. Nothing is imported."""
+    if not is_local(name) or getattr(name, "code", None) is not None:
+        return name
+    return name if (code := _defined_here(name)) is None else holding(name, code)
+
+
+def is_local(name: str) -> bool:
+    """Whether it was defined in a script, a notebook or a function, where no import leads."""
+    return name.startswith(("__main__:", _UNNAMED_FILE)) or "<locals>" in name
+
+
+def short_name(name: str) -> str:
+    """`path/file.py:Class` is Class."""
+    return name.rpartition(":")[2].rpartition(".")[2]
+
+
+def _loaded(name: str) -> Any:
+    module, _, path = name.rpartition(":")
+    return reduce(lambda owner, part: getattr(owner, part, None), path.split("."), sys.modules.get(module))
+
+
+def _defined_here(name: str) -> Any:
+    """What the script now calls so; else the class that was last given, or defined anew since."""
+    if (found := _loaded(name)) is not None:
+        return found
+    given, known = _given.get(name, (None, []))
+    return next((each for each in reversed(_classes_named(name)) if each not in known), given)
+
+
+def _classes_named(name: str) -> list[type]:
+    """Those with one base come in the order of their definition."""
+    classes, seen = [object], {id(object)}
+    for each in classes:
+        new = [kind for kind in type.__subclasses__(each) if id(kind) not in seen]
+        seen.update(map(id, new))
+        classes += new
+    module, _, path = name.rpartition(":")
+    return [each for each in classes if each.__qualname__ == path and each.__module__ == module]
+
+
 def import_object(reference: str) -> Any:
     """An InputError if it is not there. What the user's module raises as it loads passes through."""
+    if (held := getattr(portable(reference), "code", None)) is not None:
+        return held
+    if is_local(reference):
+        raise InputError(
+            f"{reference} was defined in a script, a notebook or a function, and this process lacks it. "
+            "Call Sparring from Python, once the script has defined or imported it again under that name."
+        )
     where, _, name = reference.rpartition(":")
     if not where or not name:
         raise InputError(f'"{reference}" must have the form module:name or path/file.py:Name.')
@@ -73,11 +154,15 @@ def import_object(reference: str) -> Any:
     return found
 
 
-def import_subclass(reference: str, base: type[Base], key: str) -> type[Base]:
+def import_subclass(
+    reference: str, base: type[Base], key: str, check: Callable[[type[Base]], None] | None = None
+) -> type[Base]:
     """The user's own class, which the config names under `key`."""
     found = import_object(reference)
     if not (isinstance(found, type) and issubclass(found, base)):
         raise InputError(f"{key}: {reference} must be a subclass of {base.__module__}.{base.__name__}.")
+    if check:
+        check(found)
     if lacking := sorted(getattr(found, "__abstractmethods__", ())):
         raise InputError(f"{key}: {reference} must define {', '.join(lacking)}.")
     return found
@@ -114,7 +199,7 @@ def _import_file(location: str) -> ModuleType:
         return import_module(".".join(parts))
 
     # Its name is taken by another module, or is none that `import` accepts.
-    name = f"user_file_{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
+    name = f"{_UNNAMED_FILE}{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, path)
         assert spec is not None

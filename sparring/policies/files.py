@@ -52,14 +52,27 @@ def load_policy(folder: Path, trust: bool = False, search: int | None = None) ->
     for index, (name, data) in enumerate(description["policies"].items()):
         spec, prefix = PolicySpec.from_json(data, trust), f"{index}."
         networks[name] = build_network(spec)
-        networks[name].load_state_dict(
-            {k.removeprefix(prefix): w for k, w in weights.items() if k.startswith(prefix)}
+        _load_weights(
+            networks[name], {k.removeprefix(prefix): w for k, w in weights.items() if k.startswith(prefix)}
         )
     if search is None:
         return Policy(networks)
     from sparring.policies.search.searching import with_search
 
     return Policy(with_search(networks, search))
+
+
+def _load_weights(network: Network, weights: dict[str, Tensor]) -> None:
+    try:
+        network.load_state_dict(weights)
+    except RuntimeError as error:
+        if not (classes := network.spec.own_classes):
+            raise
+        reason = " ".join(str(error).split("\n\t")[1:3]).strip()
+        raise InputError(
+            f"The saved weights do not fit what {', '.join(classes)} now builds. Put the code back as it "
+            f"was when the policy was saved, or start a new run. {reason}"
+        ) from None
 
 
 def _read_description(file: Path) -> dict[str, Any]:

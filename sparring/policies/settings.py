@@ -11,6 +11,8 @@ from typing import Any, Literal, NewType, TypeVar
 
 import numpy as np
 
+from sparring.policies.arguments import live_arguments
+
 Block = TypeVar("Block", bound=Any)
 Auto = Literal["auto"]
 OwnClass = NewType("OwnClass", str)
@@ -85,7 +87,14 @@ class ModelSettings:
         """The user's classes that it imports."""
         return [name for name in (self.network, self.critic_network, self.module) if name]
 
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """`network_args`, as the user's code takes them."""
+        return live_arguments(self.network_args)
+
 
 def central_model(model: ModelSettings) -> ModelSettings:
-    """The model of a critic or mixer that sees the global state."""
-    return replace(model, memory="none", network=model.critic_network, module=None)
+    """The model of a critic or mixer that sees the global state. The two networks change places in it."""
+    return replace(
+        model, memory="none", network=model.critic_network, critic_network=model.network, module=None
+    )

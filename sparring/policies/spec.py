@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any, get_type_hints
 
 from sparring.envs.protocol import Symmetry
 from sparring.envs.spaces import ActionLayout, Space
 from sparring.errors import InputError
+from sparring.imports import portable
 from sparring.policies.algorithms import Algorithm
 from sparring.policies.algorithms.presets import PRESETS, algorithm_named
+from sparring.policies.arguments import read_arguments, read_setting, saved_arguments, saved_setting
 from sparring.policies.settings import Convolution, ModelSettings
 
 
@@ -56,8 +58,8 @@ class PolicySpec:
             "observation": self.observation.to_json(),
             "action": self.action.to_json(),
             "masked": self.masked,
-            "settings": asdict(self.algorithm),
-            "model": asdict(self.model),
+            "settings": _saved_algorithm(self.algorithm),
+            "model": asdict(replace(self.model, network_args=saved_arguments(self.model.network_args))),
             "members": self.members,
             "state": self.state and self.state.to_json(),
             "symmetries": [asdict(symmetry) for symmetry in self.symmetries],
@@ -74,13 +76,14 @@ class PolicySpec:
         if name not in PRESETS and ":" not in name:
             raise InputError(f'This policy was trained with "{name}", which needs a newer Sparring.')
         conv = [Convolution(**layer) for layer in data["model"]["conv"]]
+        arguments = read_arguments(data["model"].get("network_args", {}))
         spec = PolicySpec(
             agents=tuple(data["agents"]),
             observation=Space.from_json(data["observation"]),
             action=Space.from_json(data["action"]),
             masked=data["masked"],
-            algorithm=type(algorithm_named(name))(**data["settings"]),
-            model=ModelSettings(**{**data["model"], "conv": conv}),
+            algorithm=_read_algorithm(data["settings"]),
+            model=ModelSettings(**{**_portable(data["model"]), "conv": conv, "network_args": arguments}),
             members=data["members"],
             state=data["state"] and Space.from_json(data["state"]),
             symmetries=tuple(
@@ -93,6 +96,28 @@ class PolicySpec:
         if spec.own_classes and not trust:
             raise _untrusted(spec.own_classes)
         return spec
+
+
+def _saved_algorithm(algorithm: Algorithm) -> dict[str, Any]:
+    if algorithm.name in PRESETS:
+        return asdict(algorithm)
+    return {each.name: saved_setting(getattr(algorithm, each.name)) for each in fields(algorithm)}
+
+
+def _read_algorithm(settings: dict[str, Any]) -> Algorithm:
+    kind = type(algorithm_named(settings["name"]))
+    if settings["name"] not in PRESETS:
+        types = {each.name: get_type_hints(kind)[each.name] for each in fields(kind)}
+        # A setting that the class has lost since was of use only to code that is gone too.
+        settings = {
+            name: read_setting(saved, types[name]) for name, saved in settings.items() if name in types
+        }
+    return kind(**_portable(settings))
+
+
+def _portable(settings: dict[str, Any]) -> dict[str, Any]:
+    """A policy that plays as an opponent is sent to the runners with its classes."""
+    return {key: portable(value) if isinstance(value, str) else value for key, value in settings.items()}
 
 
 def _untrusted(classes: list[str]) -> InputError:

@@ -46,7 +46,7 @@ def json_schema() -> Schema:
     open_ended = [
         name for name, table in tables.items() if table.get("additionalProperties", False) is not False
     ]
-    patterns: Schema = {rf"^({'|'.join([*open_ended, 'tracking.tags'])})\.": {}}
+    patterns: Schema = {rf"^({'|'.join([*open_ended, 'tracking.tags', 'model.network_args'])})\.": {}}
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "Sparring config",
@@ -72,9 +72,11 @@ def _algorithm() -> Schema:
         names = [name for name, preset in PRESETS.items() if type(preset) is family]
         named = {"properties": {"name": {"enum": names}}, "required": ["name"]}
         rules.append({"if": named, "then": {"propertyNames": {"enum": list(own)}}})
-    name = {"enum": list(PRESETS)}
+    name, own_name = {"enum": list(PRESETS)}, _PLAIN[OwnClass]
     table = _table({key: _either(schemas) for key, schemas in keys.items()} | {"name": name})
-    return _either([name, table | {"allOf": rules}])
+    # The settings of the user's class are not known without importing it.
+    own_table = {"type": "object", "properties": {"name": own_name}, "required": ["name"]}
+    return _either([name, own_name, table | {"allOf": rules}, own_table])
 
 
 def _block(block: type[Block]) -> Schema:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import operator
+import re
 import reprlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,9 +13,9 @@ from typing import Annotated, Any, Self, get_args
 import numpy as np
 from pydantic import (
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
+    PlainValidator,
     ValidationError,
     ValidationInfo,
     ValidatorFunctionWrapHandler,
@@ -25,6 +26,7 @@ from pydantic.fields import FieldInfo
 from pydantic_core import PydanticCustomError
 
 from sparring.errors import InputError, did_you_mean
+from sparring.imports import name_of, portable
 from sparring.platform.config.credentials import masked, redacted
 from sparring.platform.config.wording import describe
 from sparring.policies.settings import OwnClass
@@ -34,11 +36,20 @@ _COMPARISONS = {"ge": operator.ge, "gt": operator.gt, "le": operator.le, "lt": o
 
 
 def named(code: Any) -> Any:
-    return f"{code.__module__}:{code.__qualname__}" if hasattr(code, "__qualname__") else code
+    """A class as its name, which brings the class to actors that could not import it."""
+    if hasattr(code, "__qualname__"):
+        return name_of(code)
+    return portable(code) if isinstance(code, str) else code
 
 
-CLASS_NAME = r"^.+:[^\s:<>]+$"
-ClassName = Annotated[OwnClass, Field(pattern=CLASS_NAME), BeforeValidator(named)]
+def _class_name(code: Any) -> str:
+    if not (isinstance(name := named(code), str) and re.fullmatch(CLASS_NAME, name)):
+        raise ValueError(name)
+    return name
+
+
+CLASS_NAME = r"^.+:([^\s:<>]|<locals>)+$"
+ClassName = Annotated[OwnClass, PlainValidator(_class_name)]
 
 
 def key(default: Any, description: str, **bounds: float) -> Any:
@@ -53,6 +64,11 @@ def bounds_of(field: FieldInfo) -> dict[str, Any]:
 def spelling(name: str) -> str:
     """A field's key in configs, where `lambda_` is `lambda`."""
     return name.removesuffix("_")
+
+
+def key_of(name: str) -> str:
+    """A setting's key. Keys are read in any case, so a setting `K` is `k`."""
+    return spelling(name).lower()
 
 
 def refusal(problem: str, *path: str) -> PydanticCustomError:

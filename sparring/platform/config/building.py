@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import inspect
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
 from sparring.errors import InputError
-from sparring.platform.config import variables
+from sparring.imports import CodeName, name_of, portable
 from sparring.platform.config.credentials import hide, is_secret, masked, redacted
 from sparring.platform.config.provenance import PROVENANCE, Provenance
 from sparring.platform.config.schema import Config, as_tree
 from sparring.platform.config.snapshots import snapshots_of
 from sparring.platform.config.text import parse_value
 from sparring.platform.config.trees import KeyPath, Table, argument_path, dotted, rewritten, walk
-from sparring.platform.config.values import MARKER, Withheld
+from sparring.policies import variables
+from sparring.policies.arguments import with_leaves
+from sparring.policies.plain_data import MARKER, Private, Withheld, encode, is_whole
 
 _TAGS = ("tracking", "tags")
 
@@ -49,8 +52,14 @@ def build_config(table: Table) -> Config:
         text = variables.filled(value, used)
         return text if is_argument else parse_value(dotted(path), text)
 
+    def fill_or_keep_private(path: KeyPath, value: Any) -> Any:
+        names = argument_path(path)
+        if not (names and path[-len(names) - 2 :][:2] == ("model", "network_args")) or len(names) > 1:
+            return fill(path, value)
+        return _network_argument(path, value, lambda given: rewritten(given, fill, path))
+
     try:
-        config = Config.parse(rewritten(table, fill))
+        config = Config.parse(rewritten(table, fill_or_keep_private))
     except InputError as error:
         is_about_one = lacking and "${env:" in str(error)
         raise (lacking[0] if is_about_one else InputError(redacted(str(error)))) from None
@@ -59,6 +68,33 @@ def build_config(table: Table) -> Config:
     return config.with_provenance(
         replace(provenance, algorithm=None, variables=used, templates=values, snapshots=snapshots)
     )
+
+
+def _network_argument(path: KeyPath, value: Any, fill: Callable[[Any], Any]) -> Any:
+    """In the form that a saved policy keeps too, since `load` builds its network from that alone."""
+    if isinstance(value, Private):
+        return value
+    given = with_leaves(value, _code_as_name)
+    if not is_whole(
+        saved := encode(with_leaves(given, lambda part: None if type(part) is Withheld else part))
+    ):
+        raise InputError(
+            f"{dotted(path)} cannot be saved, so the policy could not be loaded: {saved}. Give numbers, "
+            "text, arrays, classes, or lists and tables of them, and build the rest in the network."
+        )
+    live, shown = fill(given), masked(given, str(path[-1]))
+    if any(map(variables.is_template, (part for _, part in walk(given)))) and live is given:
+        return given  # its variable is not set
+    return given if live is given and encode(shown) == encode(given) else Private(str(path[-1]), shown, live)
+
+
+def _code_as_name(value: Any) -> Any:
+    if isinstance(value, CodeName):
+        return portable(value)
+    if not (isinstance(value, type) or inspect.isroutine(value)) or "<lambda>" in value.__qualname__:
+        return value
+    public = f"{value.__module__}:{value.__name__}"  # torch.relu calls itself _VariableFunctionsClass.relu
+    return CodeName(public) if inspect.isbuiltin(value) and value.__module__ else name_of(value)
 
 
 def refuse_missing(config: Config, unneeded: Collection[str] = ()) -> None:

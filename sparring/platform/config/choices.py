@@ -6,11 +6,17 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from sparring.platform.config.algorithms import as_table, canonical_name
+from sparring.platform.config.algorithms import (
+    as_table,
+    build_algorithm,
+    canonical_name,
+    tolerating_lost_classes,
+)
+from sparring.platform.config.own_algorithm import Unloaded
 from sparring.platform.config.provenance import Provenance, checksum
 from sparring.platform.config.schema import Config, as_tree
 from sparring.platform.config.trees import Table, flatten
-from sparring.policies.algorithms.presets import PRESETS, algorithm_named
+from sparring.policies.algorithms.presets import PRESETS
 
 PLANNED = ("algorithm", "model", "policies", "metrics", "self_play", "resources")
 """The blocks in which planning fills in values."""
@@ -30,7 +36,7 @@ _FOLLOW_FROM = {
 def user_keys(config: Config) -> set[str]:
     """The dotted keys that the user set, as opposed to defaults, presets and chosen autos."""
     provenance = config.provenance
-    usual = dict(flatten(as_tree(Config(env="-", algorithm=algorithm_named(config.algorithm.name)))))
+    usual = dict(flatten(as_tree(Config(env="-", algorithm=config.algorithm.name))))
     return {
         key
         for key, value in flatten(as_asked(config))
@@ -113,10 +119,15 @@ def changed_keys(before: Table, after: Table) -> set[str]:
 
 def without_old_preset(table: Table, provenance: Provenance) -> Table:
     """If the algorithm's name was edited, only the user's own keys go with it."""
-    block, old = as_table(table.get("algorithm")), PRESETS.get(str(provenance.algorithm))
-    if not (old and isinstance(block, Mapping)) or canonical_name(block.get("name") or old.name) == old.name:
+    block, old = as_table(table.get("algorithm")), provenance.algorithm
+    if not (old and isinstance(block, Mapping)) or canonical_name(block.get("name") or old) == old:
         return table
-    preset, chosen = as_tree(old), still_chosen(table, provenance)
+    # The user's old class may be gone. Nothing then tells an edited value from its default.
+    with tolerating_lost_classes():
+        defaults = build_algorithm(old) if old in PRESETS or ":" in old else None
+    if defaults is None or isinstance(defaults, Unloaded):
+        return table
+    preset, chosen = as_tree(defaults, ("algorithm",)), still_chosen(table, provenance)
 
     def is_users(name: str, value: Any) -> bool:
         key = f"algorithm.{name}"

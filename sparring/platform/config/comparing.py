@@ -13,9 +13,9 @@ from sparring.platform.config.choices import reopened, still_chosen
 from sparring.platform.config.provenance import PROVENANCE, checksum
 from sparring.platform.config.saving import as_written, config_data
 from sparring.platform.config.schema import Config
-from sparring.platform.config.trees import Table, flatten, is_typed
-from sparring.platform.config.values import decode
-from sparring.platform.config.variables import is_template
+from sparring.platform.config.trees import Table, flatten
+from sparring.policies.plain_data import decode, is_typed
+from sparring.policies.variables import is_template
 
 
 def differences(saved: Config, config: Config) -> list[str]:

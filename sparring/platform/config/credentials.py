@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from sparring.platform.config.trees import SEQUENCES, TABLES
-from sparring.platform.config.values import Withheld
-from sparring.platform.config.variables import REFERENCE
+from sparring.policies.plain_data import Withheld
+from sparring.policies.variables import REFERENCE
 
 SECRET = Withheld("<secret>")
 _SHORTEST_REDACTED, _LONGEST_NAME = 4, 200

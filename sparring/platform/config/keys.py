@@ -11,6 +11,7 @@ from sparring.platform.config.block import spelling
 from sparring.platform.config.provenance import PROVENANCE
 from sparring.platform.config.schema import Stop
 from sparring.platform.config.trees import Table, argument_path, flatten
+from sparring.policies.algorithms import Algorithm
 
 _USERS_OWN = ("env_args", "network_args", "wrappers", "metrics", "tags", "sweep", PROVENANCE)
 """Tables that are passed on as they are."""
@@ -29,6 +30,8 @@ def nested(pairs: Iterable[tuple[Any, Any]], file: str | None = None) -> Table:
 def _respelled(value: Any, heading: str | None) -> Any:
     if heading == "metrics" and isinstance(value, Mapping):
         return dict(flatten(value))  # a key nested in `info` goes by its dotted name
+    if isinstance(value, Algorithm):
+        value = as_table(value)
     if heading in _USERS_OWN or not isinstance(value, Mapping | list):
         return value
     if isinstance(value, list):
@@ -43,7 +46,8 @@ def _respelled(value: Any, heading: str | None) -> Any:
             continue
         if name in table:
             raise InputError(f'Found duplicate key "{name}", also written as "{typed}".')
-        table[name] = _respelled(part, name)
+        # What a setting holds is the user's own, as the keys of a table are.
+        table[name] = part if heading == "algorithm" else _respelled(part, name)
     return table
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sparring.errors import InputError, did_you_mean
+from sparring.imports import holding, is_local, short_name
 from sparring.platform.config import choices
 from sparring.platform.config.algorithms import as_table, canonical_name
 from sparring.platform.config.building import build_config, refuse_missing
@@ -18,8 +19,8 @@ from sparring.platform.config.restoring import is_saved, read_saved, with_inferr
 from sparring.platform.config.saving import as_written, fingerprint
 from sparring.platform.config.schema import Config
 from sparring.platform.config.text import parse_assignment, read_table
-from sparring.platform.config.trees import Table, argument_path, flatten
-from sparring.platform.config.values import decode
+from sparring.platform.config.trees import KeyPath, Table, argument_path, flatten, rewritten, walk
+from sparring.policies.plain_data import decode
 
 Source = str | os.PathLike[str] | Mapping[str, Any] | Config | None
 Overrides = Sequence[str] | Mapping[str, Any]
@@ -53,7 +54,9 @@ def load_config(source: Source = None, overrides: Overrides = ()) -> Config:
         source, overrides = overrides, ()
     try:
         base = read_source(source)
-        table = override(base, overrides)
+        table = override(
+            base, _under_saved_names(base, overrides) if isinstance(source, Config) else overrides
+        )
         if "sweep" in table:
             raise InputError("This config has a `sweep` block: run it with `sparring sweep`.")
         config = _amended(base, table) if isinstance(source, Config) else _reconsidered(table)
@@ -90,6 +93,19 @@ def override(table: Table, overrides: Overrides) -> Table:
 
 def nest(overrides: Overrides) -> Table:
     return nested(overrides.items() if isinstance(overrides, Mapping) else map(parse_assignment, overrides))
+
+
+def _under_saved_names(saved: Table, overrides: Overrides) -> Table:
+    """A class that a run had from a script may be given again from anywhere, and is then the same one."""
+    names = {value for _, value in walk(saved) if isinstance(value, str) and ":" in value and is_local(value)}
+    by_class = {short_name(name): str(name) for name in names}
+
+    def renamed(_: KeyPath, value: Any) -> Any:
+        if isinstance(value, type) and value.__name__ in by_class:
+            return holding(by_class[value.__name__], value)
+        return value
+
+    return dict(rewritten(nest(overrides), renamed))
 
 
 def _keys(table: Table) -> frozenset[str]:

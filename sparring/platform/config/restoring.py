@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sparring.errors import InputError
+from sparring.platform.config.algorithms import tolerating_lost_classes
 from sparring.platform.config.building import build_config
 from sparring.platform.config.choices import still_chosen, user_keys, with_choices
 from sparring.platform.config.provenance import PROVENANCE, Provenance
@@ -15,7 +16,7 @@ from sparring.platform.config.saving import fingerprint
 from sparring.platform.config.schema import Config
 from sparring.platform.config.text import from_yaml, read_table
 from sparring.platform.config.trees import Table, flatten
-from sparring.platform.config.values import decode
+from sparring.policies.plain_data import decode
 
 GIVEN = "given.yaml"
 """The config as the user gave it, before its autos were filled in."""
@@ -101,6 +102,7 @@ def _from_format_1(table: Table) -> Table:
 
 def _saved_config(table: Any, origin: str) -> Config:
     try:
-        return build_config(read_saved(table)) if isinstance(table, dict) else Config.parse(table)
+        with tolerating_lost_classes():
+            return build_config(read_saved(table)) if isinstance(table, dict) else Config.parse(table)
     except InputError as error:
         raise InputError(f"{origin}: {error}") from None

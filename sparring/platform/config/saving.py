@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 import sys
 from collections.abc import Mapping
+from enum import Enum
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
+from sparring.platform.config.algorithms import as_settings
 from sparring.platform.config.choices import as_asked, still_chosen
 from sparring.platform.config.credentials import masked, masked_uri, without_credentials
 from sparring.platform.config.provenance import PROVENANCE, checksum
@@ -17,7 +20,7 @@ from sparring.platform.config.schema import Config, as_tree
 from sparring.platform.config.snapshots import as_given
 from sparring.platform.config.text import to_yaml
 from sparring.platform.config.trees import KeyPath, Table, argument_path, flatten, rewritten
-from sparring.platform.config.values import encode
+from sparring.policies.plain_data import encode
 
 _NO_SAY_IN_CHOICES = ("seed", "output", "tracking", "checkpoint", "evaluation")
 _NO_CREDENTIALS_NEEDED = (("tracking", "uri"), ("output",))
@@ -39,7 +42,7 @@ def dump_config(config: Config) -> str:
         "given": [key for key, _ in flatten(tree) if key in provenance.given and "env_args." not in key],
         "chosen": still_chosen(tree, provenance) if provenance.is_known else None,
         "asked": plain(provenance.asked),
-        "algorithm": config.algorithm.name,
+        "algorithm": str(config.algorithm.name),
         "chosen_for": fingerprint(config),
     }
     return to_yaml(config_data(config)) + _ABOUT_PROVENANCE + to_yaml({PROVENANCE: record})
@@ -76,6 +79,12 @@ def plain(value: Any, path: KeyPath = ()) -> Any:
     """Arguments keep their types. The schema restores those of Sparring's own keys."""
     if (names := argument_path(path)) is not None:
         return encode(masked(value, str(names[-1]) if names else ""))
+    if isinstance(value, Enum):
+        value = value.value
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=repr)
+    if dataclasses.is_dataclass(value) and not callable(value):
+        value = as_settings(value)
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, os.PathLike):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from numbers import Real
 from typing import Annotated, Any, Literal, Self
 
@@ -12,14 +12,21 @@ from pydantic import AfterValidator, BeforeValidator, PlainValidator, StringCons
 
 from sparring.envs.catalog import BUILT_IN
 from sparring.errors import did_you_mean
-from sparring.platform.config.algorithms import as_table, build_algorithm, canonical_name, replace_checked
-from sparring.platform.config.block import Block, ClassName, key, located, refusal, spelling
+from sparring.imports import CodeName
+from sparring.platform.config.algorithms import (
+    as_settings,
+    as_table,
+    build_algorithm,
+    canonical_name,
+    replace_checked,
+)
+from sparring.platform.config.block import Block, ClassName, key, located, named, refusal, spelling
 from sparring.platform.config.credentials import masked
 from sparring.platform.config.provenance import Provenance
-from sparring.platform.config.trees import KeyPath, argument_path
-from sparring.platform.config.variables import is_template
+from sparring.platform.config.trees import KeyPath, argument_path, walk
 from sparring.policies.algorithms import Algorithm
-from sparring.policies.settings import Auto, Convolution, ModelSettings
+from sparring.policies.settings import Auto, ModelSettings
+from sparring.policies.variables import is_template
 
 DEFAULT_STEPS = 1_000_000
 """Also what schedules run over when `stop` says nothing of how long the run is."""
@@ -39,6 +46,16 @@ def _id_as_text(agent: Any) -> Any:
 
 def _tag_as_text(value: Any) -> Any:
     return str(value).lower() if isinstance(value, bool) else value
+
+
+def _with_names(block: Any) -> Any:
+    """Classes go by their names, under which they are saved."""
+    if not isinstance(block, Mapping):
+        return block
+    return {
+        key: canonical_name(value) if key == "name" and value else named(value)
+        for key, value in block.items()
+    }
 
 
 def _public(tags: dict[str, str]) -> dict[str, str]:
@@ -83,10 +100,12 @@ class Stage(Block):
 class PolicyEntry(Block):
     agents: Annotated[list[AgentId], ONE_OR_MORE] = key(..., "Agent ids or glob patterns.")
     fixed: Reference | None = key(None, "An opponent that plays these seats and does not learn.")
-    algorithm: Annotated[Arguments | None, BeforeValidator(as_table)] = key(
+    algorithm: Annotated[Arguments | None, BeforeValidator(lambda block: _with_names(as_table(block)))] = key(
         None, "Keys over the top-level `algorithm`; another name starts from that preset."
     )
-    model: Arguments | None = key(None, "Keys over the top-level `model`.")
+    model: Annotated[Arguments | None, BeforeValidator(_with_names)] = key(
+        None, "Keys over the top-level `model`."
+    )
 
     @model_validator(mode="after")
     def _check_role(self) -> Self:
@@ -251,6 +270,19 @@ class Config(Block):
         return self
 
     @model_validator(mode="after")
+    def _check_classes(self) -> Self:
+        """A run saves only their names."""
+        classes: dict[str, Any] = {}
+        for _, name in walk(as_tree(self)):
+            if (
+                isinstance(name, CodeName)
+                and name.code
+                and classes.setdefault(name, name.code) is not name.code
+            ):
+                raise refusal(f"has two classes that are called {name}. Give each a name of its own.")
+        return self
+
+    @model_validator(mode="after")
     def _check_stops(self) -> Self:
         stops = {f"curriculum.{index}.after": stage.after for index, stage in enumerate(self.curriculum)}
         known = ["steps", "episodes", "seconds", "return", *self.metrics]
@@ -277,11 +309,8 @@ def as_tree(value: Any, path: KeyPath = ()) -> Any:
         return limits | value.metrics
     if isinstance(value, Block):
         return {spelling(name): as_tree(part, (*path, name)) for name, part in value}
-    if isinstance(value, Algorithm | ModelSettings | Convolution):
-        return {
-            spelling(f.name): as_tree(getattr(value, f.name), (*path, f.name))
-            for f in dataclasses.fields(value)
-        }
+    if dataclasses.is_dataclass(value) and not callable(value):
+        return {name: as_tree(part, (*path, name)) for name, part in as_settings(value).items()}
     if type(value) is dict:
         return {name: as_tree(part, (*path, name)) for name, part in value.items()}
     return [as_tree(part, (*path, i)) for i, part in enumerate(value)] if type(value) is list else value

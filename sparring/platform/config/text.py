@@ -14,7 +14,7 @@ from ruamel.yaml.constructor import DuplicateKeyError
 
 from sparring.errors import InputError
 from sparring.platform.config.credentials import is_secret, without_credentials
-from sparring.platform.config.values import decode
+from sparring.policies.plain_data import decode
 
 MAX_FILE_BYTES = 10 * 2**20
 _TEXT_KEY = re.compile(r"output|init|tracking\.(uri|experiment|name|tags\..+)")

@@ -6,6 +6,8 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from sparring.policies.plain_data import is_typed
+
 Table = dict[str, Any]
 KeyPath = tuple[Any, ...]
 TABLES, SEQUENCES = (dict, OrderedDict), (list, tuple)
@@ -47,11 +49,6 @@ def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
             yield from flatten(value, f"{prefix}{name}.")
         else:
             yield f"{prefix}{name}", value
-
-
-def is_typed(value: Any) -> bool:
-    """Whether it is a value in the form {py/tuple: [2, 1]}, and not a table of keys."""
-    return type(value) is dict and len(value) == 1 and str(next(iter(value))).startswith("py/")
 
 
 def argument_path(path: KeyPath) -> KeyPath | None:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from sparring.envs.protocol import EnvSpec
 from sparring.errors import InputError
 from sparring.platform.config import Config
+from sparring.platform.config.own_algorithm import refuse_unchosen
 from sparring.platform.config.unused import warn_or_hold
 from sparring.platform.evaluation import check
 from sparring.platform.planning.compatibility import require_fit
@@ -58,6 +59,7 @@ def make_plan(config: Config) -> Plan:
         algorithm = config.algorithm_for(name).choose_gamma(work)
         model = algorithm.choose_model(with_model_of(start, agents, config.model_for(name)), work)
         algorithm = algorithm.choose_settings(model, work, batch)
+        refuse_unchosen(algorithm)
         policy_specs[name] = with_skills_of(
             start, _policy_spec(config, specs, spaces, agents, algorithm, model)
         )

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from sparring.errors import InputError, StorageError
+from sparring.imports import short_name
 from sparring.platform.config import Config, dump_config
 from sparring.platform.config.restoring import GIVEN, parse_saved_config
 from sparring.platform.config.text import from_yaml
@@ -21,7 +22,7 @@ from sparring.platform.runs import checkpoints
 from sparring.platform.runs.history import History
 from sparring.platform.runs.manifest import CONFIG, HISTORY
 from sparring.platform.runs.metrics import METRICS, Record, whole_records
-from sparring.platform.runs.places import env_name, new_folder, open_storage
+from sparring.platform.runs.places import env_name, new_folder, open_storage, slug
 from sparring.platform.runs.storage import Storage
 
 FORMAT = 2
@@ -42,7 +43,9 @@ class RunFolder:
 
     @classmethod
     def create(cls, config: Config, given: Config | None = None) -> RunFolder:
-        location = config.output or new_folder("runs", f"{env_name(config)}-{config.algorithm.name}")
+        location = config.output or new_folder(
+            "runs", f"{env_name(config)}-{slug(short_name(config.algorithm.name))}"
+        )
         run = cls(open_storage(location))
         try:
             run._refuse_to_overwrite()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from sparring.platform.config.restoring import GIVEN, parse_saved_config
 from sparring.platform.planning.plan import Plan
 from sparring.platform.planning.saved import as_saved
 from sparring.platform.runs import RunFolder
+from sparring.policies.arguments import saved_setting
 from sparring.policies.files import load_policy
 from sparring.policies.spec import PolicySpec
 
@@ -69,7 +70,8 @@ def fit_to_checkpoint(checkpoint: Path, plan: Plan) -> Plan:
 
 def _structure(policy_spec: PolicySpec) -> dict[str, Any]:
     # As they are saved, with lists for tuples.
-    algorithm, model = json.loads(json.dumps([policy_spec.algorithm.structure, asdict(policy_spec.model)]))
+    parts = [policy_spec.algorithm.structure, policy_spec.to_json()["model"]]
+    algorithm, model = json.loads(json.dumps(parts, default=saved_setting))
     return {
         **algorithm,
         **{f"model.{key}": value for key, value in model.items() if key != "precision"},

@@ -135,31 +135,52 @@ class UserEncoder(nn.Module):
 
     is_trained = True
 
-    def __init__(self, space: Space, name: str) -> None:
+    def __init__(self, space: Space, model: ModelSettings) -> None:
         from sparring.envs.views import gymnasium_space
 
         super().__init__()
         self.space = space
-        make = import_object(name)
-        self.module = make(gymnasium_space(space)) if _takes_space(make) else make()
+        name, given = str(model.network), model.arguments
+        make = import_object(model.network or "")
+        positional = [gymnasium_space(space)] if _takes_space(make, given) else []
+        # Each of the two networks gets the arguments that it takes. What the other lacks too is an error.
+        other = import_object(model.critic_network) if model.critic_network else None
+        arguments = {
+            key: value
+            for key, value in given.items()
+            if _takes(make, key) or not (other and _takes(other, key))
+        }
+        try:
+            inspect.signature(make).bind(*positional, **arguments)
+        except TypeError as error:
+            known = list(inspect.signature(make).parameters)[len(positional) :]
+            raise InputError(
+                f"model.network_args do not fit {name}: {error}. It takes {', '.join(known) or 'none'}."
+            ) from None
+        self.module = make(*positional, **arguments)
         if not isinstance(self.module, nn.Module):
-            raise InputError(f"model.network: {name} gave {type(self.module).__name__}, not a torch module.")
+            raise InputError(f"The network {name} gave {type(self.module).__name__}, not a torch module.")
         with torch.no_grad():
             features = self.eval()([torch.zeros(2, width_of(leaf)) for _, leaf in space.leaves])
         if not isinstance(features, Tensor) or features.ndim != 2 or len(features) != 2:
-            raise InputError(f"model.network: {name} must return one tensor of shape [batch, features].")
+            raise InputError(f"The network {name} must return one tensor of shape [batch, features].")
         self.width = features.shape[1]
 
     def forward(self, leaves: list[Tensor]) -> Tensor:
         return self.module(_nested(self.space, list(leaves)))
 
 
-def _takes_space(make: Callable[..., Any]) -> bool:
+def _takes(make: Callable[..., Any], argument: str) -> bool:
+    parameters = inspect.signature(make).parameters
+    return argument in parameters or any(each.kind == each.VAR_KEYWORD for each in parameters.values())
+
+
+def _takes_space(make: Callable[..., Any], arguments: dict[str, Any]) -> bool:
     """Whether its first parameter is for the space, and not an option such as `width=64`."""
     first = next(iter(inspect.signature(make).parameters.values()), None)
     if first is None or first.kind not in (first.POSITIONAL_ONLY, first.POSITIONAL_OR_KEYWORD):
         return False
-    return first.default is first.empty or "space" in first.name
+    return first.name not in arguments and (first.default is first.empty or "space" in first.name)
 
 
 def _nested(space: Space, leaves: list[Tensor]) -> Any:
@@ -172,4 +193,4 @@ def _nested(space: Space, leaves: list[Tensor]) -> Any:
 
 def build_encoder(space: Space, model: ModelSettings) -> LeafEncoder | UserEncoder:
     assert model.conv != "auto"
-    return UserEncoder(space, model.network) if model.network else LeafEncoder(space, model.conv)
+    return UserEncoder(space, model) if model.network else LeafEncoder(space, model.conv)

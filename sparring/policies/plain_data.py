@@ -9,12 +9,12 @@ import zlib
 from collections import OrderedDict
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from sparring.errors import InputError
-from sparring.platform.config.trees import KeyPath, dotted, is_typed, rewritten
+from sparring.imports import CodeName
 
 MARKER = re.compile(r"<(unsaved .*|secret( in .*)?)>", re.DOTALL)
 _LONGEST_LISTED_ARRAY = 1000
@@ -27,12 +27,40 @@ class Withheld(str):
     """The marker that is saved in place of a secret, or of an object that text cannot hold."""
 
 
+class Private:
+    """An argument that is saved as `shown`: with markers for its secrets, and variables by their names."""
+
+    _values: ClassVar[dict[tuple[str, str], Any]] = {}
+    """Those that this process was given, for the policies that it reads back."""
+
+    def __init__(self, name: str, shown: Any, *value: Any) -> None:
+        self.name, self.shown, key = name, shown, (name, repr(shown))
+        if value:
+            self._values[key] = value[0]
+        self.is_known, self.value = key in self._values, self._values.get(key)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Private, (self.name, self.shown, *[self.value] * self.is_known)
+
+    def __repr__(self) -> str:
+        return repr(self.shown)
+
+
+def is_typed(value: Any) -> bool:
+    """Whether it is a value in the form {py/tuple: [2, 1]}, and not a table of keys."""
+    return type(value) is dict and len(value) == 1 and str(next(iter(value))).startswith("py/")
+
+
 def encode(value: Any) -> Any:
     kind = type(value)
     if value is None or kind in (bool, int, float):
         return value
     if kind is Withheld:
         return str(value)
+    if kind is Private:
+        return encode(value.shown)
+    if kind is CodeName:
+        return {"py/code": str(value)}
     if kind is str:
         return {"py/str": value} if MARKER.fullmatch(value) else value
     if kind is list:
@@ -41,7 +69,7 @@ def encode(value: Any) -> Any:
         return {"py/tuple": encode(list(value))}
     if kind in (set, frozenset):
         members = sorted(encode(list(value)), key=repr)
-        return {f"py/{kind.__name__}": members} if _is_whole(members) else _unsaved(value)
+        return {f"py/{kind.__name__}": members} if is_whole(members) else _unsaved(value)
     if kind in (dict, OrderedDict):
         return _encode_table(value)
     if kind is np.ndarray or (isinstance(value, np.generic) and kind.__module__ == "numpy"):
@@ -55,38 +83,42 @@ def encode(value: Any) -> Any:
     return {"py/path": str(value)} if kind is type(Path()) else _unsaved(value)
 
 
-def decode(data: Any, markers: bool = True) -> Any:
+def decode(data: Any, markers: bool = True, path: tuple[Any, ...] = ()) -> Any:
     """Without `markers`, text is only ever text."""
-
-    def decoded(path: KeyPath, part: Any) -> Any:
-        if markers and type(part) is str and MARKER.fullmatch(part):
-            return Withheld(part)
-        if not is_typed(part) or (kind := next(iter(part))) not in _DECODERS:
-            return part
-        content = part[kind] if kind in ("py/str", "py/path", *_ARRAYS) else decode(part[kind], markers)
+    if markers and type(data) is str and MARKER.fullmatch(data):
+        return Withheld(data)
+    if is_typed(data) and (kind := next(iter(data))) in _DECODERS:
+        is_plain = kind in ("py/str", "py/path", *_ARRAYS)
+        content = data[kind] if is_plain else decode(data[kind], markers, path)
         try:
             return _DECODERS[kind](content)
         except (TypeError, ValueError, OverflowError, zlib.error) as error:
-            raise InputError(f"{dotted(path) or 'A value'} is not a valid {kind}: {error}.") from None
-
-    return rewritten(data, decoded)
+            key = ".".join(map(str, path)) or "A value"
+            raise InputError(f"{key} is not a valid {kind}: {error}.") from None
+    if type(data) not in (dict, OrderedDict, list, tuple):
+        return data
+    old = dict(data.items() if isinstance(data, dict) else enumerate(data))
+    new = {name: decode(part, markers, (*path, name)) for name, part in old.items()}
+    if all(new[name] is part for name, part in old.items()):
+        return data  # the same object, which the user may share with their code
+    return type(data)(new if isinstance(data, dict) else new.values())
 
 
 def _unsaved(value: Any, detail: str = "") -> str:
     return f"<unsaved {type(value).__name__}{detail}>"
 
 
-def _is_whole(data: Any) -> bool:
+def is_whole(data: Any) -> bool:
     if isinstance(data, dict):
-        return "py/str" in data or all(map(_is_whole, data.values()))
+        return "py/str" in data or all(map(is_whole, data.values()))
     if isinstance(data, list):
-        return all(map(_is_whole, data))
+        return all(map(is_whole, data))
     return not (isinstance(data, str) and MARKER.fullmatch(data))
 
 
 def _encode_table(table: dict[Any, Any]) -> Any:
     names, parts = encode(list(table)), encode(list(table.values()))
-    if not _is_whole(names):
+    if not is_whole(names):
         return _unsaved(table)
     if type(table) is dict and not is_typed(table) and all(type(name) in _KEY_TYPES for name in names):
         return dict(zip(names, parts, strict=True))
@@ -131,4 +163,5 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
     "py/complex": lambda parts: complex(*parts),
     "py/range": lambda parts: range(*parts),
     "py/path": Path,
+    "py/code": CodeName,
 }
