@@ -13,12 +13,11 @@ from examples.histogram_head import HistogramHead
 from examples.recent_opponents import Recent
 from sparring import InputError
 from sparring.platform.config import load_config
-from sparring.platform.planning.plan import make_plan
+from sparring.platform.planning.planner import make_plan
 from sparring.platform.selfplay.league import League
 from sparring.platform.selfplay.pickers import Picker
 from sparring.policies.networks.heads import Head
-from tests.platform.toys import arrays_in, checkpoints, small
-from tests.tasks import trained
+from tests.support.toys import small
 
 OWN_CLASSES = {
     "model.network": "examples.residual_tower:ResidualTower",
@@ -37,7 +36,7 @@ class Nobody(Picker):
         return np.zeros(len(pool))
 
 
-def test_all_three_train_resume_and_load_on_trust():
+def test_all_three_train_resume_and_load_on_trust(arrays_in, checkpoints):
     run = sparring.train(**small("dqn", 320, env="tic-tac-toe") | OWN_CLASSES)
     before = arrays_in(checkpoints(run.path)[-1])
     sparring.resume(run.path, stop={"steps": 640})
@@ -52,7 +51,7 @@ def test_all_three_train_resume_and_load_on_trust():
         sparring.load(run.path)
 
 
-def test_load_imports_nothing_that_a_folder_names():
+def test_load_imports_nothing_that_a_folder_names(checkpoints):
     Path("planted.py").write_text("from sparring.policies.networks.heads import ScalarHead")
     run = sparring.train(**small("dqn", 32))
     Path(run.path, "config.yaml").write_text("env: planted:make\nof_a_later_version: [")
@@ -73,7 +72,7 @@ def test_the_histogram_is_a_gaussian_around_the_mean():
     assert target[0].tolist() == pytest.approx([0.0152, 0.2188, 0.5321, 0.2188, 0.0152], abs=1e-4)
 
 
-def test_the_histogram_head_learns_the_means_of_arms():
+def test_the_histogram_head_learns_the_means_of_arms(trained):
     algorithm = {"name": "dqn", "head": HistogramHead, "epsilon": 1}
     policy = trained("bandit", algorithm, 3000, env_args={"means": [0.2, 0.8]})
     assert policy.q_values([1.0]) == pytest.approx([0.2, 0.8], abs=0.08)

@@ -32,6 +32,7 @@ def logging_algorithm(number):
     return Logging
 
 
+@pytest.mark.cluster
 def test_a_functions_classes_train_on_a_remote_runner_and_learner():
     class Encoder(nn.Linear):
         def __init__(self):

@@ -61,7 +61,9 @@ def _as_json(value: Any) -> Any:
         if type(data) is not dict:
             return [with_text_keys(part) for part in data] if type(data) is list else data
         table = {name: with_text_keys(part) for name, part in data.items()}
-        return table if all(type(name) is str for name in table) else {"py/dict": list(map(list, table.items()))}
+        return (
+            table if all(type(name) is str for name in table) else {"py/dict": list(map(list, table.items()))}
+        )
 
     return with_text_keys(encode(value))
 

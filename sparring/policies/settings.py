@@ -93,8 +93,10 @@ class ModelSettings:
         return live_arguments(self.network_args)
 
 
-def central_model(model: ModelSettings) -> ModelSettings:
-    """The model of a critic or mixer that sees the global state. The two networks change places in it."""
-    return replace(
-        model, memory="none", network=model.critic_network, critic_network=model.network, module=None
-    )
+class CentralModel(ModelSettings):
+    """Of a critic or mixer that sees the global state. The user's two networks change places in it."""
+
+
+def central_model(model: ModelSettings) -> CentralModel:
+    changes = {"memory": "none", "network": model.critic_network, "critic_network": model.network}
+    return CentralModel(**vars(model) | changes | {"module": None})

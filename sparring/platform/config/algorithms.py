@@ -14,7 +14,14 @@ from functools import cache, partial, reduce
 from types import UnionType
 from typing import Annotated, Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
-from pydantic import AfterValidator, Field, PlainValidator, PydanticSchemaGenerationError, ValidationError, create_model
+from pydantic import (
+    AfterValidator,
+    Field,
+    PlainValidator,
+    PydanticSchemaGenerationError,
+    ValidationError,
+    create_model,
+)
 from pydantic_core import PydanticCustomError
 
 from sparring.errors import InputError, did_you_mean

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, PlainValidator, StringConstraints, model_validator
 
 from sparring.envs.catalog import BUILT_IN
+from sparring.envs.registered import is_registered
 from sparring.errors import did_you_mean
 from sparring.imports import CodeName
 from sparring.platform.config.algorithms import (
@@ -125,7 +126,7 @@ class SelfPlay(Block):
     snapshot_every: int | Auto = key("auto", "Steps between snapshots; auto spreads them over the run.", ge=1)
     nash_games: int = key(32, "Games for each entry of the table that nash solves.", ge=1, le=10**5)
     negamax: bool | Auto = key(
-        "auto", "A move is worth minus the reply; auto is as the environment declares."
+        "auto", "Negamax backups for two-player zero-sum games; auto is as the environment declares."
     )
     openings: int = key(0, "Training games start with up to this many random moves.", ge=0, le=10_000)
 
@@ -186,7 +187,8 @@ def _switch(value: Any) -> Any:
 
 
 def _usual_env(env: Any) -> Any:
-    return canonical_name(env) if isinstance(env, str) and canonical_name(env) in BUILT_IN else env
+    is_ours = isinstance(env, str) and canonical_name(env) in BUILT_IN and not is_registered(env)
+    return canonical_name(env) if is_ours else env
 
 
 class Config(Block):
@@ -211,8 +213,12 @@ class Config(Block):
     init: Text | None = key(None, "A run whose weights to start from.")
     policies: Literal["shared", "separate"] | dict[str, PolicyEntry] = key("shared", "Who plays which seats.")
     self_play: SelfPlay = key(SelfPlay(), "How games are played in training.")
-    curiosity: float = key(0.0, "What doing something for the first time is worth, in reward units.", ge=0)
-    hindsight: bool = key(False, "Also learn as if what was reached had been the goal.")
+    curiosity: float = key(
+        0.0, "Weight of the exploration bonus (RND, or counts for tables), in reward units.", ge=0
+    )
+    hindsight: bool = key(
+        False, "Hindsight experience replay (HER): also learn with reached states as goals."
+    )
     shaping: Reference | None = key(None, "module:function, a potential over observations.")
     demonstrations: Text | None = key(None, "A .npz file of episodes, as `sparring record` writes.")
     resources: Resources = key(Resources(), "Where sampling and learning run.")
@@ -222,7 +228,7 @@ class Config(Block):
     tracking: Annotated[Tracking | Literal[False], BeforeValidator(_switch)] = key(
         Tracking(), "MLflow; false turns it off."
     )
-    seed: int = key(0, "Every source of chance derives from it.", ge=0, le=2**32 - 1)
+    seed: int = key(0, "All randomness derives from it.", ge=0, le=2**32 - 1)
     output: Text | None = key(None, "The run folder, as a path or URI; else a new one under runs/.")
     _provenance: Provenance = Provenance()
 

@@ -14,7 +14,7 @@ from sparring.envs.spaces import Space
 from sparring.errors import InputError
 from sparring.imports import import_object
 from sparring.policies.networks.preprocessor import Image, image_of, options_of, width_of
-from sparring.policies.settings import Convolution, ModelSettings
+from sparring.policies.settings import CentralModel, Convolution, ModelSettings
 
 LARGEST_SIDE = 128
 """Larger pictures are averaged down to it."""
@@ -161,13 +161,35 @@ class UserEncoder(nn.Module):
         if not isinstance(self.module, nn.Module):
             raise InputError(f"The network {name} gave {type(self.module).__name__}, not a torch module.")
         with torch.no_grad():
-            features = self.eval()([torch.zeros(2, width_of(leaf)) for _, leaf in space.leaves])
+            features = UserEncoder.forward(
+                self.eval(), [torch.zeros(2, width_of(leaf)) for _, leaf in space.leaves]
+            )
         if not isinstance(features, Tensor) or features.ndim != 2 or len(features) != 2:
             raise InputError(f"The network {name} must return one tensor of shape [batch, features].")
         self.width = features.shape[1]
 
     def forward(self, leaves: list[Tensor]) -> Tensor:
         return self.module(_nested(self.space, list(leaves)))
+
+
+class UserStateEncoder(UserEncoder):
+    """The user's own module, given the environment's state, or else the team's observations as one Box.
+
+    Where a policy has several teams, which one it is joins the module's features.
+    """
+
+    def __init__(self, space: Space, model: ModelSettings) -> None:
+        parts = dict(zip(space.keys, space.parts, strict=True))
+        teams = width_of(parts["team"]) if "team" in parts else 0
+        size = sum(width_of(leaf) for _, leaf in space.leaves) - teams
+        super().__init__(parts.get("state") or Space.box(-math.inf, math.inf, (size,)), model)
+        self.is_joined, self.teams = "state" not in parts, teams
+        self.width += teams
+
+    def forward(self, leaves: list[Tensor]) -> Tensor:
+        seen = leaves[:-1] if self.teams else leaves
+        features = super().forward([torch.cat(seen, 1)] if self.is_joined else seen)
+        return torch.cat([features, leaves[-1]], 1) if self.teams else features
 
 
 def _takes(make: Callable[..., Any], argument: str) -> bool:
@@ -193,4 +215,6 @@ def _nested(space: Space, leaves: list[Tensor]) -> Any:
 
 def build_encoder(space: Space, model: ModelSettings) -> LeafEncoder | UserEncoder:
     assert model.conv != "auto"
-    return UserEncoder(space, model) if model.network else LeafEncoder(space, model.conv)
+    if not model.network:
+        return LeafEncoder(space, model.conv)
+    return (UserStateEncoder if isinstance(model, CentralModel) else UserEncoder)(space, model)
