@@ -1,4 +1,4 @@
-"""A network, a head and an opponent rule that lie outside the package."""
+"""Algorithms, a network, a head and an opponent rule that lie outside the package."""
 
 import json
 import sys
@@ -9,13 +9,16 @@ import pytest
 import torch
 
 import sparring
+from examples.awr import AWR
 from examples.histogram_head import HistogramHead
+from examples.munchausen import Munchausen
 from examples.recent_opponents import Recent
 from sparring import InputError
 from sparring.platform.config import load_config
 from sparring.platform.planning.planner import make_plan
 from sparring.platform.selfplay.league import League
 from sparring.platform.selfplay.pickers import Picker
+from sparring.policies.experience import Batch
 from sparring.policies.networks.heads import Head
 from tests.support.toys import small
 
@@ -76,6 +79,42 @@ def test_the_histogram_head_learns_the_means_of_arms(trained):
     algorithm = {"name": "dqn", "head": HistogramHead, "epsilon": 1}
     policy = trained("bandit", algorithm, 3000, env_args={"means": [0.2, 0.8]})
     assert policy.q_values([1.0]) == pytest.approx([0.2, 0.8], abs=0.08)
+
+
+@pytest.mark.parametrize("algorithm", [AWR, Munchausen])
+def test_an_example_algorithm_finds_the_best_arm(algorithm, trained):
+    policy = trained(
+        "bandit", {"name": algorithm, "compile": False}, 1500, env_args={"means": [0.1, 0.9, 0.2]}
+    )
+    assert policy.probabilities([1.0])[1] > 0.8
+
+
+def test_munchausens_target_is_the_soft_one_plus_the_clipped_log_policy():
+    settings = Munchausen(temperature=0.5, alpha=0.9, floor=-0.5, dueling=False, n_step=1)
+    config = load_config({"env": "bandit", "env_args": {"means": [0, 1]}, "algorithm": settings})
+    network = make_plan(config).networks()["agent"]
+    with torch.no_grad():
+        network.head.layer.weight.zero_()
+        network.head.layer.bias.copy_(torch.tensor([0.0, 0.5]))
+    network.make_target_network()
+    now = {
+        "observation": torch.ones(2, 1),
+        "mask": torch.ones(2, 0, dtype=torch.bool),
+        "seat": torch.zeros(2, dtype=torch.long),
+        "memory": torch.zeros(2, 0),
+        "action": torch.tensor([[0], [1]]),
+    }
+    batch = Batch(
+        now | {f"next_{name}": field for name, field in now.items()},
+        rewards=torch.full((1, 2), 0.1),
+        discounts=torch.full((1, 2), 0.5),
+        reached=torch.tensor([[0, 1]]),
+        linked=torch.ones(1, 2, dtype=torch.bool),
+    )
+    # V = 0.5 log(1 + e) = 0.6566. So Q - V is -0.6566, which is clipped to -0.5, and -0.1566.
+    expected = [0.1 + 0.5 * 0.6566 - 0.9 * 0.5, 0.1 + 0.5 * 0.6566 - 0.9 * 0.1566]
+    returns, _ = network.algorithm.target_returns(network, batch)
+    assert returns[:, 0].tolist() == pytest.approx(expected, abs=1e-4)
 
 
 def league_with(picker):

@@ -33,10 +33,12 @@ OTHER_VALUES = {
     "rule": "thompson", "confidence": 30, "context": "none", "hidden": [7],
     "conv": [{"channels": 2, "kernel": 2}], "activation": "tanh", "layer_norm": True, "memory": "gru",
     "seat": False, "network": ENCODER, "scale_observations": False, "precision": "bfloat16",
-    "bins": 3, "bounds": [[-1, 0.01]] * 4,
+    "bins": 3, "bounds": [[-1, 0.01]] * 4, "critic_network": ENCODER, "network_args": {"width": 3},
 }  # fmt: skip
 SAME_RESULT = {"name", "compile"}
 """One names the family, and the other changes only the speed."""
+NOT_TRIED = {*SAME_RESULT, "module"}
+"""A module replaces the whole network, or is refused."""
 
 MODEL = {"hidden": [8], "activation": "relu", "layer_norm": False}
 FRESH = {"compile": False, "batch": 32, "minibatch": 16, "epochs": 2}
@@ -90,7 +92,7 @@ def learned(config, overrides):
 
 def test_every_key_of_every_family_is_tried():
     keys = {key for block in (ModelSettings, *PRESETS.values()) for key in keys_of(block)}
-    assert keys == OTHER_VALUES.keys() | SAME_RESULT
+    assert keys == OTHER_VALUES.keys() | NOT_TRIED
 
 
 @pytest.mark.parametrize("situation", SITUATIONS)
@@ -99,7 +101,7 @@ def test_a_key_changes_what_is_learned_exactly_if_nothing_is_said_of_it(situatio
     config = {"env": env, "algorithm": algorithm, "model": MODEL, "resources": {"envs_per_runner": 4}}
     (usual, _), wrong = learned(config, {}), []
     for block, settings in (("algorithm", PRESETS[algorithm["name"]]), ("model", ModelSettings)):
-        for name in (name for name in keys_of(settings) if name not in SAME_RESULT):
+        for name in (name for name in keys_of(settings) if name not in NOT_TRIED):
             key, value = f"{block}.{name}", OTHER_VALUES[name]
             if value == config[block].get(name, getattr(settings, name, None)):
                 continue
