@@ -34,7 +34,8 @@ def has_distribution(action: Space) -> bool:
 
 
 def default_distribution(action: Space) -> type[Distribution]:
-    return Catalog._get_dist_cls_from_action_space(gymnasium_space(action), framework="torch")
+    kind: Any = Catalog._get_dist_cls_from_action_space(gymnasium_space(action), framework="torch")
+    return kind
 
 
 def distribution_order(layout: ActionLayout) -> np.ndarray:

@@ -32,6 +32,9 @@ logger = logging.getLogger(__name__)
 
 PROBE_ROWS = 3
 
+# RLlib blames its old API stack when a Catalog cannot read a space, and then raises the real cause.
+logging.getLogger("ray.rllib").addFilter(lambda line: "Didn't create a Catalog" not in line.getMessage())
+
 
 class RLlibDistribution(ActionDistribution):
     """RLlib's default one, whose deviations come with each decision, between the logits and the means."""
@@ -71,6 +74,7 @@ class UserActorCritic(ActorCritic):
         self.value_scale: ValueScale | None = None
         self._values_come_first = False
         kind = import_subclass(self._name, TorchRLModule, "model.module")
+        self._has_values = issubclass(kind, ValueFunctionAPI)
         if issubclass(kind, SelfSupervisedLossAPI):
             raise self._refusal("has a loss of its own (SelfSupervisedLossAPI), which would not be learned")
         failures = []
@@ -93,7 +97,7 @@ class UserActorCritic(ActorCritic):
             observation_space=flat if self._flattens else conventions.observation_space_of(spec, np.float32),
             action_space=gymnasium_space(spec.action),
             inference_only=False,
-            model_config=copy.deepcopy(spec.model.network_args),
+            model_config=copy.deepcopy(spec.model.arguments),
         ).eval()
         if self.rl_module.is_stateful():
             raise self._refusal(
@@ -107,7 +111,7 @@ class UserActorCritic(ActorCritic):
             self._infers = Columns.ACTION_DIST_INPUTS in inferred
             self._draws_actions = Columns.ACTIONS in explored or Columns.ACTIONS in inferred
             columns = self._columns(self._probe())
-            if isinstance(self.rl_module, ValueFunctionAPI):
+            if self._has_values:
                 self._values(columns)
                 # RLlib asks for the values first, and its action-masking example prepares the batch there.
                 self._values_come_first = len(columns) > 1
@@ -118,7 +122,7 @@ class UserActorCritic(ActorCritic):
     def _build_critic(self, shares_torso: bool | None) -> None:
         if self.spec.state:
             super()._build_critic(shares_torso)
-        elif isinstance(self.rl_module, ValueFunctionAPI):
+        elif self._has_values:
             self.value_scale = ValueScale(self.rl_module, lambda: self.value(self._probe()))
         else:
             raise self._refusal("needs ValueFunctionAPI. Add it, or give algorithm.baseline=false")
@@ -165,7 +169,7 @@ class UserActorCritic(ActorCritic):
             logger.warning(
                 "The Columns.ACTIONS of %s are not used: its ACTION_DIST_INPUTS decide.", self._name
             )
-        if isinstance(self.rl_module, ValueFunctionAPI) and not self.value_scale:
+        if self._has_values and not self.value_scale:
             reason = "the critic is central" if self.spec.state else "algorithm.baseline is off"
             logger.warning("The compute_values of %s is not trained: %s.", self._name, reason)
 

@@ -83,6 +83,17 @@ def test_a_module_for_vectors_gets_one_hots_and_obeys_masks_in_the_info(trained)
     assert policy.value(1, mask=[0, 1, 1]) == pytest.approx(2, abs=0.1)
 
 
+def test_it_plays_a_pool_of_its_past_selves(trained):
+    model, self_play = (
+        {"module": DEFAULT, "network_args": SMALL},
+        {"opponents": "pool", "snapshot_every": 256},
+    )
+    policy = trained("tic-tac-toe", QUICK, 1024, model=model, self_play=self_play)
+    legal = np.arange(9) % 2
+    chances = policy.probabilities({"observation": np.zeros((3, 3, 2), np.int8), "action_mask": legal})
+    assert (chances > 0).tolist() == legal.tolist()
+
+
 def test_it_resumes_and_loads_only_with_trust():
     run = sparring.train(**small(steps=128, model={"module": OURS + "Shared"}))
     with pytest.raises(InputError, match="trust=True"):
