@@ -186,6 +186,3 @@ class GymnasiumCopy(Copy):
 
     def reports(self, turn: Turn) -> Iterable[Any]:
         return turn.infos.values()
-
-
-Breach = ApiViolation

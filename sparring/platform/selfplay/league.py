@@ -126,5 +126,3 @@ class League:
             self.picker.load_state(data["pickers"][kind])
         elif self.picker:
             self._period = None  # a new picker starts from a new snapshot
-
-    judge = record_evaluation
