@@ -1,19 +1,33 @@
-"""A quick part of benchmarks/environments.py."""
+"""Names from `ray.tune.register_env`."""
 
 import pytest
+from ray.tune import registry
 
-from benchmarks.environments import registered, train_load_act
+import sparring
+from sparring import InputError
+from sparring.envs.catalog import make_env
+from sparring.envs.protocol import Request
+from tests.support.toys import Cue, small
 
 
-def test_the_sweep_covers_every_family():
-    namespaces = {name.rpartition("/")[0] for name in registered()}
-    assert namespaces == {"", "classic", "butterfly", "sisl", "mpe", "ALE"}
-    assert {"Acrobot-v1", "Taxi-v3", "BipedalWalker-v3"} <= set(registered())
+@pytest.fixture(autouse=True)
+def own_registry(monkeypatch):
+    monkeypatch.setattr(registry._global_registry, "_to_flush", {})
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["Blackjack-v1", "Taxi-v3", "Pendulum-v1", "classic/leduc_holdem-v4", "mpe/simple_speaker_listener-v4"],
-)
-def test_it_trains_saves_loads_and_acts_with_nothing_but_env(name, tmp_path):
-    assert train_load_act(name, tmp_path / "run", {"steps": 2000})["updates"] > 0
+def test_a_run_takes_the_name_and_asks_for_it_where_it_is_not_registered():
+    registry.register_env("cue", lambda settings: Cue(pay=0, **settings))
+    run = sparring.train(**small(steps=64, env="cue", env_args={"base": 2}))
+    assert run.history[-1]["return"] == {"agent": 8}
+    registry._global_registry.unregister(registry.ENV_CREATOR, "cue")
+    with pytest.raises(InputError, match=r'no environment "cue".*register_env'):
+        sparring.resume(run.path, stop={"steps": 128})
+
+
+def test_a_name_that_sparring_has_too_is_refused_unless_it_means_the_same():
+    registry.register_env("gridworld", lambda settings: sparring.envs.rllib_env("gridworld"))
+    assert make_env("gridworld", {}, Request()).spec.vectorised
+    for name in ("gridworld", "CartPole-v1"):
+        registry.register_env(name, lambda settings: Cue())
+        with pytest.raises(InputError, match="under another name"):
+            make_env(name, {}, Request())

@@ -65,6 +65,8 @@ class CopyBatch(BatchedEnv):
         finally:
             probe_copy.close()
         super().__init__(spec, request)
+        self.agent_ids = agents
+        """As the environment gives them. The spec has them as text."""
         self.copies = [make() for _ in range(request.copies)]
         if self.copies[0].unwrapped is probe_copy.unwrapped:
             raise InputError("The env callable returns the same object every time. It must build a new one.")

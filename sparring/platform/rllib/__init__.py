@@ -3,7 +3,7 @@
 from sparring.imports import without_collecting
 
 with without_collecting():
-    from sparring.platform.rllib.algorithm import SparringAlgorithm, plan_for
-    from sparring.platform.rllib.config import SparringConfig, rllib_config
+    from sparring.platform.rllib.algorithm import SparringAlgorithm, SparringConfig, plan_for, rllib_config
+    from sparring.platform.rllib.learner import SparringLearner
 
-__all__ = ["SparringAlgorithm", "SparringConfig", "plan_for", "rllib_config"]
+__all__ = ["SparringAlgorithm", "SparringConfig", "SparringLearner", "plan_for", "rllib_config"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 import os
 import tempfile
@@ -15,6 +16,7 @@ from typing import Any, TypeVar
 import ray
 import torch
 from ray.rllib.algorithms.algorithm import Algorithm
+from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 from ray.rllib.callbacks.utils import make_callback
 from ray.rllib.core import DEFAULT_MODULE_ID
 from ray.rllib.core.rl_module.rl_module import RLModule
@@ -22,11 +24,14 @@ from ray.rllib.utils import force_list
 from ray.rllib.utils.metrics import EVALUATION_RESULTS
 from ray.tune.result import DONE
 
+from sparring.errors import InputError
+from sparring.imports import import_object
 from sparring.isolation import Isolation
 from sparring.platform import cluster
 from sparring.platform.config import Config, dump_config, load_config
 from sparring.platform.config.naming import named_opponents
 from sparring.platform.config.restoring import read_saved_config
+from sparring.platform.config.saving import reference_to
 from sparring.platform.evaluation import evaluate
 from sparring.platform.planning.plan import Plan
 from sparring.platform.planning.planner import make_plan
@@ -36,17 +41,20 @@ from sparring.platform.process.threads import torch_threads
 from sparring.platform.process.watchdog import watched
 from sparring.platform.rllib import checkpoint
 from sparring.platform.rllib.compute import numba_timer
-from sparring.platform.rllib.config import SparringConfig, rllib_config
+from sparring.platform.rllib.config import MirroredConfig
+from sparring.platform.rllib.counterparts import is_auto
+from sparring.platform.rllib.learner import SparringLearner
 from sparring.platform.rllib.learner_group import SparringLearnerGroup
 from sparring.platform.rllib.placement import Placement
 from sparring.platform.rllib.results import evaluation_results, training_results
 from sparring.platform.rllib.run_metrics import RunMetrics
 from sparring.platform.rllib.runner import ColumnarEnvRunner
 from sparring.platform.rllib.runner_group import RunnerGroup
+from sparring.platform.rllib.stock_settings import FOR_TUNE, check_callbacks
 from sparring.platform.rllib.unmet import UnmetSettings
 from sparring.platform.selfplay.league import League
 from sparring.policies.files import load_policy, save_policy
-from sparring.policies.module import Weights, check_finite, networks_of
+from sparring.policies.module import Weights, check_finite, networks_of, public_module
 
 ITERATIONS = 50
 LONGEST_ITERATION = 2.0
@@ -58,6 +66,23 @@ def plan_for(config: Config) -> Plan:
     """Planning plays the environment, which may hang or draw from the global generators."""
     with own_globals(config.seed):
         return watched(config, make_plan, config)
+
+
+class SparringConfig(MirroredConfig):
+    def __init__(self, algo_class: type | None = None) -> None:
+        super().__init__(algo_class or SparringAlgorithm)
+
+
+def rllib_config(config: Config) -> SparringConfig:
+    return SparringConfig().mirroring(config)
+
+
+class _Reserving(Algorithm):
+    """For RLlib's own sum of the resources that a trial needs."""
+
+    @classmethod
+    def get_default_config(cls) -> AlgorithmConfig:
+        return AlgorithmConfig(cls).experimental(_validate_config=False)
 
 
 class SparringAlgorithm(Algorithm):
@@ -92,8 +117,23 @@ class SparringAlgorithm(Algorithm):
 
     @classmethod
     def default_resource_request(cls, config: Any) -> Any:
-        resolved = cls.get_default_config().update_from_dict(config).resolve()
-        return super().default_resource_request(rllib_config(resolved).to_dict())
+        given = cls.get_default_config().update_from_dict(config)
+        given.validate()
+        resources = given.resolve().resources
+        reserved = {
+            "num_env_runners": resources.runners,
+            "num_cpus_per_env_runner": resources.cpus_per_runner,
+            "num_gpus_per_env_runner": resources.gpus_per_runner,
+            "num_learners": resources.learners,
+            "num_gpus_per_learner": 0 if is_auto(resources.gpus_per_learner) else resources.gpus_per_learner,
+            **{name: given[name] for name in FOR_TUNE},
+        }
+        return _Reserving.default_resource_request(reserved)
+
+    @staticmethod
+    def _get_env_id_and_creator(env_specifier: Any, config: Any) -> tuple[Any, Any]:
+        """Sparring builds the environment itself, and takes forms that RLlib would refuse here."""
+        return None, None
 
     def _setup_logdir(self) -> None:
         """Unlike Trainable's, this makes no folder in ~/ray_results, and stays where the user's code is."""
@@ -101,11 +141,16 @@ class SparringAlgorithm(Algorithm):
         os.makedirs(self._logdir, exist_ok=True)
 
     def setup(self, config: Any) -> None:
-        self.plan = self._given_plan or plan_for(config.resolve())
+        self.callbacks = [callback() for callback in force_list(config.callbacks_class)]
+        check_callbacks(self.callbacks)
+        if config.log_level not in (None, "WARN"):
+            for package in ("ray.rllib", "sparring"):
+                logging.getLogger(package).setLevel(config.log_level)
+        self.plan = self._given_plan or config.plan(plan_for)
+        self.config.show_plan(self.plan)
         self._generators = Generators(self.plan.config.seed)
         self.run_metrics, self.league = RunMetrics(self.plan), League(self.plan)
         self._unmet = UnmetSettings(self.plan)
-        self.callbacks = [callback() for callback in force_list(config.callbacks_class)]
         self._set_up_metrics()
 
     def _place(self) -> None:
@@ -261,13 +306,17 @@ class SparringAlgorithm(Algorithm):
     def get_module(self, module_id: str = DEFAULT_MODULE_ID) -> RLModule | None:
         """A policy's module, by its name; without one, the first policy's."""
         named = module_id != DEFAULT_MODULE_ID or module_id in self.plan.policy_specs
-        return self.env_runner.module.get(module_id if named else next(iter(self.plan.policy_specs)))
+        return public_module(
+            self.env_runner.module.get(module_id if named else next(iter(self.plan.policy_specs)))
+        )
 
     def set_weights(self, weights: Weights) -> None:
         self.learner_group.load_states(weights)
 
     def get_state(self, *args: Any, replay: bool = True, **kwargs: Any) -> dict[str, Any]:
         check_finite(self.env_runner.module)
+        learner, settings = self.config.learner_class, self.config.learner_config_dict
+        own_learner = {"learner": reference_to(learner), "learner_has_settings": bool(settings)}
         return {
             "weights": self.env_runner.module.get_state(),
             "learners": self.learner_group.states(replay),
@@ -276,6 +325,7 @@ class SparringAlgorithm(Algorithm):
                 "iteration": self.iteration,
                 "salt": self.env_runner_group.salt,
                 "tally": self.run_metrics.state(),
+                **({} if learner is SparringLearner else own_learner),
             },
         }
 
@@ -304,16 +354,29 @@ class SparringAlgorithm(Algorithm):
         opened = path.as_directory() if hasattr(path, "as_directory") else nullcontext(path)
         with Isolation().entered(), opened as folder:
             config = load_config(read_saved_config(Path(folder, checkpoint.CONFIG_FILE)), overrides)
+            learner = _saved_learner(Path(folder))
             plan = plan_for(config.model_copy(update={"init": None}))
             saved = load_policy(Path(folder), trust=True).networks
             policy_specs = {
                 name: as_saved(policy_spec, saved[name].spec) if name in saved else policy_spec
                 for name, policy_spec in plan.policy_specs.items()
             }
-            algorithm = cls(rllib_config(plan.config), plan=replace(plan, policy_specs=policy_specs))
+            settings = rllib_config(plan.config).learners(learner_class=learner)
+            algorithm = cls(settings, plan=replace(plan, policy_specs=policy_specs))
             algorithm.load_checkpoint(folder)
         return algorithm
 
     def _callback(self, name: str, **arguments: Any) -> None:
         functions = self.config[f"callbacks_{name}"]
         make_callback(name, self.callbacks, functions, kwargs={"algorithm": self, **arguments})
+
+
+def _saved_learner(folder: Path) -> Any:
+    """The user's `learner_class`, without which training would go on with another loss."""
+    run = checkpoint.read_summary(folder)["run"]
+    if (name := run.get("learner")) and (name.startswith("<") or run["learner_has_settings"]):
+        raise InputError(
+            f"{folder} was trained with the learner_class {name}, which cannot be rebuilt from it. "
+            "Build the algorithm from your config, and call its restore()."
+        )
+    return import_object(name) if name else None

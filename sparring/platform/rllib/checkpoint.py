@@ -47,14 +47,21 @@ def write_state(folder: Path, state: dict[str, Any]) -> None:
     (folder / STATE_FILE).write_text(json.dumps({**summary, "run": state["run"], "league": league}), "utf-8")
 
 
-def read_state(folder: Path) -> dict[str, Any]:
-    if STATE_FILE not in (names := LocalStorage(folder).names()):
+def read_summary(folder: Path) -> dict[str, Any]:
+    if STATE_FILE not in LocalStorage(folder).names():
         raise InputError(f"{folder} is not a checkpoint: it has no {STATE_FILE}.")
-    parts = [COMPONENT_TRAINERS, COMPONENT_REPLAY] if _verify(folder, names) else [COMPONENT_TRAINERS]
     with reading(folder / STATE_FILE):
-        saved = json.loads((folder / STATE_FILE).read_text("utf-8"))
+        saved: dict[str, Any] = json.loads((folder / STATE_FILE).read_text("utf-8"))
         if saved["format"] > FORMAT:
             raise InputError(f"{folder} has format {saved['format']}: upgrade Sparring to read it.")
+    return saved
+
+
+def read_state(folder: Path) -> dict[str, Any]:
+    names = LocalStorage(folder).names()
+    has_replay = STATE_FILE in names and _verify(folder, names)
+    parts = [COMPONENT_TRAINERS, COMPONENT_REPLAY] if has_replay else [COMPONENT_TRAINERS]
+    saved = read_summary(folder)
     learners = [
         {part: _by_policy(folder / f"{part}-{rank}.safetensors", saved["policies"]) for part in parts}
         for rank in range(saved["learners"])

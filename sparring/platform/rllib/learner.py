@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 from operator import methodcaller
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -13,14 +13,17 @@ from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 from ray.rllib.core import COMPONENT_RL_MODULE
 from ray.rllib.core.learner.torch.torch_learner import TorchLearner
 
+from sparring.errors import InputError
 from sparring.platform.planning.plan import Plan
 from sparring.platform.process.seeding import seed_globals
 from sparring.platform.rllib.collective import Rendezvous, TorchCollective, host_rendezvous
 from sparring.platform.rllib.compute import device_for, numba_timer
+from sparring.platform.rllib.stock_settings import overridden
 from sparring.policies.experience import Batch
 from sparring.policies.module import Weights, multi_module, networks_of
 from sparring.policies.trainers import JointTrainer
 from sparring.policies.trainers.collective import ALONE, Collective
+from sparring.policies.wrappers.base import TrainerWrapper
 
 COMPONENT_TRAINERS, COMPONENT_REPLAY = "trainers", "replay"
 
@@ -34,7 +37,12 @@ class Updated(NamedTuple):
 
 
 class SparringLearner(TorchLearner):
+    """A subclass that overrides `compute_loss_for_module` may be given as the config's `learner_class`."""
+
+    recordable: ClassVar[bool] = True
+    """A subclass sets it again to say that its loss may be replayed from a tape."""
     _device: Any
+    _rendezvous: Rendezvous | None = None
 
     def __init__(self, *, config: AlgorithmConfig, plan: Plan, gpus: float, rank: int = 0) -> None:
         super().__init__(config=config)
@@ -45,8 +53,12 @@ class SparringLearner(TorchLearner):
         rendezvous, self._rendezvous_server = host_rendezvous()
         return rendezvous
 
-    def build(self, rendezvous: Rendezvous | None = None) -> None:
-        config, rank = self.plan.config, self._learner_index
+    def join(self, rendezvous: Rendezvous | None) -> None:
+        self._rendezvous = rendezvous
+        self.build()
+
+    def build(self) -> None:
+        config, rank, rendezvous = self.plan.config, self._learner_index, self._rendezvous
         if config.resources.learners:
             torch.set_num_threads(self.plan.threads)
             seed_globals(config.seed, rank)
@@ -68,7 +80,15 @@ class SparringLearner(TorchLearner):
             if objective := trainer.objective:
                 objective.forward_train = self.module[name].forward_train
                 objective.compute_loss = partial(self._compute_loss, name)
+                if not self._is_recordable():
+                    _stop_recording(trainer)
+            elif "compute_loss_for_module" in overridden(self.config.learner_class, SparringLearner):
+                raise InputError(f'learner_class changes the loss, but policy "{name}" keeps a table.')
         self._is_built = True
+
+    def _is_recordable(self) -> bool:
+        """Opting in is not inherited. Ray makes an actor of a subclass of its own, which does not count."""
+        return bool(vars(self.config.learner_class).get("recordable"))
 
     def update(self, batches: list[LearnerBatch], progress: float) -> None:  # type: ignore[override]
         """Take in one round, and make all the updates that are then due."""
@@ -106,7 +126,12 @@ class SparringLearner(TorchLearner):
     def statistics(self) -> tuple[int, dict[str, dict[str, float]]]:
         """Updates so far, and each policy's means since the last call."""
         updates = sum(trainer.updates for trainer in self.trainers.values())
-        return updates, self._by_policy(methodcaller("statistics"))
+        learning = self._by_policy(methodcaller("statistics"))
+        for name, logged in self.metrics.compile().items():  # what a subclass has logged
+            own = logged if isinstance(logged, dict) else {name: logged}
+            for policy in [name] if name in learning else learning:
+                learning[policy] |= {key: float(value) for key, value in own.items()}
+        return updates, learning
 
     def get_state(
         self, components: Any = None, *, not_components: Any = None, **kwargs: Any
@@ -129,3 +154,26 @@ class SparringLearner(TorchLearner):
         for name, arrays in state.get(COMPONENT_REPLAY, {}).items():
             if arrays:
                 self.trainers[name].load_replay(arrays)
+
+
+def _stop_recording(trainer: Any) -> None:
+    while isinstance(trainer, TrainerWrapper):
+        trainer = trainer.inner
+    trainer.optimiser.executor.records = False
+
+
+def check_learner_class(kind: Any, settings: dict[str, Any]) -> None:
+    if kind is SparringLearner:
+        if settings:
+            raise InputError("RLlib's learner_config_dict is read only by a learner_class of your own.")
+        return
+    if not (isinstance(kind, type) and issubclass(kind, SparringLearner)):
+        raise InputError(
+            "RLlib's learner_class must be a subclass of sparring.platform.rllib.SparringLearner, "
+            f"not {kind}."
+        )
+    if uncalled := [name for name in overridden(kind, SparringLearner) if name not in vars(SparringLearner)]:
+        raise InputError(
+            f"RLlib's learner_class: {kind.__name__}.{uncalled[0]} would never be called. "
+            "Override compute_loss_for_module, or write an algorithm of your own."
+        )

@@ -26,23 +26,24 @@ class SparringLearnerGroup(LearnerGroup):
     def __init__(self, config: AlgorithmConfig, plan: Plan, gpus: float, options: dict[str, Any]) -> None:
         # LearnerGroup.__init__ goes through Ray Train, whose process group listens on every
         # address and cannot be rebuilt after a death. These are the attributes that its methods use.
-        self.config, self._is_shut_down = config, False
+        self.config, self._is_shut_down = config, True  # until it is whole
         self._learner: SparringLearner | None = None
         self._workers: list[Any] = []
         self.compile_seconds = 0.0
         """That the first learner has spent, if it is an actor."""
         if count := plan.config.resources.learners:
-            actor_class: Any = ray.remote(SparringLearner).options(**options)
+            actor_class: Any = ray.remote(config.learner_class).options(**options)
             self._workers = [
                 actor_class.remote(config=config, plan=plan, gpus=gpus, rank=i) for i in range(count)
             ]
             self.module = multi_module(plan.networks(), torch.device("cpu"))
         else:
-            self._learner = SparringLearner(config=config, plan=plan, gpus=gpus)
-            self._learner.build()
-            self.module = self._learner.module
+            self._learner = learner = config.learner_class(config=config, plan=plan, gpus=gpus)
+            learner.build()
+            self.module = learner.module
             """The latest weights, in the driver."""
         self._worker_manager = FaultTolerantActorManager(self._workers)
+        self._is_shut_down = False
 
     @property
     def is_remote(self) -> bool:
@@ -53,7 +54,7 @@ class SparringLearnerGroup(LearnerGroup):
         rendezvous = (
             self._gather([self._workers[0].host_rendezvous.remote()])[0] if len(self._workers) > 1 else None
         )
-        self._gather([worker.build.remote(rendezvous) for worker in self._workers])
+        self._gather([worker.join.remote(rendezvous) for worker in self._workers])
 
     def update(self, rollouts: Round, progress: float) -> None:  # type: ignore[override]
         batches = [(rollout.transitions, rollout.steps, stale) for rollout, stale in rollouts]
