@@ -23,10 +23,10 @@ class LearnerLost(RuntimeError):
 
 
 def host_rendezvous() -> tuple[Rendezvous, dist.Store | None]:
-    """A place for learners to find each other, and the server that must stay alive for it."""
+    """The learners' rendezvous address, and the store's server, which must be kept alive."""
     if is_private():  # torch's TCP store would ask a name server about 127.0.0.1
         return f"{global_worker.node.get_session_dir_path()}/learners-{uuid.uuid4().hex}", None
-    # Left to itself, it listens on every address.
+    # The socket is bound here because TCPStore would listen on every address.
     host = ray.util.get_node_ip_address()
     listener = socket.create_server((host, 0), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     port = listener.getsockname()[1]

@@ -1,4 +1,4 @@
-"""Room for a run's driver and all its actors at once, so that runs cannot starve each other."""
+"""Gang scheduling: a run's driver and actors are reserved together, so that runs cannot deadlock."""
 
 from __future__ import annotations
 
