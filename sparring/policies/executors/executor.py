@@ -1,4 +1,4 @@
-"""Calls torch functions on NumPy arrays: in torch at first, and from a tape once that pays."""
+"""Calls torch functions on NumPy arrays: in torch at first, then from a tape, or on a GPU a CUDA graph."""
 
 import logging
 from collections import Counter
@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+
+from sparring.policies.executors.transfers import as_arrays, as_tensors
 
 logger = logging.getLogger(__name__)
 
@@ -26,6 +28,7 @@ Function = Callable[..., Sequence[Tensor]]
 @dataclass(slots=True)
 class Recorded:
     tape: Any
+    """Or a CUDA graph."""
     calls: int = 0
     next_check: int = 1
 
@@ -53,11 +56,10 @@ class Executor:
     def tensors(
         self, function: Function, arrays: Sequence[np.ndarray], device: torch.device, *options: Hashable
     ) -> Sequence[Tensor]:
-        """The same, for results that are to stay on the device."""
-        if device.type == "cpu":
-            return as_tensors(self(function, arrays, device, *options), device)
-        with torch.no_grad():
-            return function(*options, *as_tensors(arrays, device))
+        """The same, for results that are to stay on the device. The host does not wait for a GPU."""
+        key = function, get_ident(), options, *[array.shape for array in arrays]
+        outputs = self._call(key, function, arrays, device, options, None, stays=device.type != "cpu")
+        return outputs if outputs and isinstance(outputs[0], Tensor) else as_tensors(outputs, device)
 
     def by_row(
         self, function: Function, arrays: Sequence[np.ndarray], device: torch.device, *options: Hashable
@@ -79,22 +81,26 @@ class Executor:
         device: torch.device,
         options: tuple[Hashable, ...],
         room: int | None,
-    ) -> list[np.ndarray]:
+        stays: bool = False,
+    ) -> list[Any]:
+        """With `stays` the results are tensors, except in a call that records or checks."""
         rows = len(arrays[0]) if room else None
         if recorded := self._tapes.get(key):
             recorded.calls += 1
             if recorded.calls < recorded.next_check:
-                return recorded.tape(arrays, rows)
+                return recorded.tape.tensors(arrays) if stays else recorded.tape(arrays, rows)
             return self._check(recorded, partial(function, *options), arrays, device, rows)
         bound = partial(function, *options)
-        if self.records and device.type == "cpu" and self._has_room():
+        if self.records and (device.type == "cpu" or (device.type == "cuda" and arrays)) and self._has_room():
             self._seen[key] += 1
             if self._seen[key] == SIGHTINGS:
                 padded = [np.resize(each, (room, *each.shape[1:])) if room else each for each in arrays]
-                tape, outputs = record(bound, padded)
+                tape, outputs = (
+                    record(bound, padded) if device.type == "cpu" else capture(bound, padded, device)
+                )
                 self._tapes[key] = tape and Recorded(tape)
                 return [each[:rows] for each in outputs] if room else outputs
-        return _in_torch(bound, arrays, device)
+        return (_eagerly if stays else _in_torch)(bound, arrays, device)
 
     def _check(
         self,
@@ -112,7 +118,7 @@ class Executor:
             return checked(recorded.tape, in_torch, arrays, rows)
         except Exception as error:
             outputs = in_torch()  # it raises again if the fault is not the tape's
-            _report(function, error, logging.WARNING)
+            _report(function, error, "tape" if device.type == "cpu" else "CUDA graph")
             # The tapes of other shapes and functions ran through the same code.
             self.records, self._tapes = False, {}
             return outputs
@@ -127,20 +133,18 @@ def round_up(count: int, digits: int) -> int:
     return -(-count // step) * step
 
 
-def as_tensors(arrays: Sequence[np.ndarray], device: torch.device) -> list[Tensor]:
-    # torch refuses to wrap read-only arrays, such as those from Ray's object store.
-    wrapped = [torch.from_numpy(each if each.flags.writeable else each.copy()) for each in arrays]
-    return wrapped if device.type == "cpu" else [tensor.to(device) for tensor in wrapped]
-
-
-def _in_torch(function: Function, arrays: Sequence[np.ndarray], device: torch.device) -> list[np.ndarray]:
+def _eagerly(function: Function, arrays: Sequence[np.ndarray], device: torch.device) -> list[Any]:
     with torch.no_grad():
-        return [each.numpy(force=True) for each in function(*as_tensors(arrays, device))]
+        return [*function(*as_tensors(arrays, device))]
+
+
+def _in_torch(function: Function, arrays: Sequence[np.ndarray], device: torch.device) -> list[Any]:
+    return as_arrays(_eagerly(function, arrays, device))
 
 
 def record(function: Function, arrays: Sequence[np.ndarray]) -> tuple[Any, list[np.ndarray]]:
     """A tape, or None if the function cannot have one, and the results of this call."""
-    from sparring.policies.executors.tape.recording import Recorder, UnrepeatableError
+    from sparring.policies.executors.tape.recording import Recorder
     from sparring.policies.executors.tape.tape import Tape
 
     tape = None
@@ -153,12 +157,29 @@ def record(function: Function, arrays: Sequence[np.ndarray]) -> tuple[Any, list[
                 raise recorder.failure
             tape = Tape(recorder.program, inputs, outputs)
         except Exception as error:
-            _report(
-                function, error, logging.INFO if isinstance(error, UnrepeatableError) else logging.WARNING
-            )
+            _report(function, error, "tape")
     return tape, [each.numpy(force=True).copy() for each in outputs]
 
 
-def _report(function: Function, reason: Exception, level: int) -> None:
+def capture(
+    function: Function, arrays: Sequence[np.ndarray], device: torch.device
+) -> tuple[Any, list[np.ndarray]]:
+    """A CUDA graph, or None if the function cannot have one, and the results of this call."""
+    from sparring.policies.executors.cuda_graph import CudaGraph
+
+    with torch.inference_mode(False), torch.no_grad():
+        graph = CudaGraph(function, as_tensors(arrays, device))
+        try:
+            graph.capture()
+        except Exception as error:
+            _report(function, error, "CUDA graph")
+            return None, graph.first_outputs
+    return graph, graph.first_outputs
+
+
+def _report(function: Function, reason: Exception, kind: str) -> None:
+    from sparring.policies.executors.tape.recording import UnrepeatableError
+
+    level = logging.INFO if isinstance(reason, UnrepeatableError) else logging.WARNING
     name = getattr(getattr(function, "func", function), "__qualname__", function)
-    logger.log(level, "%s runs in torch, which is slower, and not from a tape: %r", name, reason)
+    logger.log(level, "%s runs in torch, which is slower, and not from a %s: %r", name, kind, reason)

@@ -1,8 +1,8 @@
-"""Compares a tape with torch, on the inputs of a real call."""
+"""Compares a tape, or a CUDA graph, with torch, on the inputs of a real call."""
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -10,7 +10,6 @@ from torch import Tensor
 
 from sparring.policies.executors.tape.kernels import NEGLIGIBLE
 from sparring.policies.executors.tape.recording import Interceptor
-from sparring.policies.executors.tape.tape import Tape
 
 TOLERANCE = 1e-4
 """Of a result, or of the change in a tensor that is updated in place."""
@@ -22,26 +21,32 @@ PERTURBED = {*PRODUCTS, *LOGARITHMS, "_softmax", "exp", "mean", "sigmoid", "sum"
 MOST_PERTURBATIONS, MARGIN = 24, 4
 
 
+class Replayable(Protocol):
+    def __call__(self, arrays: Sequence[np.ndarray], rows: int | None = None) -> list[np.ndarray]: ...
+
+    def save(self) -> list[np.ndarray]:
+        """A flat copy of each parameter and buffer that a call changes in place."""
+
+    def restore(self, saved: Sequence[np.ndarray]) -> None: ...
+
+
 class MismatchError(Exception):
     """A tape gave another result than torch."""
 
 
 def checked(
-    tape: Tape, in_torch: Callable[[], list[np.ndarray]], arrays: Sequence[np.ndarray], rows: int | None
+    tape: Replayable, in_torch: Callable[[], list[np.ndarray]], arrays: Sequence[np.ndarray], rows: int | None
 ) -> list[np.ndarray]:
     """Does just what `tape(arrays, rows)` does. If it raises, the tensors that it updates are as before."""
-    before = [each.copy() for each in tape.state]
-
-    def restore(values: list[np.ndarray]) -> None:
-        for place, value in zip(tape.state, values, strict=True):
-            place[:] = value
+    before = tape.save()
 
     def outcome(call: Callable[[], list[np.ndarray]], mode: Any) -> list[np.ndarray]:
         try:
             with mode:
-                return [each.copy() for each in (*call(), *tape.state)]
+                results = [each.copy() for each in call()]
+            return results + tape.save()
         finally:
-            restore(before)
+            tape.restore(before)
 
     taped, plain = outcome(lambda: tape(arrays, rows), nullcontext()), outcome(in_torch, nullcontext())
     if [each.shape for each in taped] != [each.shape for each in plain]:
@@ -57,7 +62,7 @@ def checked(
             error[error <= MARGIN * _distance(moved, exact)] = 0
     if worst := max(each.max(initial=0) for each in errors or [np.zeros(0)]):
         raise MismatchError(f"its result is {worst:.3g} from torch's")
-    restore(taped[outputs:])
+    tape.restore(taped[outputs:])
     return taped[:outputs]
 
 
@@ -99,5 +104,6 @@ class Perturbing(Interceptor):
         if name in PERTURBED and result.dtype in ROUNDING:
             # A product whose terms cancel keeps their error, and a logarithm near 0 has that of 1.
             size = result.abs() + (result.abs().mean() if name in PRODUCTS else float(name in LOGARITHMS))
-            result += ROUNDING[result.dtype] * size * torch.randn(result.shape, generator=self._generator)
+            noise = torch.randn(result.shape, generator=self._generator).to(result.device)
+            result += ROUNDING[result.dtype] * size * noise
         return result

@@ -32,7 +32,7 @@ class Interceptor(TorchDispatchMode):
 
 
 class UnrepeatableError(Exception):
-    """The function does something that a tape cannot repeat."""
+    """The function does something that a tape or a CUDA graph cannot repeat."""
 
 
 class Recorder(Interceptor):
@@ -57,14 +57,13 @@ class Recorder(Interceptor):
         return result
 
     def _note(self, operation: Any, args: Any, kwargs: Any, result: Any) -> None:
-        program, given, results = self.program, _tensors((args, kwargs)), _tensors(result)
+        program, given, results = self.program, tensors_in((args, kwargs)), tensors_in(result)
         known = set(map(storage_of, given))
         fresh = [each for each in results if storage_of(each) not in known]
         self._bytes += sum(program.adopt(each).nbytes for each in fresh)
         if self._bytes > MOST_BYTES or any(each.numel() > MOST_ENTRIES for each in given + results):
             raise UnrepeatableError("it is too large to gain from one")
-        if not _is_repeatable(operation, given):
-            raise UnrepeatableError(f"{operation} draws at random, or hands a value to Python")
+        require_repeatable(operation, given)
         writes = operation._schema.is_mutable and torch.Tag.inplace_view not in operation.tags
         if (not writes and not fresh) or (results and not any(each.numel() for each in results)):
             return
@@ -82,8 +81,13 @@ class Recorder(Interceptor):
         _leave_to_torch(program, operation, args, kwargs, results)
 
 
-def _tensors(tree: Any) -> list[Tensor]:
+def tensors_in(tree: Any) -> list[Tensor]:
     return [each for each in tree_leaves(tree) if isinstance(each, Tensor)]
+
+
+def require_repeatable(operation: Any, given: list[Tensor]) -> None:
+    if not _is_repeatable(operation, given):
+        raise UnrepeatableError(f"{operation} draws at random, or hands a value to Python")
 
 
 def _is_repeatable(operation: Any, given: list[Tensor]) -> bool:
@@ -103,7 +107,7 @@ def _leave_to_torch(program: Program, operation: Any, args: Any, kwargs: Any, re
         for index, tensor, kind in zip(places, read, kinds, strict=True):
             filled[index] = tensor.to(kind)
         args, kwargs = tree_unflatten(filled, tree)
-        for place, value in zip(written, _tensors(operation(*args, **kwargs)), strict=True):
+        for place, value in zip(written, tensors_in(operation(*args, **kwargs)), strict=True):
             place.copy_(value)
 
     program.emit(call, results, given)

@@ -41,6 +41,13 @@ class Tape:
             step()
         return [place[:rows].astype(kind, "C") for place, kind in self._outputs]
 
+    def save(self) -> list[np.ndarray]:
+        return [each.copy() for each in self.state]
+
+    def restore(self, saved: Sequence[np.ndarray]) -> None:
+        for place, value in zip(self.state, saved, strict=True):
+            place[:] = value
+
     def _place(self, tensor: Tensor) -> Tensor:
         if not tensor.numel():
             return tensor.detach()
