@@ -38,7 +38,7 @@ def host_rendezvous() -> tuple[Rendezvous, dist.Store | None]:
 
 class TorchCollective:
     def __init__(self, rendezvous: Rendezvous, rank: int, size: int, device: torch.device) -> None:
-        self.size, self._device = size, device
+        self.rank, self.size, self._device = rank, size, device
         backend: Any = dist.ProcessGroupNCCL if device.type == "cuda" else dist.ProcessGroupGloo
         if device.type == "cuda":
             options = backend.Options()

@@ -12,6 +12,7 @@ from sparring.errors import EnvError
 from sparring.platform.rollout.central import CentralView
 from sparring.platform.rollout.players import NetworkPlayer, Player
 from sparring.policies.experience import Inputs
+from sparring.policies.experience.empty import empty_transitions
 from sparring.policies.experience.links import NONE, AgentStreams, link, waiting
 from sparring.policies.experience.transitions import END, OPEN, Transitions
 
@@ -61,26 +62,14 @@ class TrajectoryCollector:
         self._role_filter = seat_roles, role
 
     def _empty_transitions(self, members: int) -> Transitions:
-        def column(dtype: type, *shape: int) -> np.ndarray:
-            return np.zeros((0, *shape), dtype)
-
         network = self.player.network if self.records and isinstance(self.player, NetworkPlayer) else None
-        drawn = network.drawn_like if network else np.zeros((0, 0))
-        return Transitions(
+        return empty_transitions(
             observation=self.observations.empty(0, members),
-            mask=column(bool, members, self.env.mask[self.group].shape[-1]),
-            seat=column(np.int64, members),
-            memory=column(np.float32, members, self.player.memory_size),
-            action=column(drawn.dtype.type, members, drawn.shape[1]),
-            log_prob=column(np.float32, members),
-            extras=column(np.float32, members, network.extras_width if network else 0),
-            state=self.central.layout.empty(0) if self.central else column(np.float32, 0),
-            reward=column(np.float32),
-            sign=column(np.float32),
-            next=column(np.int64),
-            stream=column(np.int64),
-            carried=column(bool),
-            ready=column(bool),
+            options=self.env.mask[self.group].shape[-1],
+            memory_size=self.player.memory_size,
+            drawn_like=network.drawn_like if network else np.zeros((0, 0)),
+            extras_width=network.extras_width if network else 0,
+            state=self.central.layout.empty(0) if self.central else None,
         )
 
     def begin(self, make_error: ErrorFactory) -> None:

@@ -3,11 +3,15 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from sparring.envs.spaces import ObservationLayout
 from sparring.policies.experience import Transitions
+from sparring.policies.experience.empty import empty_transitions
+from sparring.policies.experience.transitions import NO_RUNNER
 from sparring.policies.networks import Network
 from sparring.policies.trainers.collective import Collective
 from sparring.policies.trainers.objective import Objective
@@ -31,11 +35,27 @@ class Trainer(ABC):
 
     @abstractmethod
     def observe(self, transitions: Transitions, steps: int, stale: bool = False) -> None:
-        """`stale`: they were sampled with older weights."""
+        """`stale`: they were sampled with older weights.
+
+        Each learner gets its own rows, in any number of calls, but all count the same steps in a round.
+        """
 
     @abstractmethod
     def update(self, progress: float) -> None:
         """Make all updates that are due. Every learner must call it equally often."""
+
+    def no_transitions(self) -> Transitions:
+        """To `observe` with steps whose rows went to other learners."""
+        network, spec = self.network, self.network.spec
+        empty = empty_transitions(
+            observation=network.preprocessor.layout.empty(0, spec.members),
+            options=network.layout.mask_width if spec.masked else 0,
+            memory_size=network.memory_size,
+            drawn_like=network.drawn_like,
+            extras_width=network.extras_width,
+            state=ObservationLayout(spec.state).empty(0) if spec.state else None,
+        )
+        return replace(empty, source=NO_RUNNER)
 
     def imitate(self, demonstrations: Transitions) -> None:
         """For an algorithm that does not learn from rewards: all that it will learn from."""

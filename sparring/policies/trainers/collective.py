@@ -10,6 +10,7 @@ from torch import Tensor
 class Collective(Protocol):
     """In-place all-reduces. Every learner must make the same calls in the same order."""
 
+    rank: int
     size: int
 
     def sum(self, tensor: Tensor) -> None: ...
@@ -18,7 +19,7 @@ class Collective(Protocol):
 
 
 class Alone:
-    size = 1
+    rank, size = 0, 1
 
     def sum(self, tensor: Tensor) -> None: ...
 
@@ -33,6 +34,13 @@ def total(collective: Collective, numbers: np.ndarray) -> np.ndarray:
         numbers = numbers.astype(np.float64)
         collective.sum(torch.from_numpy(numbers))
     return numbers
+
+
+def by_learner(collective: Collective, count: int) -> np.ndarray:
+    """[learner]: the count that each of them gives."""
+    counts = np.zeros(collective.size, np.int64)
+    counts[collective.rank] = count
+    return total(collective, counts).astype(np.int64)
 
 
 def largest(collective: Collective, *numbers: float) -> list[float]:

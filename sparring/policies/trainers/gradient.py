@@ -17,7 +17,7 @@ from sparring.policies.experience.views import Window
 from sparring.policies.networks import Network
 from sparring.policies.settings import scheduled
 from sparring.policies.trainers.base import Arrays, Trainer
-from sparring.policies.trainers.collective import Collective, largest, total
+from sparring.policies.trainers.collective import ALONE, Collective, by_learner, total
 from sparring.policies.trainers.objective import Objective
 from sparring.policies.trainers.optimiser import Optimiser
 from sparring.policies.trainers.running_mean_std import RunningMeanStd
@@ -27,7 +27,18 @@ Minibatch = tuple[tuple[str, ...], Sequence[np.ndarray]]
 Take = Callable[[str, np.ndarray], np.ndarray]
 """From a column's name and row indices to those rows of it."""
 GATHERED_BYTES = 2**18
-RESERVED = {*COLUMNS, *NOT_COLUMNS, *Window._fields, "previous", "weights", "old_log_prob"}
+TRACES, IMPORTANCE = "importance_traces", "importance_weights"
+"""The columns that correct for stale rollouts."""
+RESERVED = {
+    *COLUMNS,
+    *NOT_COLUMNS,
+    *Window._fields,
+    "previous",
+    "weights",
+    "old_log_prob",
+    TRACES,
+    IMPORTANCE,
+}
 """Names that an algorithm cannot give to a column of its own."""
 
 
@@ -39,10 +50,13 @@ class GradientTrainer(Trainer):
         self.members, self.objective = network.spec.members, Objective(network)
         self.optimiser = Optimiser(self.objective, self.algorithm, collective, network.is_recorded)
         self.length = self.algorithm.sequence if network.memory_size else 1
-        self.sequences = max(int(self.algorithm.minibatch) // (self.length * self.members), 1)
-        """A minibatch is this many sequences, each of `length` rows."""
-        row_bytes = 4 * self.members * network.preprocessor.layout.width + 64
-        self._at_once = max(GATHERED_BYTES // (self.sequences * self.length * row_bytes), 1)
+        self.total_sequences = max(int(self.algorithm.minibatch) // (self.length * self.members), 1)
+        """A minibatch is this many sequences over all learners, each of `length` rows."""
+        self.sequences = -(-self.total_sequences // collective.size)
+        """This learner's part of them."""
+        self._row_bytes = 4 * self.members * network.preprocessor.layout.width + 64
+        self._in_step_with = collective
+        """For `moments`. Not while it observes, which the learners do not do equally often."""
         preprocessors = {"observation": network.preprocessor, "state": network.state_preprocessor}
         self.normalisers = {
             column: RunningMeanStd(preprocessor, collective)
@@ -57,7 +71,9 @@ class GradientTrainer(Trainer):
             ready = transitions.ready
             counts = ready if column == "state" else ready[:, None] & (transitions.seat != ABSENT)
             normaliser.observe(getattr(transitions, column), counts)
+        self._in_step_with = ALONE
         self.receive(transitions, steps, stale)
+        self._in_step_with = self.collective
 
     def update(self, progress: float) -> None:
         self.gauges["lr"] = scheduled(self.algorithm.lr, progress)
@@ -86,33 +102,54 @@ class GradientTrainer(Trainer):
         narrowed = {name: a.astype(np.float32) if a.dtype.kind == "f" else a for name, a in arrays.items()}
         return replace(transitions, added=transitions.added | narrowed)
 
-    def moments(self, values: np.ndarray) -> np.ndarray:
-        """Over all learners: 1 (or 0 if there are no values), their mean and their mean square."""
-        values = values.astype(np.float64)
-        sums = total(self.collective, np.array([values.size, values.sum(), np.square(values).sum()]))
-        return sums / max(sums[0], 1)
+    def moments(self, *samples: np.ndarray) -> np.ndarray:
+        """[sample, 3], over all learners: 1 (or 0 if it is empty), its mean and its mean square."""
+        precise = (values.astype(np.float64) for values in samples)
+        sums = np.array([[values.size, values.sum(), np.square(values).sum()] for values in precise])
+        sums = total(self._in_step_with, sums)
+        return sums / np.maximum(sums[:, :1], 1)
 
     def mean_and_deviation(self, values: np.ndarray) -> tuple[float, float]:
         """Over all learners, which must all ask. The deviation is never 0."""
-        _, mean, square = self.moments(values)
+        _, mean, square = self.moments(values)[0]
         return float(mean), float(np.sqrt(max(square - mean**2, 1e-6 * square, 1e-30)))
+
+    def share_out(self, updates: int, held: int) -> np.ndarray:
+        """Split these updates' minibatches among the learners that hold rows to draw from.
+
+        It sets `sequences`, and returns this learner's shares for `descend`: as a gradient weighs as much
+        as the rows that it was drawn from, every row counts alike. All learners call it together.
+        """
+        holds = by_learner(self.collective, held) > 0 if updates else np.zeros(0, bool)
+        if not (holders := int(holds.sum())) or not held:
+            return np.zeros(updates if holders else 0, np.int64)
+        place = int(holds[: self.collective.rank].sum())
+        self.sequences = max(len(range(place, self.total_sequences, holders)), 1)
+        # Where there are fewer sequences than holders, they take turns.
+        first = np.arange(self.updates, self.updates + updates) * self.total_sequences
+        return held * ((place - first) % holders < self.total_sequences)
 
     def in_groups(self, starts: np.ndarray, gather: Callable[[np.ndarray], Arrays]) -> Iterator[Minibatch]:
         """The minibatch for each line of `starts`. Small ones are gathered several at a time, which is
         quicker, so `gather` takes [update, sequence] and gives arrays [update, ...].
         """
-        for first in range(0, len(starts), self._at_once):
-            gathered = gather(starts[first : first + self._at_once])
+        at_once = max(GATHERED_BYTES // (self.sequences * self.length * self._row_bytes), 1)
+        for first in range(0, len(starts), at_once):
+            gathered = gather(starts[first : first + at_once])
             fields = tuple(gathered)
             for arrays in zip(*gathered.values(), strict=True):
                 yield fields, arrays
 
-    def descend(self, minibatches: Iterable[Minibatch], count: int) -> Arrays:
-        """Take `count` steps, or as many as the busiest learner. Returns their feedback, [step, size]."""
+    def descend(self, minibatches: Iterable[Minibatch], shares: np.ndarray) -> Arrays:
+        """Take a step for each share. Returns the feedback of this learner's minibatches, [step, size].
+
+        A share is what its gradient weighs among the learners', who all give equally many. For a share of
+        0 it has no minibatch.
+        """
         minibatches, reports, lr = iter(minibatches), [], self.gauges["lr"]
-        for _ in range(int(largest(self.collective, count)[0])):
-            fields, arrays = next(minibatches, ((), None))
-            report = self.optimiser.step(fields, arrays, lr)
+        for share in shares.tolist():
+            fields, arrays = next(minibatches, ((), None)) if share else ((), None)
+            report = self.optimiser.step(fields, arrays, lr, share)
             self.updates += 1
             self.after_step()
             if report is not None:

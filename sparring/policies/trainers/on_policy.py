@@ -14,21 +14,24 @@ from sparring.policies.experience.views import sequences
 from sparring.policies.losses.returns import lambda_returns
 from sparring.policies.networks import Network
 from sparring.policies.trainers.base import Arrays
-from sparring.policies.trainers.collective import Collective
+from sparring.policies.trainers.collective import Collective, by_learner
 from sparring.policies.trainers.gradient import GradientTrainer, at, by_member, fields_at, flat, mean_weights
 
 CHUNK_NUMBERS, CHUNK_ROWS = 2**21, 1024
 PADDING = -1
 
 
-def minibatches(available: int, most: int, epochs: int, rng: np.random.Generator) -> np.ndarray:
+def minibatches(
+    available: int, most: int, epochs: int, rng: np.random.Generator, before: int = 0, after: int = 0
+) -> np.ndarray:
     """[update, place]: each epoch has every index below `available` once, in even parts of at most `most`.
 
+    That limit is for all learners together, of whom those of lower rank have `before` and the others `after`.
     A tape serves one shape, so the parts are filled up with PADDING to one of a few sizes.
     """
-    count = -(-available // most)
-    size = min(most, round_up(-(-available // count), digits=5))
-    is_real = available > np.arange(size * count).reshape(size, count).T
+    count = -(-(before + available + after) // most)
+    size = min(most, round_up(max(-(-available // count), 1), digits=5))
+    is_real = np.roll(available > np.arange(size * count).reshape(size, count).T, before, 0)
     chosen = np.full((epochs, count, size), PADDING)
     for epoch in chosen:
         epoch[is_real] = rng.permutation(available)
@@ -49,8 +52,8 @@ class OnPolicyTrainer(GradientTrainer):
 
     def learn(self, progress: float) -> None:
         if self._rollouts:
-            latest = Transitions.join(self._rollouts)
-            self.learn_from(Transitions.join([*self._earlier, latest]), progress)
+            latest = _joined(self._rollouts)
+            self.learn_from(_joined([*self._earlier, latest]), progress)
             self._earlier.append(latest)
         self._rollouts, self.stale = [], False
 
@@ -60,20 +63,23 @@ class OnPolicyTrainer(GradientTrainer):
 
     def run_epochs(self, transitions: Transitions) -> None:
         transitions = self.with_columns(transitions)
-        if not transitions.ready.any():
-            self.descend((), 0)
-            return
         rows, valid = sequences(transitions.next, transitions.ready, self.length)
+        counts, rank = by_learner(self.collective, rows.shape[1]), self.collective.rank
+        if not counts.any():
+            return
         longest = int(valid.any(1).sum())  # short episodes would leave the rest as padding
         rows, valid = rows[:longest], valid[:longest]
-        starts = minibatches(rows.shape[1], self.sequences, int(self.algorithm.epochs), self.rng)
+        others = int(counts[:rank].sum()), int(counts[rank + 1 :].sum())
+        epochs = int(self.algorithm.epochs)
+        starts = minibatches(rows.shape[1], self.total_sequences, epochs, self.rng, *others)
+        shares = np.append(valid.sum(0), 0)[starts].sum(1)  # PADDING is the last index
 
         def gather(chosen: np.ndarray) -> Arrays:
             return self.gather(
                 transitions, at(rows, chosen), at(valid, chosen) & (chosen != PADDING)[:, None]
             )
 
-        self.descend(self.in_groups(starts, gather), len(starts))
+        self.descend(self.in_groups(starts[shares > 0], gather), shares)
 
     def gather(self, transitions: Transitions, rows: np.ndarray, valid: np.ndarray) -> Arrays:
         """rows, valid: [update, time, sequence]"""
@@ -135,6 +141,10 @@ class OnPolicyTrainer(GradientTrainer):
             rounds.setdefault(int(index), {})[name] = column
         self._earlier.clear()
         self._earlier.extend(Transitions(**rounds[index]) for index in sorted(rounds))
+
+
+def _joined(rollouts: list[Transitions]) -> Transitions:
+    return Transitions.join([each for each in rollouts if len(each)] or rollouts[:1])
 
 
 def _on_batch(function: Callable[[Batch], Tensor], *given: Any) -> list[Tensor]:

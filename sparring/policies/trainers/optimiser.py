@@ -39,16 +39,19 @@ class Optimiser:
         self._device, self._lr = self.weights.device, np.zeros(1, np.float32)
 
     def step(
-        self, fields: tuple[str, ...], batch: Sequence[np.ndarray] | None, lr: float
+        self, fields: tuple[str, ...], batch: Sequence[np.ndarray] | None, lr: float, share: float = 1.0
     ) -> np.ndarray | None:
-        """Returns the objective's report. A learner with no batch still takes the others' step."""
+        """Returns the objective's report. A learner with no batch still takes the others' step.
+
+        `share` is what this learner's gradient weighs among the learners'.
+        """
         self._lr[0] = lr
         if batch and self.collective.size == 1:
             return self.executor(self._step_alone, [self._lr, *batch], self._device, fields)[0]
         gradient, report = torch.zeros_like(self.weights), None
         if batch:
             gradient, report = self.executor.tensors(self.gradient, batch, self._device, fields)
-        counted = torch.cat([gradient, gradient.new_full((1,), bool(batch))])
+        counted = torch.cat([gradient, gradient.new_ones(1)]) * (share if batch else 0.0)
         self.collective.sum(counted)
         self._adam(counted[:-1] / counted[-1].clamp(min=1), counted.new_full((1,), lr))
         return None if report is None else to_numpy(report)

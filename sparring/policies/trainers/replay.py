@@ -38,9 +38,15 @@ class ReplayTrainer(GradientTrainer):
 
     def learn(self, progress: float) -> None:
         due, self.owed = divmod(self.owed, 1)
-        drawn = self.replay.draw(int(due) * self.sequences, self.rng) if due else None
+        is_alone = self.collective.size == 1
+        can_draw = is_alone or self.replay.draw(1, self.rng) is not None
+        shares = self.share_out(int(due), len(self.replay) * can_draw)
+        count = np.count_nonzero(shares) * self.sequences
+        drawn = self.replay.draw(count, self.rng) if count else None
         starts = (np.empty(0, np.int64) if drawn is None else drawn).reshape(-1, self.sequences)
-        feedback = self.descend(self.in_groups(starts, self.gather), len(starts))
+        if is_alone:
+            shares = shares[: len(starts)]
+        feedback = self.descend(self.in_groups(starts, self.gather), shares)
         if len(starts) and isinstance(self.replay, PrioritisedReplay):
             if "priorities" not in feedback:
                 raise InputError("algorithm.prioritized needs a loss that calls batch.prioritise(losses).")

@@ -32,7 +32,9 @@ class DemonstrationsWrapper(TrainerWrapper):
     def observe(self, transitions: Transitions, steps: int, stale: bool = False) -> None:
         size = len(self.episodes)
         if not self.begun:
-            self.inner.observe(self.episodes, min(FIRST_SHOWINGS * size, MOST_FIRST_STEPS))
+            # Every learner holds them all, and together they are to store them once.
+            own = self.episodes.shard(self.collective.rank, self.collective.size)
+            self.inner.observe(own, min(FIRST_SHOWINGS * size, MOST_FIRST_STEPS))
             self.begun = True
         self.owed += SHARE * max(1 - 2 * self.progress, 0) * len(transitions)
         showings, self.owed = divmod(self.owed, size)

@@ -32,10 +32,13 @@ class PolicyGradientTrainer(OnPolicyTrainer):
 
     def learn_from(self, transitions: Transitions, progress: float) -> None:
         advantages, targets = self.estimate(transitions)
-        _, mean, square = self.moments(advantages[transitions.ready])
-        self._fit_critic(targets[transitions.ready], shift=0.5 * (1 - progress) * mean)
+        ready = transitions.ready
+        (_, mean, square), of_targets, (_, linked, _) = self.moments(
+            advantages[ready], targets[ready], transitions.next >= 0
+        )
+        self._fit_critic(of_targets, shift=0.5 * (1 - progress) * mean)
         advantages = _standardised(advantages, mean if self.algorithm.baseline else 0.0, square)
-        if self.magnet and transitions.ready.any() and (transitions.next >= 0).any():
+        if self.magnet and linked:
             self.objective.scale_schedules(
                 ("entropy", "magnet", "barrier"), self.magnet.firmness(float(square))
             )
@@ -90,9 +93,8 @@ class PolicyGradientTrainer(OnPolicyTrainer):
             magnet.load_state(state, self.optimiser.weights)
             magnet.take_units(self.network)
 
-    def _fit_critic(self, targets: np.ndarray, shift: float) -> None:
-        """Follow the targets' range, and raise all values by `shift`, which gradients do only slowly."""
-        latest = self.moments(targets)
+    def _fit_critic(self, latest: np.ndarray, shift: float) -> None:
+        """Follow the targets' `latest` moments, and raise values by `shift`, which gradients do slowly."""
         self.return_moments = (RANGE_MEMORY * np.array(self.return_moments) + latest).tolist()
         if self.algorithm.baseline and latest[2] > 0:
             mean, square = np.array(self.return_moments[1:]) / self.return_moments[0]
