@@ -27,7 +27,7 @@ _INSTALL = {
     "pettingzoo.butterfly": ["pettingzoo[butterfly]"],
     "pettingzoo.sisl": ["pettingzoo[sisl]"],
     "pettingzoo.atari": ["pettingzoo[atari]"],
-    "gymnasium.envs.box2d": ["box2d==2.3.10", "pygame-ce"],
+    "gymnasium.envs.box2d": ["box2d-py==2.3.8", "pygame-ce"],
     "gymnasium.envs.mujoco": ["gymnasium[mujoco]"],
     "gymnasium.envs.phys2d": ["gymnasium[jax]"],
     "gymnasium.envs.tabular": ["gymnasium[jax]"],
