@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -70,12 +71,25 @@ def local_ray():
 
 
 @pytest.fixture(scope="session")
-def trained():
+def without_pictures():
+    """A context in which runs draw none. That takes longer than a short run itself."""
+    return partial(patch, "sparring.platform.training.session.draw_pictures", lambda run: None)
+
+
+@pytest.fixture
+def no_pictures(without_pictures):
+    with without_pictures():
+        yield
+
+
+@pytest.fixture(scope="session")
+def trained(without_pictures):
     """The policy after a real run, saved and loaded again."""
 
     def trained(env, algorithm, steps=4000, **config):
         quiet = {"tracking": False, "evaluation": {"episodes": 0}}
-        run = sparring.train(env=env, algorithm=algorithm, stop={"steps": steps}, **quiet | config)
+        with without_pictures():
+            run = sparring.train(env=env, algorithm=algorithm, stop={"steps": steps}, **quiet | config)
         return sparring.load(run.path, trust=True).fork(seed=0)
 
     return trained

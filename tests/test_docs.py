@@ -19,16 +19,17 @@ CUT_SHORT = ["stop.steps=200", "tracking=false", "evaluation.episodes=0"]
 START_RAY = {"clusters.md"}
 
 
+@pytest.mark.processes  # each tracked run starts one
 @pytest.mark.parametrize(
     "page",
     [pytest.param(page, marks=[pytest.mark.cluster] * (page.name in START_RAY)) for page in PAGES],
     ids=lambda page: page.name,
 )
-def test_the_examples_run(page, tmp_path, monkeypatch):
+def test_the_examples_run(page, tmp_path, monkeypatch, request):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.syspath_prepend(tmp_path)
     if page == TOUR:
-        monkeypatch.setattr("sparring.platform.training.session.draw_pictures", lambda subject: None)
+        request.getfixturevalue("no_pictures")
     script = types.ModuleType("page")
     monkeypatch.setitem(sys.modules, "page", script)
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE):

@@ -16,8 +16,7 @@ SAVED = sorted(Path(__file__).parent.glob("format-*/*"))
 
 
 @pytest.mark.parametrize("saved", SAVED, ids=lambda path: f"{path.parent.name}/{path.name}")
-def test_a_saved_run_loads_and_resumes(saved, monkeypatch):
-    monkeypatch.setattr("sparring.platform.training.session.draw_pictures", lambda subject: None)
+def test_a_saved_run_loads_and_resumes(saved, no_pictures):
     shutil.copytree(saved, ".", dirs_exist_ok=True)
     expected = json.loads(Path("expected.json").read_text())
     question = expected["method"], expected["arguments"]

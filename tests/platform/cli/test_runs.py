@@ -19,6 +19,8 @@ import sparring as api
 from sparring.platform.cli import main
 from sparring.platform.runs import RunFolder, locks
 
+pytestmark = pytest.mark.processes
+
 SPARRING = [sys.executable, "-m", "sparring"]
 NOISY_ENV = """
 import atexit

@@ -138,6 +138,7 @@ def test_more_than_the_cluster_can_ever_have_is_refused(cluster):
         sparring.train(**small(resources={"runners": 5, "address": cluster.address}))
 
 
+@pytest.mark.timeout(900)
 def test_a_run_survives_the_death_of_a_node_and_of_its_driver(cluster, tmp_path):
     losses = survive(cluster, tmp_path, ["node", "driver while saving"], seed=0, interval=0.5)
     assert len(losses) == 2

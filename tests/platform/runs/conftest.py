@@ -1,9 +1,12 @@
+import copy
 import time
+from functools import cache
 from types import SimpleNamespace
 
 import pytest
 
-from sparring.platform.runs import locks, remote
+from sparring.platform.config import restoring, saving, text
+from sparring.platform.runs import folder, locks, remote
 from tests.support.stores import S3, Disk
 
 # Made-up credentials, so that the client looks for no others.
@@ -36,11 +39,21 @@ def disk(tmp_path):
     return Disk(tmp_path / "run")
 
 
-@pytest.fixture(params=["disk", "s3"])
+@pytest.fixture(params=["disk", pytest.param("s3", marks=pytest.mark.processes)])
 def store(request):
     return request.getfixturevalue(request.param)
 
 
 @pytest.fixture(autouse=True)
-def no_pictures(monkeypatch):
-    monkeypatch.setattr("sparring.platform.training.session.draw_pictures", lambda subject: None)
+def quick_runs(no_pictures, monkeypatch):
+    """Hundreds of short runs would spend half their time on writing and parsing the same few configs."""
+    written, read = {}, cache(text.from_yaml)
+
+    def to_yaml(data):
+        if repr(data) not in written:
+            written[repr(data)] = text.to_yaml(data)
+        return written[repr(data)]
+
+    monkeypatch.setattr(saving, "to_yaml", to_yaml)
+    for module in (folder, restoring):
+        monkeypatch.setattr(module, "from_yaml", lambda *given: copy.deepcopy(read(*given)))

@@ -26,10 +26,9 @@ def keys():
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory):
+def trained(tmp_path_factory, without_pictures):
     disk = Disk(tmp_path_factory.mktemp("trained"))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("sparring.platform.training.session.draw_pictures", lambda subject: None)
+    with without_pictures():
         sparring.train(**keys(), output=disk.uri)
     return disk.files()
 

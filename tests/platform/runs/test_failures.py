@@ -140,6 +140,7 @@ def check_survival(files, strike, made, keep, copy):
         assert record["seconds"] in [each["seconds"] for each in made[record["steps"]]]
 
 
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize("name", ["train", "resume"])
 def test_the_newest_whole_checkpoint_and_its_metrics_survive(store, name, monkeypatch, tmp_path):
     rng, scene = random.Random(0), Scene(name, store)

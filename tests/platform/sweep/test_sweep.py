@@ -17,7 +17,7 @@ from mlflow import MlflowClient
 from sparring import train
 from sparring.platform.runs import RunFolder
 
-pytestmark = pytest.mark.cluster
+pytestmark = [pytest.mark.cluster, pytest.mark.timeout(600)]
 
 PAYS = """
 import os

@@ -20,6 +20,8 @@ from sparring.platform.runs import RunFolder
 from sparring.platform.tracking import Tracker, head_start, store_uri
 from sparring.platform.tracking.tracker import link_of
 
+pytestmark = pytest.mark.processes
+
 STATUSES = ["FINISHED", "FINISHED", "FAILED", "KILLED"]
 
 

@@ -59,9 +59,7 @@ class Rivals(Pair):
         return super().step(actions)
 
 
-@pytest.fixture(autouse=True)
-def no_pictures(monkeypatch):
-    monkeypatch.setattr("sparring.platform.training.session.draw_pictures", lambda subject: None)
+pytestmark = pytest.mark.usefixtures("no_pictures")
 
 
 def planned(env=Orders, **keys):
