@@ -1,5 +1,5 @@
 # A Ray cluster on AWS: a head, and workers that come and go with demand.
-# Make the roles in deploy/aws-roles.yaml once, then from this folder: `ray up cluster.yaml`. See docs/clusters.md.
+# Make the roles in deploy/aws-roles.yaml once, then from this folder: `ray up cluster.yaml`. See docs/deploying.md.
 cluster_name: sparring
 max_workers: 24
 upscaling_speed: 2.0

@@ -1,5 +1,5 @@
 # One run on Kubernetes, with KubeRay 1.6 or later: `kubectl apply -f deploy/rayjob.yaml`.
-# Set the image (see the Dockerfile), the entrypoint and the MLflow server. See docs/clusters.md.
+# Set the image (see the Dockerfile), the entrypoint and the MLflow server. See docs/deploying.md.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:
