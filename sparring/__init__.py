@@ -10,7 +10,7 @@ import os
 from collections.abc import Callable, Iterable
 from functools import wraps
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from sparring.caches import use_writable_caches
 from sparring.errors import EnvError, InputError, StorageError
@@ -40,15 +40,13 @@ __all__ = [
 use_writable_caches()
 
 OnIteration = Callable[[dict[str, Any]], None]
-_Parameters = ParamSpec("_Parameters")
-_Result = TypeVar("_Result")
 
 
-def _isolated(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+def _isolated[**Parameters, Result](function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """Leaves the caller's generators and other process-wide settings as they were."""
 
     @wraps(function)
-    def call(*arguments: _Parameters.args, **keys: _Parameters.kwargs) -> _Result:
+    def call(*arguments: Parameters.args, **keys: Parameters.kwargs) -> Result:
         from sparring.isolation import Isolation
 
         with Isolation().entered() as isolation:

@@ -13,12 +13,11 @@ from contextlib import contextmanager, nullcontext
 from functools import reduce
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from sparring.errors import EnvError, InputError, did_you_mean
 from sparring.isolation import lasting
 
-Base = TypeVar("Base")
 SENT_CODE = "SPARRING_SENT_CODE"
 """A variable that is set for actors which run on a copy of the user's code."""
 _UNNAMED_FILE = "user_file_"
@@ -154,7 +153,7 @@ def import_object(reference: str) -> Any:
     return found
 
 
-def import_subclass(
+def import_subclass[Base](
     reference: str, base: type[Base], key: str, check: Callable[[type[Base]], None] | None = None
 ) -> type[Base]:
     """The user's own class, which the config names under `key`."""

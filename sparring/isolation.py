@@ -16,11 +16,8 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from typing import Any, NamedTuple
 
-Parameters = ParamSpec("Parameters")
-Result = TypeVar("Result")
-Key = TypeVar("Key")
 State = dict[str, Any]
 
 
@@ -187,7 +184,9 @@ class Isolation:
             self._handlers = _changes(self._callers_handlers, _handlers())
             _set_handlers({number: self._callers_handlers[number] for number in self._handlers})
 
-    def outside(self, callback: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    def outside[**Parameters, Result](
+        self, callback: Callable[Parameters, Result]
+    ) -> Callable[Parameters, Result]:
         """The caller's own code, which sees their settings and changes them for good. Ctrl-C still saves."""
 
         def call(*arguments: Parameters.args, **keys: Parameters.kwargs) -> Result:
@@ -234,7 +233,7 @@ def lasting() -> Iterator[None]:
         isolation._callers_handlers.update(_changes(handlers, _handlers()))
 
 
-def _changes(before: dict[Key, Any], after: dict[Key, Any]) -> dict[Key, Any]:
+def _changes[Key](before: dict[Key, Any], after: dict[Key, Any]) -> dict[Key, Any]:
     return {key: value for key, value in after.items() if value != before.get(key)}
 
 

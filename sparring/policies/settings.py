@@ -7,13 +7,12 @@ A number's `metadata` holds its bounds, under pydantic's names.
 from __future__ import annotations
 
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Literal, NewType, TypeVar
+from typing import Any, Literal, NewType
 
 import numpy as np
 
 from sparring.policies.arguments import live_arguments
 
-Block = TypeVar("Block", bound=Any)
 Auto = Literal["auto"]
 OwnClass = NewType("OwnClass", str)
 """A class of the user's, as module:Name or path/file.py:Name."""
@@ -39,7 +38,7 @@ def setting(default: Any, description: str = "", **bounds: float) -> Any:
     return field(default=default, metadata=metadata)
 
 
-def fill(block: Block, **choices: Any) -> Block:
+def fill[Block: Any](block: Block, **choices: Any) -> Block:
     """Replace each `auto` that has a choice."""
     autos = {each.name for each in fields(block) if getattr(block, each.name) == "auto"}
     return replace(block, **{name: value for name, value in choices.items() if name in autos})

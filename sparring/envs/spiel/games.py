@@ -6,7 +6,7 @@ import importlib
 import math
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 from sparring.envs.protocol import EnvSpec, Group
 from sparring.envs.spaces import Space
@@ -18,9 +18,9 @@ try:
 except ModuleNotFoundError:
     raise not_installed("An OpenSpiel game", "open_spiel>=2") from None
 
-Game: TypeAlias = pyspiel.Game
-State: TypeAlias = pyspiel.State
-Parameters: TypeAlias = dict[str, Any]
+type Game = pyspiel.Game
+type State = pyspiel.State
+type Parameters = dict[str, Any]
 GameType = pyspiel.GameType
 
 

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 from sparring.platform.config import Config, Evaluation, Stage, load_config
 from sparring.platform.config.loader import nest
 from sparring.platform.config.trees import flatten
 from sparring.platform.config.unused import keys_outside, warn_of
-
-Layer = TypeVar("Layer", Stage, Evaluation)
 
 ENVIRONMENT = ("env", "env_args", "wrappers", "resources.env_timeout")
 _LAST_STAGE = (*ENVIRONMENT, "curriculum", "evaluation.env_args")
@@ -50,7 +47,7 @@ def overridden(base: Config | None, assignments: Sequence[str] | None, command: 
     table = nest(assignments or [])
     changed = set(table.get("env_args") or ()) - set((table.get("evaluation") or {}).get("env_args") or ())
 
-    def uncovered(block: Layer) -> Layer:
+    def uncovered[Layer: (Stage, Evaluation)](block: Layer) -> Layer:
         """`evaluation.env_args` takes precedence over `env_args`, and would hide the change."""
         kept = {name: value for name, value in block.env_args.items() if name not in changed}
         return block.model_copy(update={"env_args": kept})

@@ -46,7 +46,7 @@ class Package:
 
         try:
             self._walk(add)
-        except (_TooLarge, OSError):
+        except _TooLarge, OSError:
             return False
         return True
 

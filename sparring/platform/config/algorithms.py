@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, partial, reduce
 from types import UnionType
-from typing import Annotated, Any, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
 from pydantic import (
     AfterValidator,
@@ -34,7 +34,6 @@ from sparring.policies.arguments import saved_setting
 from sparring.policies.plain_data import is_whole
 from sparring.policies.settings import OwnClass, Schedule
 
-Dataclass = TypeVar("Dataclass")
 _SYNONYMS = {"learning_rate": "lr", "discount": "gamma", "batch_size": "minibatch", "buffer_size": "replay"}
 _DECLARED = ("description", "ge", "gt", "le", "lt")
 _is_tolerant: ContextVar[bool] = ContextVar("tolerating lost classes", default=False)
@@ -109,7 +108,7 @@ def _with_settings(given: dict[str, Any], base: Algorithm | None) -> Algorithm:
     return replace_checked(base, given)
 
 
-def replace_checked(base: Dataclass, block: Any) -> Dataclass:
+def replace_checked[Dataclass](base: Dataclass, block: Any) -> Dataclass:
     """`base` with the block's keys replaced, each checked against its field's type and bounds."""
     if isinstance(block, type(base)):
         return block
@@ -151,11 +150,11 @@ def _preset(name: str) -> Algorithm:
         raise refusal(f'"{name}" is unknown.{hint} The algorithms are: {", ".join(PRESETS)}.')
     try:
         return PRESETS.get(name) or _checked_defaults(name)
-    except (ValidationError, PydanticCustomError):
+    except ValidationError, PydanticCustomError:
         raise
     except InputError as error:
         raise refusal(f"cannot be used: {str(error).removeprefix('algorithm: ')}") from None
-    except (ValueError, AssertionError):  # from the user's file; pydantic would take it for a wrong value
+    except ValueError, AssertionError:  # from the user's file; pydantic would take it for a wrong value
         raise refusal(f"cannot be used, since {name} failed:\n{traceback.format_exc(-2)}") from None
 
 

@@ -104,7 +104,7 @@ def masked(value: Any, name: str = "") -> Any:
         )
     if type(value) in (*SEQUENCES, set, frozenset):
         labels = [name, *(_name_after(part, name) for part in value)]
-        return type(value)(map(masked, value, labels))
+        return type(value)(map(masked, value, labels, strict=False))
     if (text := _text_of(value, name)) is None:
         return value
     if is_secret(name, text) and text and not REFERENCE.search(text):

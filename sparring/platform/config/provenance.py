@@ -55,7 +55,7 @@ class Provenance:
                 data["chosen_for"],
                 is_known=data["chosen"] is not None,
             )
-        except (TypeError, KeyError, AttributeError, ValueError):
+        except TypeError, KeyError, AttributeError, ValueError:
             raise InputError(
                 f"`{PROVENANCE}` is damaged. Delete it to use every value as it stands."
             ) from None

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import ray
 import torch
@@ -59,7 +59,6 @@ from sparring.policies.module import Weights, check_finite, networks_of, public_
 ITERATIONS = 50
 LONGEST_ITERATION = 2.0
 """An iteration ends with each fiftieth of the run, or else after this many seconds."""
-Result = TypeVar("Result")
 
 
 def plan_for(config: Config) -> Plan:
@@ -259,7 +258,9 @@ class SparringAlgorithm(Algorithm):
             self._interruptible, self.was_cut_short = False, True
             raise KeyboardInterrupt
 
-    def _compute(self, work: Callable[[], Result], generators: AbstractContextManager[None]) -> Result:
+    def _compute[Result](
+        self, work: Callable[[], Result], generators: AbstractContextManager[None]
+    ) -> Result:
         def with_threads() -> Result:
             torch.set_num_threads(self.plan.threads)  # the watchdog may do the work in another thread
             try:

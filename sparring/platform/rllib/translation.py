@@ -43,7 +43,7 @@ def is_same(first: Any, second: Any) -> bool:
     """Arrays do not compare to one truth value, and RLlib's PolicySpec only with its own kind."""
     try:
         return first is second or bool(first == second)
-    except (ValueError, AttributeError):
+    except ValueError, AttributeError:
         return False
 
 

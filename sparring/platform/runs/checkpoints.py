@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from sparring.errors import InputError, StorageError
 from sparring.platform.runs.manifest import CONFIG, HISTORY, MANIFEST, Manifest, is_essential
@@ -23,7 +22,6 @@ LAST = "last"
 POLICY_FILES = "policy."
 """How the names of the files that acting needs begin."""
 _NAME = re.compile(r"(\d{12,})(?:-(\d+))?")
-T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 
@@ -187,7 +185,7 @@ class Checkpoints:
             except StorageError as error:  # leftover files only waste space
                 self._warn(str(error))
 
-    def _first(
+    def _first[T](
         self, get: Callable[[Saved, Manifest], T | None], may_have: Callable[[Saved], bool] = lambda _: True
     ) -> T | None:
         """The result from the newest checkpoint that is not damaged. Skipped checkpoints are warned of."""

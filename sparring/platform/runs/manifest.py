@@ -76,6 +76,6 @@ def _parses(file: Path) -> bool:
         elif file.suffix == ".safetensors":
             file.open("rb").close()  # safetensors reports any failure to open as "not found"
             safe_open(file, "numpy")
-    except (ValueError, SafetensorError):
+    except ValueError, SafetensorError:
         return False
     return True

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from sparring.errors import InputError
 from sparring.platform.config.credentials import without_credentials
@@ -29,7 +29,6 @@ _REFUSED = re.compile(
     "|AuthorizationPermissionMismatch|ContainerNotFound"
 )
 """Answers that waiting will not change. pyarrow raises a plain OSError, with the store's code in its text."""
-T = TypeVar("T")
 
 
 class RemoteStorage(Storage):
@@ -120,7 +119,7 @@ class RemoteStorage(Storage):
         with ThreadPoolExecutor(self._store.parallel_requests) as pool:
             list(pool.map(transfer, names))
 
-    def _request(self, verb: str, request: Callable[..., T], name: str, *arguments: Any) -> T | None:
+    def _request[T](self, verb: str, request: Callable[..., T], name: str, *arguments: Any) -> T | None:
         """None if the store says that there is nothing to read or remove."""
         address, began = f"{self._store.root.rstrip('/')}/{name}".rstrip("/"), time.monotonic()
         for attempt in itertools.count():

@@ -130,7 +130,7 @@ def _read(pipe: int) -> bytes:
 def _say(line: str) -> None:
     try:  # noqa: SIM105  (contextlib would be one more import)
         os.write(1, f"{line}\n".encode())
-    except (BlockingIOError, BrokenPipeError):
+    except BlockingIOError, BrokenPipeError:
         pass
 
 

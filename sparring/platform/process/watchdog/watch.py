@@ -15,7 +15,7 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from types import FrameType
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from sparring.errors import EnvError
 from sparring.imports import exit_as_error
@@ -28,7 +28,6 @@ from sparring.platform.process.watchdog.monitor import Monitor
 if TYPE_CHECKING:
     from sparring.platform.config import Config
 
-Result = TypeVar("Result")
 UNWINDING_SECONDS = 1
 """What an interrupted call is given to clean up, before it is interrupted again or abandoned."""
 
@@ -48,7 +47,7 @@ class Watchdog:
         self._release = weakref.finalize(self, self._monitor.release)
         self._worker: _Worker | None = None
 
-    def run(self, work: Callable[..., Result], *arguments: Any) -> Result:
+    def run[Result](self, work: Callable[..., Result], *arguments: Any) -> Result:
         """Only the main thread can be woken from a sleep, a lock or a read. Any other hands the work to a
         thread that it can abandon: always the same one, since a simulator may be tied to its thread.
         """
@@ -77,7 +76,7 @@ class Watchdog:
             self._monitor.add(watch)
             with exit_as_error(f'The environment "{self.env}"'):
                 yield
-        except (_Hung, Exception):
+        except _Hung, Exception:
             if not watch.timed_out:
                 raise
         finally:
@@ -100,7 +99,7 @@ def watching(config: Config) -> Iterator[None]:
         yield
 
 
-def watched(config: Config, work: Callable[..., Result], *arguments: Any) -> Result:
+def watched[Result](config: Config, work: Callable[..., Result], *arguments: Any) -> Result:
     with closing(Watchdog(config)) as watchdog:
         return watchdog.run(work, *arguments)
 
