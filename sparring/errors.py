@@ -17,11 +17,13 @@ class StorageError(OSError):
     """A disk or store failed to read or write a run's file; exit status 1."""
 
 
-def not_installed(what: str, *requirements: str) -> InputError:
+def not_installed(what: str, *requirements: str, needs_swig: bool = False) -> InputError:
     """It names an extra's own packages, since no index has Sparring for pip to find them by."""
-    return InputError(
-        f"{what} needs packages that are not installed. Run: pip install {shlex.join(requirements)}"
-    )
+    problem, command = f"{what} needs packages that are not installed.", "pip install"
+    if needs_swig:
+        problem += " Building them takes a C++ compiler."
+        command = "pip install swig setuptools && pip install --no-build-isolation"
+    return InputError(f"{problem} Run: {command} {shlex.join(requirements)}")
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -33,6 +33,8 @@ _INSTALL = {
     "gymnasium.envs.tabular": ["gymnasium[jax]"],
     "ale_py": ["ale-py", "opencv-python-headless"],
 }
+# Box2D has no wheel for Python 3.14, and its build does not declare that it needs SWIG.
+_NEED_SWIG = {"pettingzoo.sisl", "gymnasium.envs.box2d"}
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Registered:
         except (ImportError, gymnasium.error.DependencyNotInstalled) as error:
             for module, requirements in _INSTALL.items():
                 if self._module.startswith(module):
-                    raise not_installed(self.id, *requirements) from error
+                    raise not_installed(self.id, *requirements, needs_swig=module in _NEED_SWIG) from error
             raise
         except (AssertionError, LookupError, TypeError, ValueError, gymnasium.error.Error) as error:
             if not env_args or self._module.partition(".")[0] not in LIBRARIES:

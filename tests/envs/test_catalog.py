@@ -114,6 +114,7 @@ def test_wrong_input_is_named(played, env, env_args, message):
     [
         ("classic/chess-v6", "pettingzoo.classic.chess", "classic"),
         ("LunarLander-v3", "gymnasium.envs.box2d", "box2d"),
+        ("sisl/multiwalker-v10", "pettingzoo.sisl.multiwalker", "sisl"),
         ("ALE/Pong-v5", "ale_py", "atari"),
         ("openspiel/kuhn_poker", "pyspiel", "openspiel"),
     ],
@@ -125,9 +126,11 @@ def test_a_missing_extra_is_named_by_its_packages(played, env, missing, extra, m
     with pytest.raises(InputError, match="pip install") as refused:
         played(env)
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
-    assert (
-        shlex.split(str(refused.value).partition("pip install")[2]) == project["optional-dependencies"][extra]
-    )
+    building = ["swig", "setuptools", "&&", "pip", "install", "--no-build-isolation"]
+    assert shlex.split(str(refused.value).partition("pip install")[2]) == [
+        *(building if extra in ("box2d", "sisl") else []),
+        *project["optional-dependencies"][extra],
+    ]
 
 
 @pytest.mark.parametrize("make", [lambda size: size + "x", lambda size: Counter(size=size)])
