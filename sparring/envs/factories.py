@@ -8,6 +8,7 @@ from typing import Any
 
 from sparring.errors import InputError, did_you_mean
 from sparring.imports import import_object
+from sparring.introspection import signature
 
 Wrapper = str | Callable[..., Any] | Mapping[Any, Any]
 
@@ -25,7 +26,7 @@ def resolve(reference: Any, what: str) -> Callable[..., Any]:
 
 def parameters(function: Callable[..., Any]) -> list[str]:
     try:
-        every = inspect.signature(function).parameters.values()
+        every = signature(function).parameters.values()
     except ValueError:  # compiled code has no signature
         return []
     return [p.name for p in every if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
@@ -53,7 +54,7 @@ def build(factory: Callable[..., Any], env_args: Mapping[str, Any], name: str, r
     known = parameters(factory)
     if known in _CONFIG_PARAMETERS and known[0] not in env_args:
         # RLlib's convention: one dict of settings.
-        required = inspect.signature(factory).parameters[known[0]].default is inspect.Parameter.empty
+        required = signature(factory).parameters[known[0]].default is inspect.Parameter.empty
         env_args = {known[0]: dict(env_args)} if env_args or required else {}
     if "request" in known:
         known.remove("request")

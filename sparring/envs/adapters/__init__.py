@@ -13,6 +13,7 @@ from sparring.envs.adapters.multi_agent import ParallelCopy, RLlibCopy
 from sparring.envs.adapters.vector import VectorBatch
 from sparring.envs.protocol import BatchedEnv, Request
 from sparring.errors import InputError
+from sparring.introspection import signature
 
 # These wrappers check what the adapters already ensure, and slow down every attribute access.
 _ASSERTING_WRAPPERS = (
@@ -34,9 +35,7 @@ def adapt(first: Any, make: Callable[[], Any], request: Request) -> BatchedEnv:
 
 
 def _takes_a_seed(reset: Callable[..., Any]) -> bool:
-    return any(
-        p.name == "seed" or p.kind == p.VAR_KEYWORD for p in inspect.signature(reset).parameters.values()
-    )
+    return any(p.name == "seed" or p.kind == p.VAR_KEYWORD for p in signature(reset).parameters.values())
 
 
 def _copy_class(env: Any) -> type[Copy]:

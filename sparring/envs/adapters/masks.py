@@ -16,6 +16,7 @@ from sparring.envs.adapters.declarations import declarations
 from sparring.envs.masks import OTHER_KEYS, Found, find_mask, is_mask
 from sparring.envs.protocol import MASK_KEY, MaskSource
 from sparring.envs.spaces import ActionLayout
+from sparring.introspection import signature
 
 SB3_METHOD = "action_masks"
 MaskGetter = Callable[[], Any]
@@ -46,7 +47,7 @@ class MaskAttribute:
                 if name not in dir(layer):
                     continue
                 found = getattr(layer, name, None)
-                parameters = inspect.signature(found).parameters.values() if callable(found) else ()
+                parameters = signature(found).parameters.values() if callable(found) else ()
                 named = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
                 takes_agent = several_agents and bool(named) and _is_for_an_agent(named[0])
                 if all(p.default is not p.empty for p in named[takes_agent:]):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from types import NoneType, UnionType
+from types import NoneType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic.fields import FieldInfo
@@ -106,7 +106,7 @@ def _schema(annotation: Any, bounds: Mapping[str, float]) -> Schema:
     origin, parts = get_origin(annotation) or annotation, get_args(annotation)
     if origin is Annotated:
         return _schema(parts[0], bounds)
-    if origin in (Union, UnionType):
+    if origin is Union:
         return _either([_schema(part, bounds) for part in parts])
     if origin is Literal:
         return {"enum": list(parts)}

@@ -11,7 +11,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, partial, reduce
-from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
 from pydantic import (
@@ -26,6 +25,7 @@ from pydantic_core import PydanticCustomError
 
 from sparring.errors import InputError, did_you_mean
 from sparring.imports import CodeName
+from sparring.introspection import signature
 from sparring.platform.config.block import Block, ClassName, key, key_of, named, refusal
 from sparring.platform.config.own_algorithm import Unloaded, is_users, own_algorithm
 from sparring.policies.algorithms import Algorithm
@@ -124,9 +124,7 @@ def replace_checked[Dataclass](base: Dataclass, block: Any) -> Dataclass:
 @cache
 def block_for(kind: type) -> type[Block]:
     hints, fields = get_type_hints(kind), dict[str, Any]()
-    ours = {
-        name for base in kind.__mro__ if not is_users(base) for name in vars(base).get("__annotations__", ())
-    }
+    ours = {name for base in kind.__mro__ if not is_users(base) for name in inspect.get_annotations(base)}
     for field in dataclasses.fields(kind):
         if (name := _field_name(kind, field.name)) in fields:
             raise InputError(f"{kind.__name__} has two settings whose key is {key_of(field.name)}.")
@@ -188,7 +186,7 @@ def _checked(annotation: Any, has_shape: bool) -> Any:
     if has_shape and annotation in _SHAPE_CHECKS:
         return Annotated[annotation, AfterValidator(_SHAPE_CHECKS[annotation])]
     parts = [_checked(part, has_shape) for part in get_args(annotation)]
-    if get_origin(annotation) in (Union, UnionType):
+    if get_origin(annotation) is Union:
         return reduce(operator.or_, parts)
     return list[parts[0]] if get_origin(annotation) is list else annotation  # type: ignore[valid-type]
 
@@ -197,7 +195,7 @@ def _has_defaults(kind: type) -> bool:
     """Whether it is a dataclass that can be made without arguments."""
     if not dataclasses.is_dataclass(kind):
         return False
-    return all(each.default is not each.empty for each in inspect.signature(kind).parameters.values())
+    return all(each.default is not each.empty for each in signature(kind).parameters.values())
 
 
 def _check_values(values: list[Any]) -> list[Any]:

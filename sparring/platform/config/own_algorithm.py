@@ -14,6 +14,7 @@ from typing import Any, ClassVar, NoReturn
 
 from sparring.errors import InputError
 from sparring.imports import import_subclass
+from sparring.introspection import own_annotations
 from sparring.policies import settings
 from sparring.policies.algorithms import Algorithm, GradientAlgorithm, ReplayAlgorithm, setting
 from sparring.policies.algorithms.presets import BUILT_IN
@@ -86,10 +87,9 @@ def _check(kind: type[Algorithm], name: str) -> None:
 def _evaluate_annotations(kind: type, name: str) -> None:
     """An actor has no script in which to look up those that are text."""
     known = {**vars(typing), **vars(settings), **getattr(sys.modules.get(kind.__module__), "__dict__", {})}
-    annotations = vars(kind).get("__annotations__", {})
-    for attribute, text in annotations.items():
-        if not isinstance(text, str):
-            continue
+    annotations = own_annotations(kind)
+    texts = {attribute: each for attribute, each in annotations.items() if isinstance(each, str)}
+    for attribute, text in texts.items():
         if "ClassVar" in text:
             annotations[attribute] = ClassVar[Any]
             continue
@@ -99,6 +99,8 @@ def _evaluate_annotations(kind: type, name: str) -> None:
             raise InputError(
                 f"algorithm: the type of {attribute} in {name} must be known at the top of its file: {error}."
             ) from None
+    if texts:
+        kind.__annotations__ = annotations
 
 
 def _refuse_misspelt(kind: type, classes: list[type], name: str) -> None:

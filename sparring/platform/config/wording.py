@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from types import NoneType, UnionType
+from types import NoneType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from sparring.policies.settings import OwnClass
@@ -41,7 +41,7 @@ def _choices(annotation: Any) -> list[str]:
     origin, parts = get_origin(annotation) or annotation, get_args(annotation)
     if origin is Annotated:
         return _choices(parts[0])
-    if origin in (Union, UnionType):
+    if origin is Union:
         return [choice for part in parts for choice in _choices(part)]
     if origin is Literal:
         return [str(part).lower() for part in parts]

@@ -1,6 +1,5 @@
 """What chooses an agent's actions: a network, random play, the user's function, or tree search."""
 
-import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +11,7 @@ from sparring.envs.protocol import MASK_KEY, EnvSpec, Group
 from sparring.envs.random_play import random_rows
 from sparring.envs.spaces import ActionLayout, ObservationLayout
 from sparring.errors import EnvError
+from sparring.introspection import signature
 from sparring.policies.networks import Choice, Inputs, Mode, Network
 from sparring.policies.search.mcts import random_playout_search
 from sparring.policies.search.perfect import perfect_moves
@@ -79,7 +79,7 @@ class FunctionPlayer(Player):
         self.function, self.group, self.agents = function, group, spec.agents
         self.observations = ObservationLayout(group.observation)
         self.actions = {seat: spec.actions_of(seat) for seat in group.seats}
-        self.wanted = list(inspect.signature(function).parameters)[1:]
+        self.wanted = list(signature(function).parameters)[1:]
 
     def act(self, seen: Inputs, rng: np.random.Generator) -> Choice:
         decisions = zip(seen.observation, seen.mask, seen.seat, strict=True)

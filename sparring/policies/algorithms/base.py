@@ -5,13 +5,13 @@ An algorithm's own file imports torch only inside methods, so that reading a con
 
 from __future__ import annotations
 
-import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import Field, dataclass, fields
 from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform, get_type_hints
 
 from sparring.imports import import_object
+from sparring.introspection import own_annotations
 from sparring.policies.settings import Auto, ModelSettings, fill, setting
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class _Settings(ABC):  # noqa: B024  (its subclasses have the abstract methods)
     """Makes each subclass a frozen dataclass, whose annotated attributes are its settings."""
 
     def __init_subclass__(cls) -> None:
-        declared = inspect.get_annotations(cls)
+        declared = own_annotations(cls)
         for base in (each for each in cls.__bases__ if hasattr(each, "__dataclass_fields__")):
             for field in fields(base):
                 # `lr = 0.1` is a new default, which keeps the setting's type, bounds and description.

@@ -1,6 +1,5 @@
 """Encoders: from the leaves of an observation to one vector."""
 
-import inspect
 import math
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +12,7 @@ from sparring.envs.protocol import GOAL_KEYS
 from sparring.envs.spaces import Space
 from sparring.errors import InputError
 from sparring.imports import import_object
+from sparring.introspection import signature
 from sparring.policies.networks.preprocessor import Image, image_of, options_of, width_of
 from sparring.policies.settings import CentralModel, Convolution, ModelSettings
 
@@ -151,9 +151,9 @@ class UserEncoder(nn.Module):
             if _takes(make, key) or not (other and _takes(other, key))
         }
         try:
-            inspect.signature(make).bind(*positional, **arguments)
+            signature(make).bind(*positional, **arguments)
         except TypeError as error:
-            known = list(inspect.signature(make).parameters)[len(positional) :]
+            known = list(signature(make).parameters)[len(positional) :]
             raise InputError(
                 f"model.network_args do not fit {name}: {error}. It takes {', '.join(known) or 'none'}."
             ) from None
@@ -193,13 +193,13 @@ class UserStateEncoder(UserEncoder):
 
 
 def _takes(make: Callable[..., Any], argument: str) -> bool:
-    parameters = inspect.signature(make).parameters
+    parameters = signature(make).parameters
     return argument in parameters or any(each.kind == each.VAR_KEYWORD for each in parameters.values())
 
 
 def _takes_space(make: Callable[..., Any], arguments: dict[str, Any]) -> bool:
     """Whether its first parameter is for the space, and not an option such as `width=64`."""
-    first = next(iter(inspect.signature(make).parameters.values()), None)
+    first = next(iter(signature(make).parameters.values()), None)
     if first is None or first.kind not in (first.POSITIONAL_ONLY, first.POSITIONAL_OR_KEYWORD):
         return False
     return first.name not in arguments and (first.default is first.empty or "space" in first.name)
