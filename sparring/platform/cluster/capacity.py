@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import ray
 from ray._common.constants import HEAD_NODE_RESOURCE_NAME
@@ -20,6 +21,8 @@ CPUS_PER_CORE = 8
 """How far one machine may be oversubscribed, which pays when environments wait."""
 ACTOR_BYTES = 300 * 2**20
 """What a process takes that has imported torch and RLlib."""
+LEARNER_RESOURCE = "learner"
+"""The custom resource of nodes that are kept for learners, because they are not spot nodes."""
 
 Machine = dict[str, float]
 
@@ -30,25 +33,46 @@ class Demand:
     count: int
     cpus: float
     gpus: float
+    on_learner_node: bool = False
 
     @property
-    def options(self) -> dict[str, float]:
+    def options(self) -> dict[str, Any]:
         """For Ray. On a private Ray, the operating system shares out the cores."""
-        return {"num_cpus": 0 if is_private() else self.cpus, "num_gpus": self.gpus}
+        node = {"resources": {LEARNER_RESOURCE: 1}} if self.on_learner_node else {}
+        return {"num_cpus": 0 if is_private() else self.cpus, "num_gpus": self.gpus, **node}
 
     def __str__(self) -> str:
         return f"resources.{self.role}={self.count} ({self.cpus:g} CPUs and {self.gpus:g} GPUs each)"
 
 
+def learner_demand(count: int, gpus: float, machines: Sequence[Machine]) -> Demand:
+    """Learners with no GPU go to the nodes that are kept for them, if there can be enough."""
+    on_learner_node = not gpus and 0 < count <= sum(each.get(LEARNER_RESOURCE, 0) for each in machines)
+    return Demand("learners", count, 0 if gpus or on_learner_node else 1, gpus, on_learner_node)
+
+
+def possible_nodes() -> list[Machine]:
+    """Those that autoscaling may reach, where that is known, and else those that are alive."""
+    return (None if is_private() else _autoscaling_limit()) or _alive_nodes()
+
+
+def _alive_nodes() -> list[Machine]:
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+
+
+def _autoscaling_limit() -> list[Machine] | None:
+    on_head = ray.remote(num_cpus=0, resources={HEAD_NODE_RESOURCE_NAME: 0.001})
+    return ray.get(on_head(largest_cluster).remote())
+
+
 def check_capacity(demands: Sequence[Demand]) -> None:
     demands = [demand for demand in demands if demand.count]
     wanted = " and ".join(map(str, demands))
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    nodes = _alive_nodes()
     if is_private():
         _check_this_machine(demands, nodes[0], wanted)
     elif not fit(demands, nodes):
-        on_head = ray.remote(num_cpus=0, resources={HEAD_NODE_RESOURCE_NAME: 0.001})
-        limit = ray.get(on_head(largest_cluster).remote())
+        limit = _autoscaling_limit()
         if limit is not None and not fit(demands, limit or nodes):
             size = "grows to at most" if limit else "has"
             raise InputError(f"{wanted} cannot be placed: the cluster {size} {_describe(limit or nodes)}.")

@@ -1,4 +1,4 @@
-"""Sizes that cannot fit in this machine's memory are refused before anything is allocated."""
+"""Sizes that cannot fit in a machine's memory are refused before anything is allocated."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,23 +12,39 @@ from sparring.policies.spec import PolicySpec
 
 BYTES_PER_WEIGHT = 20
 """The weight, its gradient, Adam's two moments and one copy."""
+OF_A_RUNNER = "resources.envs_per_runner"
 CONTAINER_LIMITS = Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")
 """In versions 2 and 1 of cgroups: bytes, or "max"."""
 
+Needs = Mapping[str, float]
+"""Bytes, by the key that decides them."""
 
-def check_memory(policy_spec: PolicySpec, work: Workload, copies: int) -> None:
+
+def checked_memory(policy_spec: PolicySpec, work: Workload, copies: int) -> Needs:
+    """Of the whole run. Actors may be on larger nodes than this, so their part is checked once placed."""
     algorithm, step_bytes = policy_spec.algorithm, work.decisions * work.row_bytes
     size = size_of(policy_spec, machine_memory() / BYTES_PER_WEIGHT)
     needs = {
-        "resources.envs_per_runner": 4 * copies * step_bytes,
+        OF_A_RUNNER: 4 * copies * step_bytes,
         "algorithm.batch": 2 * int(algorithm.batch) * step_bytes,
         "model": BYTES_PER_WEIGHT * size.weights,
-    }
-    require_room(needs | algorithm.memory_needs(work, size))
+    } | algorithm.memory_needs(work, size)
+    in_driver = {"model": needs["model"]}
+    in_driver |= {} if work.runners else of_a_runner(needs)
+    require_room(in_driver | ({} if work.learners else of_a_learner(needs, 1)))
+    return needs
 
 
-def require_room(needs: Mapping[str, float]) -> None:
-    """`needs` are bytes, by the key that decides them."""
+def of_a_runner(needs: Needs) -> dict[str, float]:
+    return {key: needs[key] for key in ("model", OF_A_RUNNER)}
+
+
+def of_a_learner(needs: Needs, learners: int) -> dict[str, float]:
+    shares = {key: size / learners for key, size in needs.items() if key != OF_A_RUNNER}
+    return shares | {"model": needs["model"]}
+
+
+def require_room(needs: Needs) -> None:
     memory, largest = machine_memory(), max(needs, key=needs.__getitem__)
     if sum(needs.values()) > memory:
         raise InputError(

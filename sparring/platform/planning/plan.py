@@ -8,6 +8,7 @@ from torch import Tensor
 
 from sparring.envs.protocol import EnvSpec
 from sparring.platform.config import Config
+from sparring.platform.planning.memory import Needs
 from sparring.platform.rollout.lineup import Agents
 from sparring.platform.rollout.opponents import Opponent, seed_for
 from sparring.policies.experience.transitions import Transitions
@@ -33,6 +34,9 @@ class Plan:
     rollout_steps: int
     """The rollout's length: vectorised steps of each runner in each round."""
     threads: int = 1
+    """Torch's, in the driver."""
+    memory: dict[str, Needs] = field(default_factory=dict)
+    """By policy."""
     demonstrations: dict[str, Transitions] = field(default_factory=dict)
 
     @property

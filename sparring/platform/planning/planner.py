@@ -13,7 +13,7 @@ from sparring.platform.config.unused import warn_or_hold
 from sparring.platform.evaluation import check
 from sparring.platform.planning.compatibility import require_fit
 from sparring.platform.planning.completion import completed
-from sparring.platform.planning.memory import check_memory
+from sparring.platform.planning.memory import checked_memory
 from sparring.platform.planning.negamax import uses_negamax
 from sparring.platform.planning.plan import Plan
 from sparring.platform.planning.pool import check_pool
@@ -53,7 +53,7 @@ def make_plan(config: Config) -> Plan:
     copies, rollout_steps = _rounds(config, surveys[0], loads)
     batch = copies * rollout_steps * max(config.resources.runners, 1)
     start = load_networks(config.init) if config.init else {}
-    policy_specs, followed = {}, {}
+    policy_specs, followed, memory = {}, {}, {}
     for name, agents in assigned.items():
         work = loads[name]
         algorithm = config.algorithm_for(name).choose_gamma(work)
@@ -67,7 +67,7 @@ def make_plan(config: Config) -> Plan:
         algorithm.check(policy_specs[name])
         if config.provenance.is_known:
             algorithm.check_size(policy_specs[name])
-        check_memory(policy_specs[name], work, copies)
+        memory[name] = checked_memory(policy_specs[name], work, copies)
     check_wrappers(config, policy_specs)
 
     complete = completed(config, policy_specs, copies, uses_negamax(config, surveys[0], policy_specs))
@@ -79,9 +79,8 @@ def make_plan(config: Config) -> Plan:
     plan = replace(
         plan,
         initial={name: initial.get(name, {}) | weights for name, weights in followed.items()},
-        threads=choose_threads(
-            networks, any(each.is_visual for each in loads.values()), config.resources.runners
-        ),
+        threads=choose_threads(networks.values(), config.resources.runners),
+        memory=memory,
         demonstrations=load_demonstrations(config, networks),
     )
     warn_or_hold(unused_keys(config, plan, surveys, networks, loads))

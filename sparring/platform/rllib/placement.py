@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import logging
 import pickle
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import ray
-import torch
 from ray import cloudpickle
 
 from sparring.errors import InputError
 from sparring.platform.cluster import Demand, check_capacity, runtime_env_for
+from sparring.platform.cluster.capacity import fit, learner_demand, possible_nodes
+from sparring.platform.cluster.connection import is_private
+from sparring.platform.cluster.gpus import may_use_gpu
+from sparring.platform.planning.memory import require_room
 from sparring.platform.planning.plan import Plan
+from sparring.platform.rllib.devices import for_gpu, has_gpu
 
-GPU_PARAMETERS = 500_000
-"""A dense network of fewer is expected to lose more in launching kernels than a GPU saves."""
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -28,12 +32,16 @@ class Placement:
     @staticmethod
     def of(plan: Plan) -> Placement:
         """Actor options for resources that the cluster can have; an InputError for others."""
-        resources, gpus = plan.config.resources, _gpus_per_learner(plan)
+        _check_gpus(plan)
+        resources = plan.config.resources
         if not (resources.runners or resources.learners):
-            return Placement(gpus, {}, {})
+            return Placement(_local_gpus(plan), {}, {})
         runners = Demand("runners", resources.runners, resources.cpus_per_runner, resources.gpus_per_runner)
-        learners = Demand("learners", resources.learners, 0 if gpus else 1, gpus)
+        learners = _learners(plan, runners)
+        gpus = learners.gpus if resources.learners else _local_gpus(plan)
         check_capacity([runners, learners])
+        for needs in plan.memory.values() if is_private() else ():
+            require_room(needs)
         _check_picklable(plan)
         code = {"runtime_env": runtime_env_for(plan.config)}
         return Placement(gpus, runners.options | code, learners.options | code)
@@ -49,26 +57,36 @@ def _check_picklable(plan: Plan) -> None:
         ) from None
 
 
-def _gpus_per_learner(plan: Plan) -> float:
+def _check_gpus(plan: Plan) -> None:
+    """Of the GPUs that were asked for by number. On a cluster, each actor checks its own node."""
     resources = plan.config.resources
-    if resources.gpus_per_learner != "auto":
-        if resources.gpus_per_learner and not resources.learners and not torch.cuda.is_available():
-            raise InputError(
-                "resources.gpus_per_learner asks for a GPU, but torch finds none on this machine. "
-                "To learn on another node of a cluster, also set resources.learners=1."
-            )
-        return resources.gpus_per_learner
-    if not resources.learners:
-        available = torch.cuda.is_available()
-    elif ray.util.get_current_placement_group():  # Tune has reserved what was asked for, and no more
-        available = False
-    else:
-        spare = ray.cluster_resources().get("GPU", 0) - resources.runners * resources.gpus_per_runner
-        available = spare >= resources.learners
-    return int(available and any(map(_repays_gpu, plan.networks().values())))
+    asked = 0 if resources.gpus_per_learner == "auto" else resources.gpus_per_learner
+    if resources.learners > 1 and 0 < asked <= 0.5:
+        raise InputError(
+            f"resources.gpus_per_learner={asked:g} would put two learners on one GPU, which NCCL refuses. "
+            "Give each learner a GPU of its own, or set resources.learners=1."
+        )
+    if asked > 1:
+        logger.warning("A learner uses one GPU, and reserves %g. For more, raise resources.learners.", asked)
+    if asked and not resources.learners and for_gpu(plan.networks(), is_auto=False) and not has_gpu():
+        cause = "torch finds none on this machine" if may_use_gpu() else "this Ray actor has reserved none"
+        raise InputError(
+            f"resources.gpus_per_learner asks for a GPU, but {cause}. "
+            "To learn on another node of a cluster, also set resources.learners=1."
+        )
 
 
-def _repays_gpu(network: torch.nn.Module) -> bool:
-    weights = list(network.parameters())
-    convolves = any(weight.ndim == 4 for weight in weights)
-    return convolves or sum(map(torch.numel, weights)) >= GPU_PARAMETERS
+def _local_gpus(plan: Plan) -> float:
+    """Of a learner in this process."""
+    asked = plan.config.resources.gpus_per_learner
+    return int(has_gpu() and bool(for_gpu(plan.networks(), is_auto=True))) if asked == "auto" else asked
+
+
+def _learners(plan: Plan, runners: Demand) -> Demand:
+    count, gpus = plan.config.resources.learners, plan.config.resources.gpus_per_learner
+    # In a placement group, Tune has reserved what was asked for, and no more.
+    nodes = [] if not count or ray.util.get_current_placement_group() else possible_nodes()
+    if gpus == "auto":
+        has_room = nodes and fit([replace(runners, cpus=0), Demand("learners", count, 0, 1)], nodes)
+        gpus = int(bool(has_room and for_gpu(plan.networks(), is_auto=True)))
+    return learner_demand(count, gpus, nodes)

@@ -31,8 +31,9 @@ def reservation(resources: Resources, anywhere: bool) -> tune.PlacementGroupFact
     demands, node = _demands(resources, anywhere), _this_node()
     driver, *actors = [{"CPU": each.cpus, "GPU": each.gpus} for each in demands for _ in range(each.count)]
     if is_private():  # its actors reserve no CPUs, and may outnumber them
-        cpus, gpus = (sum(bundle[kind] for bundle in (driver, *actors)) for kind in ("CPU", "GPU"))
-        driver, actors = {"CPU": min(cpus, node["Resources"]["CPU"]), "GPU": gpus}, []
+        driver["CPU"] = min(sum(bundle["CPU"] for bundle in (driver, *actors)), node["Resources"]["CPU"])
+        # The driver takes all of its own bundle, so the actors' GPUs must stay in theirs.
+        actors = [{"GPU": bundle["GPU"]} for bundle in actors]
     if not anywhere:
         driver[f"node:{node['NodeManagerAddress']}"] = 0.001
     return tune.PlacementGroupFactory([driver, *(bundle for bundle in actors if any(bundle.values()))])

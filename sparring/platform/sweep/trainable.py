@@ -12,6 +12,7 @@ from typing import Any
 from ray import tune
 
 from sparring.platform import training
+from sparring.platform.cluster.gpus import hide_unreserved_gpus
 from sparring.platform.config import Config
 from sparring.platform.config.credentials import redacted
 from sparring.platform.config.saving import as_written
@@ -27,6 +28,7 @@ _GIVEN_AGAIN = ("tracking", "checkpoint", "env", "env_args", "wrappers", "curric
 
 class RunTrainable(tune.Trainable):
     def setup(self, config: dict[str, Any], runs: list[tuple[Config, Measure]], folder: str) -> None:  # type: ignore[override]
+        hide_unreserved_gpus()
         self._runs, self._folder = runs, folder
         self.reset_config(config)
 

@@ -174,7 +174,7 @@ class GradientAlgorithm(Algorithm):
         return each_move * max(int(steps // each_move), 1)
 
     def choose_model(self, model: ModelSettings, work: Workload) -> ModelSettings:
-        import torch
+        from sparring.policies.executors.precision import fastest_precision
 
         if work.is_visual:
             conv = [Convolution(32, 8, 4), Convolution(64, 4, 2), Convolution(64, 3, 1)]
@@ -189,7 +189,7 @@ class GradientAlgorithm(Algorithm):
             activation="relu" if work.side or work.is_plentiful else "tanh",
             layer_norm=work.is_plentiful,
             scale_observations=True,
-            precision="bfloat16" if torch.cpu._is_avx512_bf16_supported() else "float32",
+            precision=fastest_precision("cpu"),
         )
 
     def choose_settings(self, model: ModelSettings, work: Workload, batch: int) -> Self:
