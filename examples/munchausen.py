@@ -12,7 +12,7 @@ from sparring.policies.algorithms.q_learning import QLearning
 class Munchausen(QLearning):
     recordable = True  # all below is plain torch, so it may be replayed from a tape
 
-    temperature: float = setting(0.03, "Of the soft maximum, in reward units.", gt=0)
+    temperature: float = setting(0.3, "Of the soft maximum, in reward units.", gt=0)
     alpha: Schedule = setting(0.9, "Weight of the log-policy.", ge=0, le=1)
     floor: float = setting(-1.0, "Where the log-policy, times the temperature, is clipped.", le=0)
 
