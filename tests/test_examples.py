@@ -4,6 +4,7 @@ import json
 import sys
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 import torch
@@ -13,6 +14,7 @@ from examples.awr import AWR
 from examples.histogram_head import HistogramHead
 from examples.munchausen import Munchausen
 from examples.recent_opponents import Recent
+from examples.td3 import TD3
 from sparring import InputError
 from sparring.platform.config import load_config
 from sparring.platform.planning.planner import make_plan
@@ -20,6 +22,7 @@ from sparring.platform.selfplay.league import League
 from sparring.platform.selfplay.pickers import Picker
 from sparring.policies.experience import Batch
 from sparring.policies.networks.heads import Head
+from sparring.policies.trainers import build_trainer
 from tests.support.toys import small
 
 OWN_CLASSES = {
@@ -117,6 +120,33 @@ def test_munchausens_target_is_the_soft_one_plus_the_clipped_log_policy():
     assert returns[:, 0].tolist() == pytest.approx(expected, abs=1e-4)
 
 
+class Aim(gymnasium.Env):
+    """One step, whose best action is 3."""
+
+    observation_space, action_space = gymnasium.spaces.Discrete(1), gymnasium.spaces.Box(0, 4, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        return 0, -abs(float(action[0]) - 3), True, False, {}
+
+
+def test_td3_finds_the_best_action(trained):
+    policy = trained(Aim, {"name": TD3, "minibatch": 32}, 800, model={"hidden": [8]})
+    assert policy.act(0, greedy=True)[0] == pytest.approx(3, abs=0.3)
+
+
+def test_td3s_target_averages_parameters_and_copies_buffers():
+    network = make_plan(load_config({"env": Aim, "algorithm": TD3(tau=0.25)})).networks()["agent"]
+    trainer = build_trainer(network, 0)
+    with torch.no_grad():
+        network.actor.layer.bias += 4
+        network.noise.fill_(7)
+    trainer.update_target_network()
+    assert (network.target_network.actor.layer.bias.item(), network.target_network.noise.item()) == (1, 7)
+
+
 def league_with(picker):
     plan = make_plan(load_config(small(env="tic-tac-toe", self_play={"opponents": picker})))
     return League(plan), plan.networks()
@@ -126,7 +156,7 @@ def test_the_opponent_rule_decides_who_is_met():
     league, networks = league_with(Recent)
     for steps in range(3):
         league.begin_round(networks, steps, progress=steps / 10, stage=0)
-    met = [offer.steps for steps in range(3, 700) for offer in league.begin_round(networks, steps, 0.2, 0)]
+    met = [each.steps for steps in range(3, 700) for each in league.begin_round(networks, steps, 0.2, 0)]
     assert np.bincount(met) / len(met) == pytest.approx([1 / 7, 2 / 7, 4 / 7], abs=0.04)
 
 

@@ -57,9 +57,10 @@ class Batch(dict[str, Tensor]):
         """[row]: the n-step return, given the value of each of `next_inputs`."""
         return self.rewards.sum(0) + self.discounts[-1] * next_values[self.reached[-1]]
 
-    def log(self, **numbers: Tensor) -> None:
+    def log(self, **numbers: Tensor | float) -> None:
         """Their means over each iteration go to metrics.jsonl and MLflow, under `learning`."""
-        for name, number in numbers.items():
+        for name, given in numbers.items():
+            number = given if isinstance(given, Tensor) else self["weights"].new_full((), given)
             self.logged[name] = (number.float().mean() if number.ndim else number.float()).detach()
 
     def prioritise(self, losses: Tensor) -> None:

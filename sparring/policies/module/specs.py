@@ -36,11 +36,11 @@ def _class_for(network: Network) -> type[NetworkModule]:
     return ActorCriticModule if ActorCriticModule.fits(network) else NetworkModule
 
 
-def multi_module(networks: Mapping[str, Network], device: torch.device) -> MultiRLModule:
+def multi_module(networks: Mapping[str, Network], device: torch.device | None = None) -> MultiRLModule:
     """Modules that hold these very networks."""
     modules = MultiRLModule(rl_module_specs={name: _module_spec(each) for name, each in networks.items()})
     for name, network in networks.items():
-        cast(NetworkModule, modules[name]).network = network.to(device)
+        cast(NetworkModule, modules[name]).network = network.to(device) if device else network
     return modules
 
 

@@ -15,6 +15,11 @@ def build_network(spec: PolicySpec, seed: int = 0) -> Network:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         network = spec.algorithm.build_network(spec).eval()
+    if not hasattr(network, "drawn_like"):
+        raise InputError(
+            f"{type(network).__name__} must subclass ActorCritic, as continuous actions need, or else "
+            "subclass Network and call self.number_combinations() in __init__."
+        )
     if spec.model.module and not hasattr(network, "rl_module"):
         raise InputError(
             f"model.module needs a policy gradient, such as ppo, and not {spec.algorithm.name}. "

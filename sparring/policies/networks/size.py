@@ -57,7 +57,7 @@ def image_side(observation: Space) -> int:
 def size_of(spec: PolicySpec, most_weights: float) -> NetworkSize:
     """It stops counting once there are more than `most_weights`."""
     # The user's code is tried out as it is built, and unwritten weights may be NaN.
-    with suppress(_TooLargeError), _Unfilled(most_weights, fills=bool(spec.model.own_classes)) as mode:
+    with suppress(_TooLargeError), _Unfilled(most_weights, fills=bool(spec.own_classes)) as mode:
         network = build_network(spec)
         return NetworkSize(sum(each.numel() for each in network.parameters()), _units(network))
     return NetworkSize(mode.count, 0)

@@ -90,6 +90,13 @@ class ReplayTrainer(GradientTrainer):
     def update_target_network(self) -> None:
         self.optimiser.executor(self._copy_to_target, (), self.network.device)
 
+    @torch.no_grad()
+    def blend_target_network(self, tau: float) -> None:
+        """A Polyak average of the parameters. Buffers, such as the observations' scale, are copied."""
+        online, target = self.network, self.network.target_network
+        torch._foreach_lerp_([*target.parameters()], [*online.parameters()], tau)
+        target.load_state_dict(online.state_dict() | dict(target.named_parameters(remove_duplicate=False)))
+
     def _copy_to_target(self) -> list[Tensor]:
         self.network.target_network.load_state_dict(self.network.state_dict())
         return []

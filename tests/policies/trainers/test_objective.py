@@ -20,7 +20,7 @@ class Tracking(GradientAlgorithm):
         return ActorCritic(spec)
 
     def loss(self, network, batch, outputs):
-        batch.log(goal=self.goal)
+        batch.log(goal=self.goal, plain=self.momentum)
         return (network.actor.layer.bias - self.goal).square().sum()
 
 
@@ -33,7 +33,8 @@ def test_a_schedule_reaches_the_loss_at_its_current_value(rollouts, compiles):
     for progress, goal in {0: 0.2, 0.25: 0.4, 0.5: 0.6, 0.875: 0.0, 1: -0.2}.items():
         trainer.observe(rollout.transitions["all"], rollout.steps)
         trainer.update(progress)
-        assert trainer.statistics()["goal"] == pytest.approx(goal, abs=1e-5)
+        logged = trainer.statistics()
+        assert (logged["goal"], logged["plain"]) == pytest.approx((goal, 0.5), abs=1e-5)
         np.testing.assert_allclose(network.actor.layer.bias.detach(), goal, atol=0.02)
     replayed = sum(recorded.calls for recorded in trainer.optimiser.executor._tapes.values())
     assert replayed == (trainer.updates - SIGHTINGS if compiles else 0)
