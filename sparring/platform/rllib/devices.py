@@ -74,9 +74,7 @@ def _placed(plan: Plan, gpus: float, is_auto: bool) -> dict[str, Network]:
     if on_gpu and not has_gpu():
         problem = f"Ray assigned a GPU on {socket.gethostname()} that torch {torch.__version__} cannot use"
         if not is_auto:
-            raise InputError(
-                f"{problem}. Install a driver and a CUDA build of torch, or ask for no GPU."
-            )
+            raise InputError(f"{problem}. Install a driver and a CUDA build of torch, or ask for no GPU.")
         logger.warning("%s, so this learner computes on the CPU.", problem)
         on_gpu = []
     devices = {name: "cuda" if name in on_gpu else "cpu" for name in plan.policy_specs}
