@@ -54,8 +54,15 @@ def _copies(keys: Keys) -> int:
     return keys["resources.envs_per_runner"] * max(keys["resources.runners"], 1)
 
 
-def _trained_per_update(keys: Keys) -> int:
-    return keys["algorithm.minibatch"] * _learners(keys)
+def _per_learner(key: str, applies: Callable[[Keys], bool] = lambda keys: True) -> Counterpart:
+    """RLlib gives each learner's part, and the key is the total."""
+
+    def write(size: int | None, keys: Keys) -> Any:
+        if size is None:
+            return WHOLE_BATCH if key == "algorithm.minibatch" and not _replays(keys) else Several()
+        return size * _learners(keys)
+
+    return Counterpart(key, write, lambda size, keys: -(-size // _learners(keys)), applies)
 
 
 def _run_steps(keys: Keys) -> int | None:
@@ -91,7 +98,7 @@ def _in_timesteps(schedule: Any, keys: Keys) -> Any:
 
 def _steps_per_update(intensity: float | None, keys: Keys) -> float:
     """Without an intensity, RLlib makes one update for each round."""
-    return _trained_per_update(keys) / intensity if intensity else keys["algorithm.batch"]
+    return keys["algorithm.minibatch"] / intensity if intensity else keys["algorithm.batch"]
 
 
 def _head(atoms: int, keys: Keys) -> Several:
@@ -201,32 +208,20 @@ _CONVERTED: dict[str, Counterpart | list[Counterpart]] = {
     "rl_module_spec": Counterpart("model.module", _module, lambda module, keys: None, stage=0),
     "grad_clip": Counterpart(
         "algorithm.max_grad_norm",
-        lambda norm, keys: NO_CLIPPING if norm is None else norm,
+        lambda norm, keys: NO_CLIPPING if norm in (None, np.inf) else norm,
         lambda norm, keys: None if norm >= NO_CLIPPING else norm,
     ),
     "num_epochs": Counterpart(
         "algorithm.epochs", lambda epochs, keys: Several() if epochs == 1 and _replays(keys) else epochs
     ),
-    "minibatch_size": Counterpart(
-        "algorithm.minibatch",
-        lambda size, keys: size if size is not None else Several() if _replays(keys) else WHOLE_BATCH,
-    ),
+    "minibatch_size": _per_learner("algorithm.minibatch"),
     "train_batch_size": [
-        Counterpart(
-            "algorithm.minibatch",
-            lambda size, keys: size // _learners(keys),
-            lambda size, keys: size * _learners(keys),
-            _replays,
-        ),
+        Counterpart("algorithm.minibatch", applies=_replays),
         Counterpart("algorithm.batch"),
     ],
     "train_batch_size_per_learner": [
-        Counterpart("algorithm.minibatch", applies=_replays),
-        Counterpart(
-            "algorithm.batch",
-            lambda size, keys: Several() if size is None else size * _learners(keys),
-            lambda size, keys: size // _learners(keys),
-        ),
+        _per_learner("algorithm.minibatch", _replays),
+        _per_learner("algorithm.batch"),
     ],
     "rollout_fragment_length": Counterpart(
         "algorithm.batch",
@@ -246,7 +241,7 @@ _CONVERTED: dict[str, Counterpart | list[Counterpart]] = {
     "training_intensity": Counterpart(
         "algorithm.steps_per_update",
         _steps_per_update,
-        lambda steps, keys: _trained_per_update(keys) / steps,
+        lambda steps, keys: keys["algorithm.minibatch"] / steps,
         needs=("algorithm.minibatch", "algorithm.batch"),
         stage=3,
     ),

@@ -33,6 +33,7 @@ INTERNAL = (
 FIXED: dict[str, tuple[Any, ...]] = {
     "shuffle_batch_per_epoch": (True,),
     "clip_actions": (True, False),
+    "disable_env_checking": (False, True),
     "num_cpus_per_learner": ("auto", 1),
     "min_time_s_per_iteration": (None, 0),
     "use_kl_loss": (False,),

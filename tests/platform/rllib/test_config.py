@@ -50,6 +50,7 @@ MAPPED = [
     ("ppo", "lr", [[0, 0.5], [1, 0.0]], "algorithm.lr", [(0, 0.5), (1, 0)]),
     ("ppo", "grad_clip", 0.5, "algorithm.max_grad_norm", 0.5),
     ("ppo", "grad_clip", None, "algorithm.max_grad_norm", 1e30),
+    ("ppo", "grad_clip", math.inf, "algorithm.max_grad_norm", 1e30),
     ("ppo", "num_epochs", 1, "algorithm.epochs", 1),
     ("ppo", "minibatch_size", 8, "algorithm.minibatch", 8),
     ("ppo", "train_batch_size", 32, "algorithm.batch", 32),
@@ -205,7 +206,9 @@ def test_what_cannot_take_effect_is_refused(algorithm, change, message):
 
 @pytest.mark.parametrize("algorithm", ["ppo", "dqn"])
 def test_stating_what_holds_anyway_changes_nothing(algorithm):
-    config = config_for(algorithm).framework("torch").api_stack(True, True)
+    config = (
+        config_for(algorithm).framework("torch").api_stack(True, True).environment(disable_env_checking=True)
+    )
     config.training(
         grad_clip_by="global_norm", kl_coeff=0, vf_clip_param=math.inf, shuffle_batch_per_epoch=True
     )
@@ -236,6 +239,21 @@ def test_attributes_show_the_values_in_force_and_the_later_change_holds():
 def test_a_value_that_was_already_shown_holds_when_what_it_depends_on_changes():
     config = config_for().training(train_batch_size_per_learner=64).learners(num_learners=2)
     assert as_a_trial_gets_it(config).resolve().algorithm.batch == 128
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "name", "total"),
+    [
+        ("ppo", "minibatch_size", 24),
+        ("dqn", "train_batch_size_per_learner", 24),
+        ("dqn", "train_batch_size", 8),
+    ],
+)
+def test_a_size_for_each_learner_adds_up_to_the_minibatch(algorithm, name, total):
+    config = config_for(algorithm).training(**{name: 8}).learners(num_learners=3)
+    assert config.resolve().algorithm.minibatch == total
+    if algorithm == "dqn":
+        assert config.training(training_intensity=2).resolve().algorithm.steps_per_update == total / 2
 
 
 def test_conversions_wait_for_what_planning_decides():
