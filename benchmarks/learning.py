@@ -110,6 +110,23 @@ CHECKS = {
         )
         for algorithm in ("c51", "qr-dqn")
     },
+    **{
+        f"{name.lower()}-cartpole": Check(
+            {
+                "env": "CartPole-v1",
+                "algorithm": f"examples.{name.lower()}:{name}",
+                "stop": {"steps": 150_000},
+            },
+            "cartpole",
+            (Bar("greedy return", 400),),
+        )
+        for name in ("Munchausen", "AWR")
+    },
+    "td3-pendulum": Check(
+        {"env": "Pendulum-v1", "algorithm": "examples.td3:TD3", "stop": {"steps": 20_000}},
+        "pendulum",
+        (Bar("greedy return", -200, share_of_seeds=0.8),),
+    ),
     "sac-pendulum": Check(
         {"env": "Pendulum-v1", "algorithm": "sac", "stop": {"steps": 20_000}},
         "pendulum",
@@ -200,7 +217,9 @@ def train_and_judge(check: Check, overrides: dict[str, Any]) -> Figures:
             check.recipe, **(check.config | overrides), tracking=False, output=f"{folder}/run"
         )
         figures = (
-            REFEREES[check.referee](sparring.load(run.path, search=check.search)) if check.referee else {}
+            REFEREES[check.referee](sparring.load(run.path, search=check.search, trust=True))
+            if check.referee
+            else {}
         )
     if run.summary["exploitability"] is not None:
         figures.setdefault("exploitability", run.summary["exploitability"])

@@ -29,7 +29,7 @@ class Picker:
     def admit(self, pool: Pool, stage: int) -> None:
         """Called when a snapshot has joined the pool, and another may have left."""
 
-    def observe(self, meetings: np.ndarray) -> None:
+    def observe(self, match_results: np.ndarray) -> None:
         """Called with a rollout's `match_results`: rows of (snapshot's side, its steps, learner's lead)."""
 
     def state(self) -> Any:
@@ -63,9 +63,9 @@ class Prioritized(Picker):
     def admit(self, pool: Pool, stage: int) -> None:
         self._leads = [{steps: own[steps] for steps in pool if steps in own} for own in self._leads]
 
-    def observe(self, meetings: np.ndarray) -> None:
+    def observe(self, match_results: np.ndarray) -> None:
         for side, leads in enumerate(self._leads):
-            _, snapshots, results = meetings[meetings[:, 0] == side].T
+            _, snapshots, results = match_results[match_results[:, 0] == side].T
             for steps in map(int, np.unique(snapshots)):
                 new = results[snapshots == steps]
                 old = leads.get(steps, new.mean())

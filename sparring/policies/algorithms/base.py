@@ -164,8 +164,19 @@ class Algorithm(_Settings):
 
     def unused(self, situation: Situation) -> Unused:
         """The keys that would not change how this policy learns, whatever their values."""
+        model = situation.model
         return {
             **unused_if(situation.seats == 1, "the policy plays one seat", "model.seat"),
+            **unused_if(
+                not self.sees_state,
+                f"{self.name}, as set here, has no central critic or mixer that sees the state",
+                "model.critic_network",
+            ),
+            **unused_if(
+                not (model.network or model.module or (model.critic_network and self.sees_state)),
+                "no network or module of your own is in use",
+                "model.network_args",
+            ),
             **unused_if(
                 not self.keeps_replay, f"{self.name}, as set here, has no replay", "checkpoint.replay"
             ),

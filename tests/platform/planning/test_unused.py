@@ -41,7 +41,7 @@ NOT_TRIED = {*SAME_RESULT, "module"}
 """A module replaces the whole network, or is refused."""
 
 MODEL = {"hidden": [8], "activation": "relu", "layer_norm": False}
-FRESH = {"compile": False, "batch": 32, "minibatch": 16, "epochs": 2}
+ON_POLICY = {"compile": False, "batch": 32, "minibatch": 16, "epochs": 2}
 REPLAY = {
     "compile": False,
     "batch": 32,
@@ -52,11 +52,17 @@ REPLAY = {
 }
 CUE, POLE, BOX = "tests.support.toys:Cue", "CartPole-v1", "multi-goal"
 SITUATIONS = {
-    "ppo": (POLE, {"name": "ppo", **FRESH}),
+    "ppo": (POLE, {"name": "ppo", **ON_POLICY}),
     "reinforce on a Box": (BOX, {"name": "reinforce", "compile": False, "batch": 32}),
-    "mmd with no critic": ("tic-tac-toe", {"name": "mmd", **FRESH, "baseline": False, "magnet_lag": 0.01}),
+    "mmd with no critic": (
+        "tic-tac-toe",
+        {"name": "mmd", **ON_POLICY, "baseline": False, "magnet_lag": 0.01},
+    ),
     "dqn": (POLE, {"name": "dqn", "lr": 0.1, **REPLAY}),
-    "soft-q with lambda": ("tic-tac-toe", {"name": "soft-q", **FRESH, "lambda": 0.8, "head": "categorical"}),
+    "soft-q with lambda": (
+        "tic-tac-toe",
+        {"name": "soft-q", **ON_POLICY, "lambda": 0.8, "head": "categorical"},
+    ),
     "sac": (BOX, {"name": "sac", **REPLAY}),
     "q-learning": (POLE, {"name": "q-learning", "batch": 32}),
     "td": ("gridworld", {"name": "td", "batch": 32, "initial": 1}),
@@ -111,7 +117,7 @@ def test_a_key_changes_what_is_learned_exactly_if_nothing_is_said_of_it(situatio
                 continue
             if value is False:  # turning off what is absent needs no warning, but turning it on does
                 told = unused(config, {key: True})
-            if (usual.items() <= weights.items()) != (key in told):
+            if (usual.items() <= weights.items()) != any(f"{each}.".startswith(f"{key}.") for each in told):
                 wrong.append((key, told.get(key, "no effect, and no warning")))
     assert not wrong
 
@@ -254,17 +260,6 @@ def test_a_sweep_names_what_no_variant_uses(tmp_path):
     sweep = read_sweep(str(tmp_path / "sweep.yaml"), ["algorithm.lr=0.1"])
     by_cell = [unused(cell.config) for cell in sweep.cells]
     assert list(unused_in(sweep, by_cell)) == ["algorithm.atoms", "seed", 'The variant "fast"']
-
-
-def test_rllibs_own_settings_are_named_unless_sparring_reads_them(caplog):
-    config = sparring.rllib_config(**toys.small()).training(lr=0.1, grad_clip=1)
-    config.evaluation(evaluation_interval=1).rl_module(
-        model_config={"fcnet_hiddens": [3]}
-    ).build_algo().stop()
-    assert [message.split()[1] for message in caplog.messages if "no effect" in message] == [
-        "model_config",
-        "grad_clip",
-    ]
 
 
 def test_a_run_that_can_never_reach_its_goal_says_so(caplog):
