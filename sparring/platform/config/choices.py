@@ -36,7 +36,7 @@ _FOLLOW_FROM = {
 def user_keys(config: Config) -> set[str]:
     """The dotted keys that the user set, as opposed to defaults, presets and chosen autos."""
     provenance = config.provenance
-    usual = dict(flatten(as_tree(Config(env="-", algorithm=config.algorithm.name))))
+    usual = dict(flatten(as_tree(Config.model_validate({"env": "-", "algorithm": config.algorithm.name}))))
     return {
         key
         for key, value in flatten(as_asked(config))

@@ -15,7 +15,7 @@ def seed_globals(*entropy: int) -> None:
     seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
     random.seed(seed)
     # The caller's may be of another kind.
-    np.random.set_bit_generator(np.random.MT19937(0))  # type: ignore[attr-defined]
+    np.random.set_bit_generator(np.random.MT19937(0))
     np.random.seed(seed)
     torch.default_generator.manual_seed(seed)
     if torch.cuda.is_initialized():  # else the seed would wait for the caller's own first use of a GPU
