@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import _disable_current_modes
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from sparring.policies.executors.tape.recording import Interceptor, tensors_in
 
@@ -111,10 +111,14 @@ class Graph(Interceptor):
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
         with torch._C.DisableTorchFunction():
             if operation._schema.is_mutable:
-                self.before += [(each, each.clone()) for each in tensors_in(args)]
+                written = [each for each in tensors_in(args) if 0 not in each.stride()]
+                self.before += [(each.detach(), each.clone()) for each in written]
             result = operation(*args, **kwargs or {})
-        if torch.Tag.inplace_view not in operation.tags and not operation.is_view:
-            self.operations.append((operation, args, kwargs or {}, result))
+            if torch.Tag.inplace_view not in operation.tags and not operation.is_view:
+                # Views of their own, which a later `squeeze_` leaves alone.
+                self.operations.append(
+                    (operation, *tree_map_only(Tensor, Tensor.detach, (args, kwargs or {}, result)))
+                )
         return result
 
     @contextmanager
@@ -146,6 +150,7 @@ def simulated_gpu(memory=2**34):
     gpu, stream = SimulatedGpu(), SimpleNamespace(wait_stream=lambda _: None)
     cuda = {
         "is_available": lambda: True,
+        "is_bf16_supported": lambda **_: True,
         "Stream": lambda: stream,
         "current_stream": lambda: stream,
         "stream": lambda _: nullcontext(),
@@ -156,5 +161,6 @@ def simulated_gpu(memory=2**34):
         "memory_reserved": lambda _: 0,
         "memory_allocated": lambda _: 0,
     }
-    with mock.patch.multiple(torch.cuda, **cuda), gpu:
+    asking_the_driver = mock.patch.object(torch.optim.Optimizer, "_accelerator_graph_capture_health_check")
+    with mock.patch.multiple(torch.cuda, **cuda), asking_the_driver, gpu:
         yield gpu.counts

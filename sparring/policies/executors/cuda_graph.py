@@ -3,8 +3,10 @@
 It follows https://docs.pytorch.org/docs/stable/notes/cuda.html#cuda-graphs
 """
 
+import gc
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -18,10 +20,10 @@ from sparring.policies.executors.tape.recording import (
     require_repeatable,
     tensors_in,
 )
-from sparring.policies.executors.transfers import as_arrays, as_tensors
+from sparring.policies.executors.transfers import Download, Upload, as_arrays, as_tensors, free_memory
 
-MOST_BYTES = 2**29
-"""Of all intermediate results. A graph keeps its memory, and work this large gains nothing from one."""
+MEMORY_SHARE = 0.1
+"""Of what is free, for all intermediate results: a graph keeps its memory to itself."""
 _capturing = threading.Lock()
 """torch allows one capture at a time in a process."""
 
@@ -29,13 +31,13 @@ _capturing = threading.Lock()
 class WarmUp(Interceptor):
     """Watches the eager call that must come before a capture."""
 
-    def __init__(self, inputs: Sequence[Tensor]) -> None:
+    def __init__(self, inputs: Sequence[Tensor], room: float) -> None:
         super().__init__()
         self.state: dict[tuple[Any, ...], Tensor] = {}
         """The parameters and buffers that the function changes in place."""
         self.failure: Exception | None = None
         """It is kept, and not raised, so that the function runs to its end."""
-        self._own, self._bytes = set(map(storage_of, inputs)), 0
+        self._own, self._room = set(map(storage_of, inputs)), room
 
     def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = operation(*args, **kwargs or {})
@@ -54,9 +56,9 @@ class WarmUp(Interceptor):
         known = set(map(storage_of, given))
         fresh = [each for each in results if storage_of(each) not in known]
         self._own.update(map(storage_of, fresh))
-        self._bytes += sum(each.nbytes for each in fresh)
-        if self._bytes > MOST_BYTES:
-            raise UnrepeatableError("it is too large to gain from one")
+        self._room -= sum(each.nbytes for each in fresh)
+        if self._room < 0:
+            raise UnrepeatableError("it would keep too much of the GPU's memory")
         for index, argument in enumerate(operation._schema.arguments):
             if argument.alias_info and argument.alias_info.is_write:
                 for each in tensors_in(args[index] if index < len(args) else kwargs.get(argument.name)):
@@ -70,13 +72,16 @@ class CudaGraph:
     bytes = 0
     """Of the host's memory."""
 
-    def __init__(self, function: Callable[..., Sequence[Tensor]], inputs: list[Tensor]) -> None:
+    def __init__(
+        self, function: Callable[..., Sequence[Tensor]], arrays: Sequence[np.ndarray], device: torch.device
+    ) -> None:
         """Calls the function once, for `first_outputs`. `capture` must follow."""
-        self._function, self._inputs, self._device = function, inputs, inputs[0].device
+        self._function, self._inputs, self._device = function, Upload(arrays, device), device
         self._stream, current = torch.cuda.Stream(), torch.cuda.current_stream()
         self._stream.wait_stream(current)
-        with torch.cuda.stream(self._stream), WarmUp(inputs) as warm_up:
-            outputs = function(*inputs)
+        warm_up = WarmUp(self._inputs.tensors, MEMORY_SHARE * free_memory(device))
+        with torch.cuda.stream(self._stream), warm_up:
+            outputs = function(*self._inputs.tensors)
         current.wait_stream(self._stream)
         self._failure, self._state = warm_up.failure, [*warm_up.state.values()]
         self.first_outputs = as_arrays(outputs)
@@ -90,15 +95,17 @@ class CudaGraph:
         # Other threads, such as NCCL's watchdog, may use CUDA meanwhile.
         with (
             _capturing,
+            _no_collection(),
             torch.cuda.stream(self._stream),
             torch.cuda.graph(self._graph, stream=self._stream, capture_error_mode="thread_local"),
         ):
-            self._outputs = [each.detach() for each in self._function(*self._inputs)]
+            self._outputs = [each.detach() for each in self._function(*self._inputs.tensors)]
+            self._download = Download(self._outputs) if self._outputs else None
 
     def __call__(self, arrays: Sequence[np.ndarray], rows: int | None = None) -> list[np.ndarray]:
         """With `rows`, only that many of each input and output count."""
         self._replay(arrays, rows)
-        return [each[:rows] if rows else each for each in as_arrays(self._outputs)]
+        return [each[:rows] if rows else each for each in self._download.arrays()] if self._download else []
 
     def tensors(self, arrays: Sequence[np.ndarray]) -> list[Tensor]:
         """The same with results on the device, so that the host does not wait."""
@@ -106,8 +113,8 @@ class CudaGraph:
         return [each.clone() for each in self._outputs]
 
     def _replay(self, arrays: Sequence[np.ndarray], rows: int | None) -> None:
-        for place, tensor in zip(self._inputs, as_tensors(arrays, self._device), strict=True):
-            (place[:rows] if rows else place).copy_(tensor)
+        if arrays:
+            self._inputs.fill(arrays, rows)
         self._graph.replay()
 
     def save(self) -> list[np.ndarray]:
@@ -116,3 +123,15 @@ class CudaGraph:
     def restore(self, saved: Sequence[np.ndarray]) -> None:
         for place, value in zip(self._state, as_tensors(saved, self._device), strict=True):
             place.copy_(value.view_as(place))
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """CUDA would abandon a capture in which the garbage collector destroys an older graph."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

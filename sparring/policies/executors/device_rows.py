@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from torch import Tensor
 
@@ -32,18 +33,23 @@ class DeviceRows(NDArrayOperatorsMixin):
     def __init__(self, selection: Selection, lead: tuple[int, ...], start: int = 0) -> None:
         self._selection, self._rows = selection, slice(start, start + math.prod(lead))
         self.shape = (*lead, selection.indices.shape[1] * selection.on_host.shape[1])
+        self.dtype, self.ndim = selection.on_host.dtype, len(self.shape)
 
-    def to_send(self) -> np.ndarray:
-        selection = self._selection
-        return selection.indices[self._rows].ravel() if selection.gathered is None else self.__array__()
+    @property
+    def is_resident(self) -> bool:
+        """The GPU's copy still holds what NumPy would see."""
+        return self._selection.gathered is None
 
-    def on_device(self, sent: Tensor) -> Tensor:
-        """The rows, given what `to_send` became on the device."""
-        if self._selection.gathered is not None:
-            return sent
-        return self._selection.on_device.index_select(0, sent).view(self.shape)
+    @property
+    def indices(self) -> np.ndarray:
+        return self._selection.indices[self._rows].ravel()
+
+    def gather_on_device(self, indices: Tensor, out: Tensor) -> None:
+        table = self._selection.on_device
+        torch.index_select(table, 0, indices, out=out.view(-1, table.shape[1]))
 
     def reshape(self, *shape: Any) -> Any:
+        shape = tuple(shape[0]) if len(shape) == 1 and isinstance(shape[0], tuple | list) else shape
         if shape[-1] == self.shape[-1] and math.prod(shape) == math.prod(self.shape):
             return DeviceRows(self._selection, shape[:-1], self._rows.start)
         return self.__array__().reshape(*shape)

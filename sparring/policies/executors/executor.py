@@ -91,7 +91,7 @@ class Executor:
                 return recorded.tape.tensors(arrays) if stays else recorded.tape(arrays, rows)
             return self._check(recorded, partial(function, *options), arrays, device, rows)
         bound = partial(function, *options)
-        if self.records and (device.type == "cpu" or (device.type == "cuda" and arrays)) and self._has_room():
+        if self.records and device.type in ("cpu", "cuda") and self._has_room():
             self._seen[key] += 1
             if self._seen[key] == SIGHTINGS:
                 padded = [np.resize(each, (room, *each.shape[1:])) if room else each for each in arrays]
@@ -168,7 +168,7 @@ def capture(
     from sparring.policies.executors.cuda_graph import CudaGraph
 
     with torch.inference_mode(False), torch.no_grad():
-        graph = CudaGraph(function, as_tensors(arrays, device))
+        graph = CudaGraph(function, arrays, device)
         try:
             graph.capture()
         except Exception as error:

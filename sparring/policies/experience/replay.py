@@ -1,9 +1,17 @@
 """Replay: a ring buffer of linked transitions, in which every observation (or frame) is stored once."""
 
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
 import numba
 import numpy as np
 
 from sparring.policies.experience.transitions import END, OPEN, Transitions
+
+if TYPE_CHECKING:
+    from sparring.policies.executors import DeviceColumn
 
 STORED = ("observation", "mask", "seat", "memory", "action", "state", "reward", "sign", "next")
 NOT_COLUMNS = ("added", "priorities", "newcomer")
@@ -22,6 +30,9 @@ class Replay:
         self.added = 0
         self.columns: dict[str, np.ndarray] = {}
         self.own_columns: list[str] = []
+        self.copy_to_device: Callable[[np.ndarray], DeviceColumn | None] = lambda _: None
+        """Given the column of observations, once it is allocated."""
+        self._on_device: DeviceColumn | None = None
         self._open_rows: dict[int, tuple[int, np.ndarray]] = {}
         """By source: the number of its last rollout, and the row that each stream left open."""
 
@@ -59,6 +70,8 @@ class Replay:
         for name, column in columns.items():
             if column.size:
                 self.columns[name][places[newest]] = column[newest]
+        if self._on_device:
+            self._on_device.send(places[newest])
         return places[newest]
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray | None:
@@ -76,7 +89,11 @@ class Replay:
     def take(self, name: str, places: np.ndarray) -> np.ndarray:
         if name == "observation" and self.frames > 1:
             stacks = _history(self.columns["previous"], places, self.frames)
+            if self._on_device:
+                return self._on_device.take(stacks)
             return self.columns[name].take(stacks, 0).reshape(len(places), 1, -1)
+        if self._on_device and name == "observation":
+            return self._on_device.take(places)
         return self.columns[name].take(places, 0)
 
     def state(self) -> dict[str, np.ndarray]:
@@ -85,8 +102,12 @@ class Replay:
 
     def load(self, state: dict[str, np.ndarray]) -> None:
         """Take up a saved replay. If the capacity has changed, its newest rows are kept."""
-        if not state:
-            return
+        if state:
+            self._load_columns(state)
+            if self._on_device:
+                self._on_device.send_first(len(self))
+
+    def _load_columns(self, state: dict[str, np.ndarray]) -> None:
         columns = {name: column for name, column in state.items() if name not in NOT_COLUMNS}
         self._allocate(columns)
         added, saved = int(state["added"][0]), len(columns["next"])
@@ -108,7 +129,8 @@ class Replay:
     def _allocate(self, like: dict[str, np.ndarray]) -> None:
         self.columns = {name: np.zeros((self.capacity, *c.shape[1:]), c.dtype) for name, c in like.items()}
         self.own_columns = [name for name in like if name not in (*STORED, "previous")]
-        self._open_rows = {}
+        self._open_rows, self._on_device = {}, None  # the old copy's memory is needed for the new
+        self._on_device = self.copy_to_device(self.columns["observation"])
 
 
 @numba.njit(cache=True)

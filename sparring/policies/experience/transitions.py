@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from sparring.policies.executors import DeviceColumn
 
 # What `next` holds where it is not a row. A row's outcome is known if next >= END.
 END = -1
@@ -48,6 +52,8 @@ class Transitions:
     """By row, from shaping: what a tabular learner adds to its initial values of the state."""
     added: dict[str, np.ndarray] = field(default_factory=dict)
     """An algorithm's own columns."""
+    on_device: DeviceColumn | None = None
+    """In a learner: the GPU's copy of `observation`."""
 
     def __len__(self) -> int:
         return len(self.next)
@@ -56,6 +62,8 @@ class Transitions:
         return {name: getattr(self, name) for name in COLUMNS} | self.added
 
     def take(self, name: str, rows: np.ndarray) -> np.ndarray:
+        if self.on_device and name == "observation" and self.on_device.host is self.observation:
+            return self.on_device.take(rows)
         return (self.added[name] if name in self.added else getattr(self, name)).take(rows, 0)
 
     def subset(self, rows: np.ndarray, room: int = 0) -> Transitions:

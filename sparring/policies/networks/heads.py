@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from sparring.imports import import_subclass
+from sparring.policies.executors import as_tensors
 from sparring.policies.losses.quantiles import equal_parts, quantile_loss
 from sparring.policies.losses.softmax import log_softmax, softmax
 from sparring.policies.losses.values import dueling, project
@@ -223,9 +224,8 @@ class ImplicitHead(QuantileHead):
         return self.drawn_levels
 
     def redraw(self, rng: np.random.Generator) -> None:
-        self.drawn_levels.copy_(
-            torch.from_numpy((np.arange(self.atoms) + rng.random(self.atoms)) / self.atoms)
-        )
+        levels = (np.arange(self.atoms) + rng.random(self.atoms)) / self.atoms
+        self.drawn_levels.copy_(as_tensors([levels], self.drawn_levels.device)[0])
 
     def _linear(self, features: Tensor) -> Tensor:
         levels = self.drawn_levels if torch.is_grad_enabled() else self.levels

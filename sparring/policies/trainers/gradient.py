@@ -10,6 +10,7 @@ from operator import itemgetter
 import numpy as np
 
 from sparring.errors import InputError
+from sparring.policies.executors import DeviceColumn, stacked
 from sparring.policies.experience import Inputs, Transitions
 from sparring.policies.experience.replay import NOT_COLUMNS
 from sparring.policies.experience.transitions import ABSENT, COLUMNS
@@ -102,6 +103,16 @@ class GradientTrainer(Trainer):
         narrowed = {name: a.astype(np.float32) if a.dtype.kind == "f" else a for name, a in arrays.items()}
         return replace(transitions, added=transitions.added | narrowed)
 
+    def device_column(self, observations: np.ndarray) -> DeviceColumn | None:
+        return DeviceColumn.if_it_pays(observations, self.network.device, self.sequences * self.length)
+
+    def with_device_copy(self, transitions: Transitions) -> Transitions:
+        """Their observations go to the GPU once, however many minibatches are then drawn from them."""
+        if not (copy := self.device_column(transitions.observation)):
+            return transitions
+        copy.send_first(len(transitions))
+        return replace(transitions, on_device=copy)
+
     def moments(self, *samples: np.ndarray) -> np.ndarray:
         """[sample, 3], over all learners: 1 (or 0 if it is empty), its mean and its mean square."""
         precise = (values.astype(np.float64) for values in samples)
@@ -156,7 +167,7 @@ class GradientTrainer(Trainer):
                 reports.append((self.objective.layout, report))
         feedback: Arrays = {}
         for (names, sizes), alike in groupby(reports, itemgetter(0)):
-            table, start = np.array([report for _, report in alike]), len(names)
+            table, start = stacked([report for _, report in alike]), len(names)
             for name, summed in zip(names, table[:, :start].sum(0).tolist(), strict=True):
                 self._logged[name] += summed
                 self._times_logged[name] += len(table)

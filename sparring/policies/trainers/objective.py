@@ -37,7 +37,7 @@ class Objective(nn.Module):
     def set_progress(self, progress: float) -> None:
         if self._schedules:
             values = np.array([scheduled(each, progress) for each in self._schedules], np.float32)
-            self._values.copy_(torch.from_numpy(values))
+            self._values.copy_(self.network.tensors(values)[0])
 
     def scale_schedules(self, names: tuple[str, ...], factor: float) -> None:
         """Until the progress is next set."""

@@ -37,24 +37,26 @@ class Optimiser:
         }
         self.executor = Executor(records)
         self._device, self._lr = self.weights.device, np.zeros(1, np.float32)
+        self._execute = self.executor if self.weights.is_cpu else self.executor.tensors
 
     def step(
         self, fields: tuple[str, ...], batch: Sequence[np.ndarray] | None, lr: float, share: float = 1.0
-    ) -> np.ndarray | None:
-        """Returns the objective's report. A learner with no batch still takes the others' step.
+    ) -> np.ndarray | Tensor | None:
+        """Returns the objective's report, which stays on a GPU so that the host need not wait for it.
 
+        A learner with no batch still takes the others' step.
         `share` is what this learner's gradient weighs among the learners'.
         """
         self._lr[0] = lr
         if batch and self.collective.size == 1:
-            return self.executor(self._step_alone, [self._lr, *batch], self._device, fields)[0]
+            return self._execute(self._step_alone, [self._lr, *batch], self._device, fields)[0]
         gradient, report = torch.zeros_like(self.weights), None
         if batch:
             gradient, report = self.executor.tensors(self.gradient, batch, self._device, fields)
         counted = torch.cat([gradient, gradient.new_ones(1)]) * (share if batch else 0.0)
         self.collective.sum(counted)
         self._adam(counted[:-1] / counted[-1].clamp(min=1), counted.new_full((1,), lr))
-        return None if report is None else to_numpy(report)
+        return to_numpy(report) if report is not None and report.is_cpu else report
 
     @torch.enable_grad()
     def gradient(self, fields: tuple[str, ...], *batch: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,5 +1,7 @@
 """Learning from replay, with a target network and n-step returns."""
 
+from collections.abc import Container
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -28,6 +30,7 @@ class ReplayTrainer(GradientTrainer):
         capacity = -(-int(self.algorithm.replay) // (self.members * collective.size))
         kind = PrioritisedReplay if self.algorithm.prioritized else Replay
         self.replay = kind(capacity, network.spec.frames)
+        self.replay.copy_to_device = self.device_column
         self.steps, self.owed = 0, 0.0
 
     def receive(self, transitions: Transitions, steps: int, stale: bool) -> None:
@@ -95,10 +98,14 @@ class ReplayTrainer(GradientTrainer):
         """A Polyak average of the parameters. Buffers, such as the observations' scale, are copied."""
         online, target = self.network, self.network.target_network
         torch._foreach_lerp_([*target.parameters()], [*online.parameters()], tau)
-        target.load_state_dict(online.state_dict() | dict(target.named_parameters(remove_duplicate=False)))
+        self._copy_to_target(left_out=dict(target.named_parameters(remove_duplicate=False)))
 
-    def _copy_to_target(self) -> list[Tensor]:
-        self.network.target_network.load_state_dict(self.network.state_dict())
+    def _copy_to_target(self, left_out: Container[str] = ()) -> list[Tensor]:
+        """Not by `load_state_dict`, whose hooks read values, and so wait for a GPU."""
+        online = self.network.state_dict()
+        for name, tensor in self.network.target_network.state_dict().items():
+            if name not in left_out:
+                tensor.copy_(online[name])
         return []
 
     def state(self) -> Arrays:

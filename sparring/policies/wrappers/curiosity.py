@@ -141,12 +141,14 @@ class RandomNetworkDistillation(CuriosityWrapper):
 
     def novelty(self, transitions: Transitions, rows: np.ndarray, members: np.ndarray) -> np.ndarray:
         taken, errors = self._taken(transitions, rows, members), np.empty((len(rows), self.heads))
-        for part in np.array_split(self.rng.permutation(len(rows)), max(len(rows) // MINIBATCH, 1)):
-            at = rows[part], members[part]
-            seen, learned = self.network.tensors(
-                transitions.observation[at], taken[part] & transitions.ready[at[0], None]
-            )
-            errors[part] = to_numpy(self.predictor.learn(self._read(seen), learned))
+        order = self.rng.permutation(len(rows))
+        at, parts = (rows[order], members[order]), max(len(rows) // MINIBATCH, 1)
+        seen, learned = self.network.tensors(
+            transitions.observation[at], taken[order] & transitions.ready[at[0], None]
+        )
+        minibatches = zip(seen.tensor_split(parts), learned.tensor_split(parts), strict=True)
+        found = [self.predictor.learn(self._read(own), heads).detach() for own, heads in minibatches]
+        errors[order] = to_numpy(torch.cat(found))
         return self._bonuses(transitions, rows, errors, taken)
 
     def _taken(self, transitions: Transitions, rows: np.ndarray, members: np.ndarray) -> np.ndarray:

@@ -37,7 +37,7 @@ def test_only_indices_are_sent_unless_numpy_has_touched_the_rows():
     column, rows = np.arange(16_000, dtype=np.float32).reshape(8, 2, 1000), np.array([5, 0, 5, 7])
     expected = column[rows].reshape(2, 4, 1000)
     with simulated_gpu() as counts:
-        copy = DeviceColumn.if_it_fits(column, CUDA)
+        copy = DeviceColumn.if_it_pays(column, CUDA, minibatch=64)
         copy.send(np.arange(8))
         counts.clear()
         taken = copy.take(rows).reshape(2, 4, 1000)

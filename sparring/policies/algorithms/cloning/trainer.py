@@ -21,7 +21,7 @@ class CloningTrainer(GradientTrainer):
         """The sequences that this epoch has yet to show, in their order."""
 
     def imitate(self, demonstrations: Transitions) -> None:
-        self.episodes = episodes = self.with_columns(demonstrations)
+        self.episodes = episodes = self.with_device_copy(self.with_columns(demonstrations))
         self.rows, self.valid = sequences(episodes.next, episodes.ready, self.length)
         super().observe(episodes, 0)
         for normaliser in self.normalisers.values():

@@ -78,6 +78,8 @@ def _distance(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def _excess(taped: np.ndarray, plain: np.ndarray, before: np.ndarray | None) -> np.ndarray:
     """Each entry's error, or 0 where that is within the tolerance. A result has no `before`."""
+    if np.array_equal(taped, plain):
+        return np.zeros(plain.size, np.float32)
     error = _distance(taped, plain)
     if plain.dtype.kind == "f" and plain.size:
         finite = np.where(np.isfinite(plain), plain, 0).astype(np.float64).ravel()

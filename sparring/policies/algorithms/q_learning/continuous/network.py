@@ -219,7 +219,10 @@ class ContinuousQNetwork(ValueNetwork):
         if self.sampler.draws == 1:
             return self.proposal(features, features.new_zeros(count, 1, self.dimensions)).centre[:, 0]
         found = self.candidates(features, self._fixed_noise(count, CANDIDATES), GREEDY_COOLING)
-        return found.points[torch.arange(count), self.action_scores(found.q, found.prediction).argmax(1)]
+        return found.points[
+            torch.arange(count, device=features.device),
+            self.action_scores(found.q, found.prediction).argmax(1),
+        ]
 
     def _pick(self, features: Tensor, rng: np.random.Generator, mode: Mode) -> Tensor:
         """A Stein sampler finds the modes, but not their weights: so Q itself picks among its proposals."""
@@ -227,7 +230,7 @@ class ContinuousQNetwork(ValueNetwork):
         rounds, draws = (2, self.sampler.draws) if mode == "train" else (self._rounds, CANDIDATES)
         found = self.candidates(features, self._noise(rng, rounds, count, draws))
         (chosen,) = self.tensors(draw(to_numpy(found.policy), rng.random(count)))
-        return found.points[torch.arange(count), chosen]
+        return found.points[torch.arange(count, device=features.device), chosen]
 
     @property
     def _rounds(self) -> int:

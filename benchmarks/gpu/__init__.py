@@ -1,0 +1,1 @@
+"""Learning on a GPU, with only torch, NumPy and numba installed."""
