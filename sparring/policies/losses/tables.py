@@ -43,10 +43,33 @@ def explorers_value(q: np.ndarray, epsilon: float, softness: float) -> float:
     count = total = weights = weighted = 0.0
     for value in q:
         if value > -np.inf:
-            weight = math.exp((value - best) / softness) if softness else 1.0 * (value == best)
+            weight = _softmax_weight(value, best, softness)
             count, total = count + 1, total + value
             weights, weighted = weights + weight, weighted + weight * value
     return epsilon * total / count + (1 - epsilon) * weighted / weights
+
+
+@numba.njit(cache=True)
+def explorers_probability(
+    q: np.ndarray, legal: np.ndarray, action: np.ndarray, epsilon: float, softness: float
+) -> np.ndarray:
+    """Of each action under that same policy. q, legal: [decision, action] -> [decision]"""
+    probability = np.empty(len(q))
+    for row, taken in enumerate(action):
+        best, count, weights, own = -np.inf, 0, 0.0, 0.0
+        for each, value in enumerate(q[row]):
+            best = max(best, value) if legal[row, each] else best
+        for each, value in enumerate(q[row]):
+            if legal[row, each]:
+                weight = _softmax_weight(value, best, softness)
+                count, weights, own = count + 1, weights + weight, weight if each == taken else own
+        probability[row] = epsilon / count + (1 - epsilon) * own / weights
+    return probability
+
+
+@numba.njit(cache=True, inline="always")
+def _softmax_weight(value: float, best: float, softness: float) -> float:
+    return math.exp((value - best) / softness) if softness else 1.0 * (value == best)
 
 
 @numba.njit(cache=True, inline="always")

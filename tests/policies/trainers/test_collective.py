@@ -84,7 +84,9 @@ def learn(plan, owners, size, rounds=2):
         for future in (*done, *futures):
             future.result()
     for trainer in trainers[1:]:
-        torch.testing.assert_close(trainer.network.state_dict(), trainers[0].network.state_dict())
+        torch.testing.assert_close(
+            trainer.network.state_dict(), trainers[0].network.state_dict(), rtol=0, atol=0
+        )
     assert len({(trainer.updates, trainer.collective.calls) for trainer in trainers}) == 1
     return trainers, rows[: trainers[0].updates]
 
@@ -154,6 +156,16 @@ def test_learners_together_store_demonstrations_as_often_as_one(recorded):
     trainers, rows = learn(plan, UNEVEN, 3, rounds=1)
     assert sum(len(each.inner.replay) for each in trainers) == len(alone.inner.replay)
     assert rows.sum(1).tolist() == expected.sum(1).tolist()
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "env"),
+    [("iqn", "CartPole-v1"), ("sac", "Pendulum-v1"), ("qmix", "spread")],
+)
+def test_learners_from_replay_agree_on_the_weights_and_count_the_updates_of_one(algorithm, env):
+    plan = plan_of({"name": algorithm, "warmup": 0, "steps_per_update": 32, "minibatch": 12} | EAGER, env)
+    _, rows = learn(plan, UNEVEN, 3)
+    assert rows.sum(1).tolist() == [4 if algorithm == "qmix" else 12] * 4
 
 
 def test_a_round_of_ppo_costs_two_all_reduces_beside_its_updates():

@@ -5,16 +5,16 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
-from torch import Tensor
 
 from sparring.policies.algorithms.policy_gradient.magnet import Magnet
-from sparring.policies.experience import Batch, Transitions
+from sparring.policies.experience import Transitions
 from sparring.policies.experience.transitions import ABSENT
 from sparring.policies.networks.actor_critic import ActorCritic
 from sparring.policies.networks.base import to_numpy
 from sparring.policies.trainers import Collective, OnPolicyTrainer
 from sparring.policies.trainers.base import Arrays
 from sparring.policies.trainers.collective import total
+from sparring.policies.trainers.gradient import IMPORTANCE
 
 RANGE_MEMORY = 0.9
 """The share of the critic's range that each round keeps."""
@@ -32,9 +32,9 @@ class PolicyGradientTrainer(OnPolicyTrainer):
 
     def learn_from(self, transitions: Transitions, progress: float) -> None:
         advantages, targets = self.estimate(transitions)
-        ready = transitions.ready
+        ready, importance = transitions.ready, transitions.added.get(IMPORTANCE, 1)
         (_, mean, square), of_targets, (_, linked, _) = self.moments(
-            advantages[ready], targets[ready], transitions.next >= 0
+            (importance * advantages)[ready], targets[ready], transitions.next >= 0
         )
         self._fit_critic(of_targets, shift=0.5 * (1 - progress) * mean)
         advantages = _standardised(advantages, mean if self.algorithm.baseline else 0.0, square)
@@ -44,25 +44,18 @@ class PolicyGradientTrainer(OnPolicyTrainer):
             )
         columns = {"advantages": advantages[:, None].repeat(self.members, 1), "value_targets": targets}
         with self._opening(transitions, progress):
-            self.run_epochs(replace(transitions, added=columns))
+            self.run_epochs(replace(transitions, added=transitions.added | columns))
         if self.magnet:
             self.magnet.follow(self.optimiser.weights, progress)
 
     def estimate(self, transitions: Transitions) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's advantage and value target: by GAE, or by V-trace (Espeholt et al. 2018) if stale."""
-        values, ratios = np.zeros(len(transitions), np.float32), np.ones(len(transitions), np.float32)
+        """Each row's advantage, by GAE, and its value target."""
+        values = np.zeros(len(transitions), np.float32)
         if self.algorithm.baseline:
             values = self.predict(self.network.state_values, transitions)
-            if self.stale:
-                log_prob = self.predict(self._log_prob, transitions).reshape(transitions.log_prob.shape)
-                log_ratio = (log_prob - transitions.log_prob).sum(1, where=transitions.seat != ABSENT)
-                ratios = np.exp(log_ratio.clip(max=0))
-        trace = ratios * np.float32(self.algorithm.lambda_ if self.algorithm.baseline else 1)
-        advantages = self.lambda_returns(transitions, values, trace) - values
-        return advantages, values + ratios * advantages
-
-    def _log_prob(self, batch: Batch) -> Tensor:
-        return self.network.forward_train(batch)["log_prob"]
+        lambda_ = self.algorithm.lambda_ if self.algorithm.baseline else 1
+        advantages = self.lambda_returns(transitions, values, lambda_) - values
+        return advantages, values + advantages
 
     @contextmanager
     def _opening(self, transitions: Transitions, progress: float) -> Iterator[None]:

@@ -18,9 +18,19 @@ from sparring.policies.trainers.base import Arrays
 class QLambdaTrainer(QTrainer, OnPolicyTrainer):
     network: QNetwork
 
+    def corrected(self, transitions: Transitions) -> Transitions:
+        """Retrace (Munos et al. 2016): values and pi are this network's, and mu is the runner's.
+
+        Q is learned for the action that was taken, so the row's own weight needs no correction.
+        """
+        extras = self.predict(self.network.current_extras, transitions).reshape(transitions.extras.shape)
+        extras[:, :, 2] = np.minimum(extras[:, :, 2] * np.exp(-transitions.log_prob), 1)
+        return replace(transitions, extras=extras)
+
     def learn_from(self, transitions: Transitions, progress: float) -> None:
         if transitions.ready.any():
-            transitions = replace(transitions, added={"lambda_targets": self._targets(transitions)})
+            targets = {"lambda_targets": self._targets(transitions)}
+            transitions = replace(transitions, added=transitions.added | targets)
         else:
             self.fit_range()
         self.run_epochs(transitions)
@@ -29,7 +39,7 @@ class QLambdaTrainer(QTrainer, OnPolicyTrainer):
         return self.mirror(super().gather(transitions, rows, valid), rows.shape[-1])
 
     def _targets(self, transitions: Transitions) -> np.ndarray:
-        extras, head = self._extras(transitions), self.network.head
+        extras, head = transitions.extras if self.stale else self._extras(transitions), self.network.head
         importance = np.where(transitions.seat == ABSENT, 1, extras[:, :, 2]).prod(1)
         trace = importance * np.float32(self.algorithm.lambda_)
         value, taken = (

@@ -30,7 +30,8 @@ class QNetwork(ValueNetwork):
     """Where an action has several choices, each combination of them is one action.
 
     For lambda returns, its extras are V, Q(a), the weight min(1, pi(a) / mu(a)) by which exploration cuts a
-    trace, as in Retrace (Munos et al. 2016), and the values and weights of V's distribution.
+    trace, as in Retrace (Munos et al. 2016), and the values and weights of V's distribution. Its `log_prob`
+    is then that of mu, the policy with its exploration.
     """
 
     values_actions = True
@@ -135,9 +136,18 @@ class QNetwork(ValueNetwork):
             return Choice(self.actions[chosen], memory, chosen[:, None])
         q, value, *distribution = values
         epsilon, taken = self.epsilon.item(), (np.arange(len(chosen)), chosen)
-        importance = np.minimum(policy[taken] / ((1 - epsilon) * policy[taken] + epsilon / legal.sum(1)), 1)
+        behaviour = (1 - epsilon) * policy[taken] + epsilon / legal.sum(1)
+        importance = np.minimum(policy[taken] / behaviour, 1)
         extras = np.column_stack([value, q[taken], importance.astype(np.float32), *distribution])
-        return Choice(self.actions[chosen], memory, chosen[:, None], extras=extras)
+        return Choice(self.actions[chosen], memory, chosen[:, None], np.log(behaviour), extras)
+
+    def current_extras(self, batch: Batch) -> Tensor:
+        """Those of the batch's actions by this network, but with pi(a) in place of the weight."""
+        assessment = self.assess(batch.inputs, training=True)
+        policy, bonus = self.policy(assessment)
+        value, *distribution = self.bootstrap(assessment, policy, bonus)
+        taken = (each.gather(1, batch.action) for each in (assessment.q, policy))
+        return torch.cat([value[:, None], *taken, *distribution], 1)
 
     def _act_outputs(self, mode: Mode, *seen: Tensor) -> list[Tensor]:
         """The new memory, best action, policy and legal actions; for extras, also Q and the bootstrap."""

@@ -85,7 +85,10 @@ class QTrainer(GradientTrainer):
             self.after_first_range()
 
     def after_step(self) -> None:
-        self.network.head.redraw(self.rng)
+        # Several learners are to draw the same, and the generators of their own differ.
+        self.network.head.redraw(
+            self.rng if self.collective.size == 1 else np.random.default_rng(self.updates)
+        )
         super().after_step()
 
     def after_first_range(self) -> None:

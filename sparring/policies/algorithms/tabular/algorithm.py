@@ -37,6 +37,11 @@ class ValueTable(TabularAlgorithm):
         """The temperature of the values that are learned, and of the policy that results."""
         return 0.0
 
+    @property
+    def follows_later_actions(self) -> bool:
+        """Its returns run through the runner's later moves, so they need correcting if those are stale."""
+        return False
+
     def unused(self, situation: Situation) -> Unused:
         return super().unused(situation) | unused_if(
             situation.warm_started, "the values come from `init`", "algorithm.initial"
@@ -91,6 +96,10 @@ class Sarsa(ValueTable):
     @property
     def horizon(self) -> int:
         return self.effective_horizon if self.n_step is None else self.n_step - 1
+
+    @property
+    def follows_later_actions(self) -> bool:
+        return self.n_step != 1 and self.policy is None
 
     def unused(self, situation: Situation) -> Unused:
         return super().unused(situation) | unused_if(

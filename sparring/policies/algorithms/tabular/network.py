@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from sparring.policies.executors import EAGER, Executor
+from sparring.policies.losses.tables import explorers_probability
 from sparring.policies.networks import build_network
 from sparring.policies.networks.base import Choice, Greedy, Inputs, Mode, draw
 from sparring.policies.networks.cells import Cells
@@ -35,11 +36,24 @@ class Table(TabularNetwork):
     def estimates(self, inputs: Inputs) -> Tensor:
         return self.q[self.states(inputs)]
 
+    def sample(self, seen: Inputs, rng: np.random.Generator, mode: Mode, executor: Executor) -> Choice:
+        if mode != "train" or not self.algorithm.follows_later_actions:
+            return super().sample(seen, rng, mode, executor)
+        q, legal = self._q_of(seen), self.legal(seen.mask)
+        chosen = self._explore_by(q, legal, rng)
+        probability = explorers_probability(q, legal, chosen, *self.epsilon.tolist())
+        return Choice(self.actions[chosen], seen.memory, chosen[:, None], np.log(probability))
+
     def explore(self, seen: Inputs, legal: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        scores = self.q.numpy().take(self.cells(seen.observation, seen.seat), 0)
+        return self._explore_by(self._q_of(seen), legal, rng)
+
+    def _q_of(self, seen: Inputs) -> np.ndarray:
+        return self.q.numpy().take(self.cells(seen.observation, seen.seat), 0)
+
+    def _explore_by(self, scores: np.ndarray, legal: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         epsilon, softness = self.epsilon.tolist()
         if softness:  # the highest score under Gumbel noise is a draw from the softmax
-            scores += rng.gumbel(0, softness, scores.shape)
+            scores = scores + rng.gumbel(0, softness, scores.shape)
         return epsilon_greedy(scores, legal, epsilon, rng.random((len(scores), 2)))
 
 

@@ -10,7 +10,13 @@ from sparring.policies.algorithms.tabular.algorithm import Sarsa
 from sparring.policies.algorithms.tabular.network import Predictor, Table
 from sparring.policies.experience.replay import Replay
 from sparring.policies.experience.transitions import END, Transitions
-from sparring.policies.losses.tables import explorers_value, soft_maximum, walk, whole_returns
+from sparring.policies.losses.tables import (
+    explorers_probability,
+    explorers_value,
+    soft_maximum,
+    walk,
+    whole_returns,
+)
 from sparring.policies.settings import scheduled
 from sparring.policies.trainers.base import Trainer
 from sparring.policies.trainers.collective import Collective
@@ -74,6 +80,8 @@ class TemporalTrainer(TableTrainer):
 
     def observe(self, transitions: Transitions, steps: int, stale: bool = False) -> None:
         table = self.by_state(transitions)
+        if stale and self.algorithm.follows_later_actions:
+            table = self._corrected(table)
         # Latest first, so that a reward reaches the decisions before it in one pass.
         latest = np.flatnonzero(table.ready)[::-1].copy()
         self._learn(latest, table.columns())
@@ -81,6 +89,26 @@ class TemporalTrainer(TableTrainer):
             self.replay.add(table)
             if (places := self.replay.draw(self.algorithm.replays * len(latest), self.rng)) is not None:
                 self._learn(places, self.replay.columns)
+
+    def _corrected(self, table: Transitions) -> Transitions:
+        """As in V-trace (Espeholt et al. 2018), a share c = min(1, pi / mu) of a return goes on through each
+        later action, and the rest ends there with the value of the policy pi as it is now:
+
+            G = r + gamma ((1 - c) V' + c G')
+
+        That is the usual return, of other rewards and discounts.
+        """
+        rows = np.flatnonzero(table.next >= 0)
+        rows = rows[table.next[table.next[rows]] >= END]
+        later, exploration = table.next[rows], self.network.epsilon.tolist()
+        q, legal = self.q[table.observation[later]], table.mask[later]
+        probability = explorers_probability(q, legal, table.action[later, 0, 0], *exploration)
+        trace = np.minimum(probability * np.exp(-table.log_prob[later, 0]), 1)
+        value = _values(np.where(legal, q, -np.inf), *exploration)
+        reward, sign = table.reward.copy(), table.sign.copy()
+        reward[rows] += self.algorithm.gamma * sign[rows] * (1 - trace) * value
+        sign[rows] *= trace
+        return replace(table, reward=reward, sign=sign)
 
     def _learn(self, rows: np.ndarray, columns: dict[str, np.ndarray]) -> None:
         algorithm, (epsilon, softness) = self.algorithm, self.network.epsilon.tolist()
@@ -120,6 +148,11 @@ class TemporalTrainer(TableTrainer):
     def load_replay(self, state: dict[str, np.ndarray]) -> None:
         if self.replay is not None:
             self.replay.load(state)
+
+
+@numba.njit(cache=True)
+def _values(q: np.ndarray, epsilon: float, softness: float) -> np.ndarray:
+    return np.array([explorers_value(each, epsilon, softness) for each in q], np.float64)
 
 
 @numba.njit(cache=True)
