@@ -89,7 +89,7 @@ TRAININGS: dict[str, dict[str, dict[str, Any]]] = {
 
 def trainings(part: str, seconds: float) -> None:
     for name, config in TRAININGS[part].items():
-        timing = time_training(config, seconds, splits=True)
+        timing = time_training(config, seconds)
         shares = ", ".join(f"{use} {share:.0%}" for use, share in sorted(timing.shares.items()))
         print(f"  {name:<32}{timing.steps_per_second:>11,.0f} steps/s; {shares}", flush=True)
 

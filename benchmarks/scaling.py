@@ -1,105 +1,186 @@
-"""How training speeds up with runners, and what one step costs the driver."""
+"""How training speeds up with runners and learners, and what it costs the driver."""
 
 import argparse
-import pickle
+import tempfile
+import threading
 import time
+from typing import Any, NamedTuple
 
-import gymnasium
-import ray
-import torch
+import psutil
 
 import sparring
 from benchmarks.isolation import in_own_process
-from sparring.platform.cluster import connected
+from sparring.platform.config import load_config
 
-COSTED = [
-    ("CartPole-v1", "ppo"),
-    ("CartPole-v1", "dqn"),
-    ("mpe/simple_spread-v4", "ppo"),
-    ("spread", "mappo"),
-]
+POLE, SCREEN, NETWORK = (f"benchmarks.waiting:{name}" for name in ("Pole", "Screen", "SlowToLearn"))
+WARM_UP_SECONDS = 3
 
 
-class Waiting(gymnasium.Wrapper):
-    def __init__(self) -> None:
-        super().__init__(gymnasium.make("CartPole-v1"))
-
-    def step(self, action):
-        time.sleep(0.01)
-        return super().step(action)
+class Mark(NamedTuple):
+    wall: float
+    cpu: float
+    record: dict[str, Any]
 
 
-def build(env: str, algorithm: str, runners: int = 0):
-    keys = {"algorithm": algorithm, "resources": {"runners": runners}}
-    return sparring.rllib_config(env=env, **keys, stop={"steps": 10**9}).build_algo()
+class Measured(NamedTuple):
+    rate: float
+    """Steps a second, by this program's own clock."""
+    driver_microseconds: float
+    """Of CPU for a step, in all its threads."""
+    steps_per_update: float
+    steps_per_rollout: float
+    evaluations: int
+    growth: float
+    """Of the driver's resident memory at its peak, in MiB."""
+    limit: str
 
 
-def rate(env: str, runners: int, seconds: float) -> float:
-    """Steps per second of the wall clock, once the rollouts that were sampled during start-up are used."""
-    algorithm = build(env, "ppo", runners)
-    try:
-        algorithm.train()
-        first = last = algorithm.train()["sparring"]["steps"]
-        began = time.perf_counter()
-        while (elapsed := time.perf_counter() - began) < seconds:
-            last = algorithm.train()["sparring"]["steps"]
-    finally:
-        algorithm.stop()
-    return (last - first) / elapsed
+def measure(keys: dict[str, Any], seconds: float) -> Measured:
+    marks: list[Mark] = []
+    memory, done = [], threading.Event()
 
+    def mark(record: dict[str, Any]) -> None:
+        if record["updates"] and record["seconds"] > WARM_UP_SECONDS:
+            marks.append(Mark(time.perf_counter(), time.process_time(), record))
 
-def compare(env: str, runners: list[int], seconds: float, bar: float) -> bool:
-    """Whether the best of the other runner counts is `bar` times as fast as the first."""
-    rates = [in_own_process(rate, env, count, seconds) for count in runners]
-    for count, speed in zip(runners, rates, strict=True):
-        print(f"{env}, runners={count}: {speed:,.0f} steps/s ({speed / rates[0]:.2f} times)")
-    met = max(rates[1:]) >= bar * rates[0]
-    print(f"bar {bar:g}: {'met' if met else 'MISSED'}", flush=True)
-    return met
+    def watch_memory() -> None:
+        driver = psutil.Process()
+        while not done.wait(0.1):
+            memory.extend([driver.memory_info().rss] * bool(marks))
 
-
-def costs(env: str, name: str, seconds: float) -> str:
-    """Of one step: bytes, and the CPU time to sample it, to receive it from Ray and to learn."""
-    torch.set_num_threads(1)
-    algorithm = build(env, name)
-    while not algorithm.train()["sparring"]["updates"]:
-        pass
-    steps = size = sampling = receiving = learning = 0
-    with connected():
-        while sampling + learning < seconds:
-            began = time.thread_time()
-            rollout = algorithm.env_runner.sample()
-            sampled = time.thread_time()
-            stored = ray.put(rollout)
-            sent = time.thread_time()
-            rollout = ray.get(stored)
-            received = time.thread_time()
-            algorithm.learner_group.update([(rollout, True)], progress=0)
-            learning += time.thread_time() - received
-            sampling, receiving = sampling + sampled - began, receiving + received - sent
-            steps, size = steps + rollout.steps, size + len(pickle.dumps(rollout))
-    algorithm.stop()
-    sample, receive, learn = (1e6 * part / steps for part in (sampling, receiving, learning))
-    return (
-        f"{size / steps:,.0f} bytes; sample {sample:.1f} us, receive {receive:.2f} us, learn {learn:.1f} us; "
-        f"saturated at {sample / (receive + learn):.1f} runners"
+    threading.Thread(target=watch_memory, daemon=True).start()
+    with tempfile.TemporaryDirectory() as folder:
+        quiet = {
+            "tracking": False,
+            "evaluation": {"episodes": 0},
+            "stop": {"seconds": WARM_UP_SECONDS + seconds},
+        }
+        run = sparring.train(**quiet | keys, output=f"{folder}/run", on_iteration=mark)
+        done.set()
+        chosen = load_config(f"{run.path}/config.yaml")
+    first, last = marks[0], marks[-2]  # the last line waits for the final evaluation
+    steps, updates = (last.record[name] - first.record[name] for name in ("steps", "updates"))
+    return Measured(
+        steps / (last.wall - first.wall),
+        1e6 * (last.cpu - first.cpu) / steps,
+        steps / updates,
+        chosen.algorithm.batch / max(chosen.resources.runners, 1),
+        sum("evaluation" in each.record for each in marks[:-1]),
+        (max(memory) - memory[0]) / 2**20,
+        run.summary["limit"],
     )
 
 
+def run(label: str, seconds: float, **keys: Any) -> Measured:
+    measured = in_own_process(measure, keys, seconds)
+    print(
+        f"  {label}: {measured.rate:,.0f} steps/s, {measured.steps_per_update:.1f} for each update; "
+        f"driver {measured.driver_microseconds:.1f} us a step; limited by {measured.limit.partition(';')[0]}",
+        flush=True,
+    )
+    return measured
+
+
+def judge(what: str, figure: float, bar: float, at_most: bool = False) -> bool:
+    met = figure <= bar if at_most else figure >= bar
+    print(f"{what}: {figure:.2f}, bar {bar:g}: {'met' if met else 'MISSED'}", flush=True)
+    return met
+
+
+def slow_to_learn(seconds: float, **arguments: Any) -> dict[str, Any]:
+    return {"network": NETWORK, "network_args": {"seconds": seconds, **arguments}}
+
+
+def runners(name: str, seconds: float) -> bool:
+    """Steps wait for 2 to 50 ms."""
+    keys = {"env": POLE, "env_args": {"least": 0.002, "most": 0.05}, "algorithm": name}
+    one, many = (
+        run(f"runners={count}", 3 * seconds, **keys, resources={"runners": count, "cpus_per_runner": 0.25})
+        for count in (1, 32)
+    )
+    return judge(f"{name}: 32 runners against 32 times one", many.rate / (32 * one.rate), 0.85)
+
+
+def spread(name: str, seconds: float) -> bool:
+    """An environment that computes."""
+    keys = {"env": "mpe/simple_spread-v4", "algorithm": name}
+    none, two = (run(f"runners={count}", seconds, **keys, resources={"runners": count}) for count in (0, 2))
+    return judge(f"{name}: 2 runners against none", two.rate / none.rate, 1.5)
+
+
+def learners(name: str, seconds: float) -> bool:
+    """The network waits 0.3 ms for each row."""
+    keys = {"env": "CartPole-v1", "algorithm": name, "model": slow_to_learn(3e-4)}
+    keys["algorithm"] = {"name": name} | ({"warmup": 256, "steps_per_update": 16} if name == "dqn" else {})
+    one, four = (
+        run(f"learners={count}", seconds, **keys, resources={"runners": 2, "learners": count})
+        for count in (1, 4)
+    )
+    is_same = abs(four.steps_per_update / one.steps_per_update - 1) < 0.1
+    return judge(f"{name}: 4 learners against one", four.rate / one.rate, 3.2) and is_same
+
+
+def overlap(name: str, seconds: float) -> bool:
+    """Two runners and the learner each take about a millisecond for a step."""
+    algorithm = {"name": name, "minibatch": 128} | (
+        {"steps_per_update": 32} if name == "dqn" else {"epochs": 4}
+    )
+
+    def keys(sampling: float, learning: float, learners: int) -> dict[str, Any]:
+        resources = {"runners": 2, "learners": learners}
+        sizes = {"env_args": {"least": sampling}, "model": slow_to_learn(learning), "resources": resources}
+        return {"env": POLE, "algorithm": algorithm, **sizes}
+
+    slower = min(
+        run("sampling", seconds, **keys(2e-3, 0, 1)).rate, run("learning", seconds, **keys(0, 2.5e-4, 1)).rate
+    )
+    verdicts = []
+    for count in (0, 1):
+        evaluation = {"every_seconds": 2, "episodes": 10}
+        both = run(f"both, learners={count}", seconds, **keys(2e-3, 2.5e-4, count), evaluation=evaluation)
+        what = f"{name}: with {both.evaluations} evaluations, against the slower side alone"
+        verdicts.append(judge(what, both.rate / slower, 0.85) and both.evaluations > 0)
+    return all(verdicts)
+
+
+def driver(name: str, seconds: float) -> bool:
+    """Observations of 84 x 84 x 4, a remote learner, and a checkpoint every 5 s."""
+    algorithm = {"name": name} | ({"warmup": 1000, "steps_per_update": 64} if name == "dqn" else {})
+    measured = run(
+        "runners=2, learners=1",
+        seconds,
+        env=SCREEN,
+        algorithm=algorithm,
+        model=slow_to_learn(0, pooled=49),
+        resources={"runners": 2, "learners": 1},
+        checkpoint={"every_seconds": 5, "keep": 1},
+    )
+    is_flat = judge(f"{name}: MiB by which the driver grew", measured.growth, 50, at_most=True)
+    return judge(f"{name}: driver's us a step", measured.driver_microseconds, 10, at_most=True) and is_flat
+
+
+def costs(name: str, seconds: float) -> bool:
+    """The driver's CPU for each rollout, from which follows how many runners it can serve."""
+    keys = {"env": POLE, "env_args": {"least": 2e-4}, "algorithm": {"name": name}}
+    keys["algorithm"] |= {"steps_per_update": 256} if name == "dqn" else {"epochs": 1}
+    measured = run("runners=8, learners=1", seconds, **keys, resources={"runners": 8, "learners": 1})
+    each = measured.driver_microseconds * measured.steps_per_rollout
+    print(f"{name}: {each:,.0f} us for each rollout of {measured.steps_per_rollout:.0f} steps", flush=True)
+    return True
+
+
+PARTS = {part.__name__: part for part in (runners, spread, learners, overlap, driver, costs)}
+
+
 def main() -> None:
-    parts = ("waiting", "spread", "costs")
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scaling", description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--algorithms", nargs="+", choices=["ppo", "dqn"], default=["ppo", "dqn"])
     parser.add_argument("--seconds", type=float, default=20, help="of each measurement (default: 20)")
     arguments = parser.parse_args()
-    verdicts = []
-    if "waiting" in arguments.parts:
-        verdicts.append(compare("benchmarks.scaling:Waiting", [1, 8], arguments.seconds, bar=0.85 * 8))
-    if "spread" in arguments.parts:
-        verdicts.append(compare("mpe/simple_spread-v4", [0, 2], arguments.seconds, bar=1.5))
-    if "costs" in arguments.parts:
-        for env, name in COSTED:
-            print(f"{env}, {name}: {in_own_process(costs, env, name, arguments.seconds / 4)}", flush=True)
+    verdicts = [
+        PARTS[part](name, arguments.seconds) for part in arguments.parts for name in arguments.algorithms
+    ]
     raise SystemExit(0 if all(verdicts) else 1)
 
 

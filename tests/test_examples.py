@@ -20,6 +20,7 @@ from sparring.platform.config import load_config
 from sparring.platform.planning.planner import make_plan
 from sparring.platform.selfplay.league import League
 from sparring.platform.selfplay.pickers import Picker
+from sparring.platform.selfplay.pool import Snapshot
 from sparring.policies.experience import Batch
 from sparring.policies.networks.heads import Head
 from sparring.policies.trainers import build_trainer
@@ -155,15 +156,16 @@ def league_with(picker):
 def test_the_opponent_rule_decides_who_is_met():
     league, networks = league_with(Recent)
     for steps in range(3):
-        league.begin_round(networks, steps, progress=steps / 10, stage=0)
-    met = [each.steps for steps in range(3, 700) for each in league.begin_round(networks, steps, 0.2, 0)]
+        league.admit(Snapshot.of(networks, steps), stage=0)
+    met = [each.steps for steps in range(3, 700) for each in league.opponents(steps)]
     assert np.bincount(met) / len(met) == pytest.approx([1 / 7, 2 / 7, 4 / 7], abs=0.04)
 
 
 def test_a_rule_that_picks_nobody_is_named():
     league, networks = league_with(Nobody)
+    league.admit(Snapshot.of(networks, 0), stage=0)
     with pytest.raises(InputError, match=r"Nobody.weights gave \[0.0\]"):
-        league.begin_round(networks, 0, 0, 0)
+        league.opponents(0)
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def is_up(port):
 def without_clock():
     def without_clock(history):
         return [
-            {k: v for k, v in record.items() if k not in ("seconds", "steps_per_second")}
+            {k: v for k, v in record.items() if k not in ("seconds", "steps_per_second", "time")}
             for record in history
         ]
 

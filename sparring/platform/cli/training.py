@@ -104,11 +104,15 @@ def _watch(start: Callable[..., Run], config: Config, output: Output) -> None:
 
 def _results(run: Run) -> Iterator[tuple[str, str]]:
     summary, last = run.summary, run.history[-1] if run.history else {}
+    wall_seconds = summary["steps"] / (summary["steps_per_second"] or 1)
     yield (
         "trained",
         f"{summary['steps']:,} steps, {summary['episodes']:,} episodes and {summary['updates']:,} updates "
-        f"in {duration(summary['seconds'])} ({number(summary['steps_per_second'])} steps/s)",
+        f"in {duration(wall_seconds)} "
+        f"({number(summary['steps_per_second'])} steps/s)",
     )
+    if summary["limit"]:
+        yield "limited by", summary["limit"]
     if summary["return"]:
         yield "return", by_agent(summary["return"])
     elif last:

@@ -143,6 +143,11 @@ class Resources(Block):
     env_timeout: float = key(60, "Seconds that one call of the environment may take.", gt=0)
     address: Text | None = key(None, "An existing Ray cluster; RAY_ADDRESS also works.")
 
+    @property
+    def overlaps(self) -> bool:
+        """Runners sample while the learners learn, so their rollouts may be stale."""
+        return bool(self.runners and self.synchronous is not True and self.max_staleness)
+
 
 class Evaluation(Block):
     every_seconds: float | Auto = key("auto", "Time between evaluations during training.", ge=0)

@@ -62,7 +62,7 @@ def _reason_for_all(
         return None  # turning off what is absent does what it says
     for name, unused in by_policy.items():
         if key.startswith(prefix := f"policies.{name}."):
-            return unused.get(key.removeprefix(prefix))
+            return unused.get(_whole(key.removeprefix(prefix)))
     reasons = list(_reasons(config, key, asked, by_policy))
     return "; ".join(dict.fromkeys(reasons)) if len(reasons) == len(by_policy) else None
 
@@ -75,8 +75,13 @@ def _reasons(
             yield f"policies.{name} names another algorithm"
         elif key.startswith(_OF_A_POLICY) and key != "algorithm.name" and f"policies.{name}.{key}" in asked:
             yield f"policies.{name} sets its own"
-        elif key in unused:
-            yield unused[key]
+        elif _whole(key) in unused:
+            yield unused[_whole(key)]
+
+
+def _whole(key: str) -> str:
+    """The setting that holds an entry such as model.network_args.width."""
+    return ".".join(key.split(".")[:2])
 
 
 def _situation(plan: Plan, surveys: list[Survey], name: str, network: Network, work: Workload) -> Situation:
@@ -84,7 +89,6 @@ def _situation(plan: Plan, surveys: list[Survey], name: str, network: Network, w
     stages = [
         (each.spec, seats) for each in surveys if (seats := lineup.seats_of(each.spec, policy_spec.agents))
     ]
-    lags = resources.runners and resources.synchronous is not True and resources.max_staleness
     return Situation(
         model=policy_spec.model,
         seats=len(policy_spec.agents),
@@ -100,7 +104,7 @@ def _situation(plan: Plan, surveys: list[Survey], name: str, network: Network, w
             each and each.standardises for each in (network.preprocessor, network.state_preprocessor)
         ),
         decisions=round(_round_steps(plan) * work.decisions),
-        stale_rollouts=bool(lags),
+        stale_rollouts=resources.overlaps,
         shaped=config.shaping is not None,
         warm_started=config.init is not None and bool(plan.initial[name]),
     )

@@ -19,6 +19,7 @@ from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 from ray.rllib.callbacks.utils import make_callback
 from ray.rllib.core import DEFAULT_MODULE_ID
+from ray.rllib.core.rl_module.multi_rl_module import MultiRLModule
 from ray.rllib.core.rl_module.rl_module import RLModule
 from ray.rllib.utils import force_list
 from ray.rllib.utils.metrics import EVALUATION_RESULTS
@@ -29,10 +30,8 @@ from sparring.imports import import_object
 from sparring.isolation import Isolation
 from sparring.platform import cluster
 from sparring.platform.config import Config, dump_config, load_config
-from sparring.platform.config.naming import named_opponents
 from sparring.platform.config.restoring import read_saved_config
 from sparring.platform.config.saving import reference_to
-from sparring.platform.evaluation import evaluate
 from sparring.platform.planning.plan import Plan
 from sparring.platform.planning.planner import make_plan
 from sparring.platform.planning.saved import as_saved
@@ -40,11 +39,15 @@ from sparring.platform.process.seeding import Generators, own_globals
 from sparring.platform.process.threads import torch_threads
 from sparring.platform.process.watchdog import watched
 from sparring.platform.rllib import checkpoint
+from sparring.platform.rllib.clock import RunClock
 from sparring.platform.rllib.compute import numba_timer
 from sparring.platform.rllib.config import MirroredConfig
 from sparring.platform.rllib.counterparts import is_auto
+from sparring.platform.rllib.evaluator import Evaluator
 from sparring.platform.rllib.learner import SparringLearner
+from sparring.platform.rllib.learner_files import COMPONENT_REPLAY, COMPONENT_TRAINERS, Landmark
 from sparring.platform.rllib.learner_group import SparringLearnerGroup
+from sparring.platform.rllib.pipeline import Pipeline
 from sparring.platform.rllib.placement import Placement
 from sparring.platform.rllib.results import evaluation_results, training_results
 from sparring.platform.rllib.run_metrics import RunMetrics
@@ -53,8 +56,10 @@ from sparring.platform.rllib.runner_group import RunnerGroup
 from sparring.platform.rllib.stock_settings import FOR_TUNE, check_callbacks
 from sparring.platform.rllib.unmet import UnmetSettings
 from sparring.platform.selfplay.league import League
+from sparring.platform.selfplay.pool import Snapshot
 from sparring.policies.files import load_policy, save_policy
 from sparring.policies.module import Weights, check_finite, networks_of, public_module
+from sparring.policies.networks import Network
 
 ITERATIONS = 50
 LONGEST_ITERATION = 2.0
@@ -88,6 +93,7 @@ class SparringAlgorithm(Algorithm):
     config: SparringConfig
     learner_group: SparringLearnerGroup
     env_runner_group: RunnerGroup
+    evaluator: Evaluator
     _logdir: Any
 
     def __init__(self, config: Any = None, *, plan: Plan | None = None, **kwargs: Any) -> None:
@@ -96,6 +102,7 @@ class SparringAlgorithm(Algorithm):
         self._interrupted = self._interruptible = self.was_cut_short = False
         self.pause_at = math.inf
         """Seconds of training at which the current iteration ends early."""
+        self._is_module_lent = False
         self.longest_round = 0.0
         """Seconds; earlier iterations count less and less."""
         self._isolation = Isolation()
@@ -166,12 +173,19 @@ class SparringAlgorithm(Algorithm):
         config, placement = self.config.unseeded(), self._placement
         with torch_threads(self.plan.threads):
             self.learner_group = SparringLearnerGroup(config, self.plan, placement.gpus, placement.learner)
-        local = ColumnarEnvRunner(config=config, plan=self.plan, module=self.learner_group.module)
-        self.env_runner_group = RunnerGroup(config, local, placement.runner)
+        self._local_runner = ColumnarEnvRunner(
+            config=config, plan=self.plan, module=self.learner_group.module
+        )
+        self.env_runner_group = RunnerGroup(config, self._local_runner, placement.runner)
+        self.evaluator = Evaluator(self.league, placement.runner.get("runtime_env", {}))
+        self.pipeline = Pipeline(self.env_runner_group, self.learner_group, self.plan.config.resources)
+        self.clock = RunClock(self._clock, self.plan.config.resources.overlaps)
         if self.learner_group.is_remote:
             self.learner_group.build()
 
     def _stop_actors(self) -> None:
+        if hasattr(self, "evaluator"):
+            self.evaluator.stop()
         if self.learner_group is not None:
             self.learner_group.shutdown()
         if self.env_runner_group is not None:
@@ -196,7 +210,8 @@ class SparringAlgorithm(Algorithm):
         run_metrics, stop = self.run_metrics, self.plan.config.stop
         steps, episodes = run_metrics.steps, run_metrics.episodes
         self._compute(self._run_rounds, self._generators.in_use())
-        check_finite(self.env_runner.module)
+        if self._is_module_lent:
+            self.learner_group.fetch_weights()
         results = training_results(
             self.record(), run_metrics, run_metrics.steps - steps, run_metrics.episodes - episodes
         )
@@ -214,8 +229,9 @@ class SparringAlgorithm(Algorithm):
         self.longest_round *= 0.9
         if not self.env_runner_group.started:
             self._interruptible = True
-            self.env_runner_group.start(run_metrics.stage)
-        began = self._clock() - run_metrics.seconds
+            self.pipeline.start(run_metrics.stage)
+        self.clock.start()
+        began, learned = self._clock() - run_metrics.seconds, self.learner_group.seconds
         while not self._interrupted:
             self.training_step()
             before, run_metrics.seconds = run_metrics.seconds, self._clock() - began
@@ -224,29 +240,36 @@ class SparringAlgorithm(Algorithm):
                 break
             if not was_done and run_metrics.reaches(stop):
                 break
+        if not self._interrupted:  # else the runners may have had the signal too
+            self.pipeline.drain()
+        run_metrics.seconds = self._clock() - began
+        self.clock.spent["learning"] += self.learner_group.seconds - learned
 
     def training_step(self) -> None:
         """One round."""
         run_metrics = self.run_metrics
         self._interruptible = False
-        networks = networks_of(self.env_runner.module)
-        opponent_weights = self.league.begin_round(
-            networks, run_metrics.steps, run_metrics.progress, run_metrics.stage
-        )
+        if self.league.claim_snapshot(run_metrics.steps, run_metrics.progress):
+            with self.clock.evaluating():
+                self.evaluator.admit(self._snapshot(), run_metrics.stage)
+        self.evaluator.finish_admission()
+        opponents = self.league.opponents(run_metrics.steps)
         self._interruptible = True
-        rollouts = self.env_runner_group.collect(run_metrics.stage, opponent_weights)
+        deliveries = self.pipeline.collect(run_metrics.stage, opponents)
         self._interruptible = False
         progress = min(run_metrics.progress, 1.0)
-        for rollout, _ in rollouts:
-            run_metrics.add(rollout)
-            self.league.observe(rollout)
-        self.learner_group.update(rollouts, progress)
+        for sampled, *_ in deliveries:
+            run_metrics.add(sampled.rollout)
+            self.league.observe(sampled.rollout)
+            self.clock.add_rollout(sampled, self.plan.config.resources.runners or 1)
+        self.pipeline.learn(deliveries, progress)
         run_metrics.advance_curriculum()
 
     def record(self) -> dict[str, Any]:
         """A line of metrics.jsonl."""
         updates, learning = self.learner_group.statistics()
-        record = {**self.run_metrics.report(), "updates": updates, "learning": learning}
+        record = self.run_metrics.report() | self.clock.report(self.run_metrics.steps)
+        record |= {"updates": updates, "learning": learning}
         if self.plan.config.resources.runners:
             record["runners"] = self.env_runner_group.health()
         return record
@@ -269,7 +292,7 @@ class SparringAlgorithm(Algorithm):
                 self._interruptible = False
 
         with self._isolation.entered(), generators, torch_threads(self.plan.threads):
-            return self.env_runner.watchdog.run(with_threads)
+            return self._local_runner.watchdog.run(with_threads)
 
     def _clock(self) -> float:
         """Seconds, but it stands still while code is compiled."""
@@ -284,25 +307,38 @@ class SparringAlgorithm(Algorithm):
         return results
 
     def _score(self) -> dict[str, Any]:
-        config, networks = self.plan.config, networks_of(self.env_runner.module)
-        self._interruptible = True
-        scores = {
-            name: evaluate(
-                config,
-                networks,
-                against=opponent,
-                episodes=max(config.evaluation.episodes, 1),
-                greedy=config.evaluation.greedy,
-                seed=config.seed,
-                stage=self.run_metrics.stage,
-                cutoff=self.league.cutoff,
-            )
-            for name, opponent in named_opponents(self.league.evaluation_opponents()).items()
-        }
-        standing = self.league.record_evaluation(
-            networks, scores, self.run_metrics.steps, self.run_metrics.stage
-        )
-        return evaluation_results(scores) | {"standing": standing}
+        with self.clock.evaluating():
+            snapshot = self._snapshot()
+            self._interruptible = True
+            evaluated = self.evaluator.evaluate_here(snapshot, self.run_metrics.stage)
+        return evaluation_results(evaluated.scores) | {"standing": evaluated.standing}
+
+    def begin_evaluation(self) -> None:
+        """Beside training. The `evaluator` has its result in the end."""
+        with self.clock.evaluating():
+            self.evaluator.begin_evaluation(self._snapshot(), self.run_metrics.stage)
+
+    def _snapshot(self) -> Snapshot:
+        self.learner_group.fetch_weights()
+        return Snapshot.of(networks_of(self.learner_group.module), self.run_metrics.steps)
+
+    def _latest_module(self) -> MultiRLModule:
+        self.learner_group.finish()
+        self.learner_group.fetch_weights()
+        return self.learner_group.module
+
+    def networks(self) -> dict[str, Network]:
+        """By policy, with the weights that they have now."""
+        return networks_of(self._latest_module())
+
+    @property
+    def env_runner(self) -> Any:
+        """From now on, remote learners' weights are copied to its module after each iteration."""
+        if self.env_runner_group is None:
+            return None
+        self._is_module_lent = True
+        self._latest_module()
+        return self._local_runner
 
     def get_module(self, module_id: str = DEFAULT_MODULE_ID) -> RLModule | None:
         """A policy's module, by its name; without one, the first policy's."""
@@ -315,39 +351,63 @@ class SparringAlgorithm(Algorithm):
         self.learner_group.load_states(weights)
 
     def get_state(self, *args: Any, replay: bool = True, **kwargs: Any) -> dict[str, Any]:
-        check_finite(self.env_runner.module)
+        learners = self.learner_group.states(replay)
+        return self._own_state() | {"weights": self._latest_module().get_state(), "learners": learners}
+
+    def _own_state(self) -> dict[str, Any]:
+        """What the learners do not hold."""
+        check_finite(self._latest_module())
+        self.evaluator.finish_admission(wait=not self._interrupted)
         learner, settings = self.config.learner_class, self.config.learner_config_dict
         own_learner = {"learner": reference_to(learner), "learner_has_settings": bool(settings)}
         return {
-            "weights": self.env_runner.module.get_state(),
-            "learners": self.learner_group.states(replay),
             "league": self.league.state(),
             "run": {
                 "iteration": self.iteration,
                 "salt": self.env_runner_group.salt,
                 "tally": self.run_metrics.state(),
+                "clock": self.clock.state(),
                 **({} if learner is SparringLearner else own_learner),
             },
         }
 
     def set_state(self, state: dict[str, Any]) -> None:
         self.learner_group.load_states(state["weights"], state["learners"])
+        self._set_own_state(state)
+
+    def _set_own_state(self, state: dict[str, Any]) -> None:
+        self.evaluator.forget()
         self.run_metrics.load_state(state["run"]["tally"])
+        self.clock.load_state(state["run"].get("clock", {"seconds": self.run_metrics.seconds}))
         self.league.load_state(state["league"])
         self._iteration = state["run"]["iteration"]
         self.env_runner_group.salt, self.env_runner_group.started = state["run"]["salt"] + 1, False
 
     def save_to_path(self, path: Any = None, *, replay: bool = True, **kwargs: Any) -> str:
         folder = Path(path or tempfile.mkdtemp())
-        state = self.get_state(replay=replay and self.plan.config.checkpoint.replay)
-        folder.mkdir(parents=True, exist_ok=True)
-        save_policy(folder, networks_of(self.env_runner.module))
-        (folder / checkpoint.CONFIG_FILE).write_text(dump_config(self.plan.config), "utf-8")
-        checkpoint.write_state(folder, state)
+        self.write_checkpoint(folder, replay)
         return str(folder)
 
+    def write_checkpoint(self, folder: Path, replay: bool = True) -> dict[str, str]:
+        """Returns the checksums of the learners' files."""
+        state, learners = self._own_state(), self.learner_group
+        folder.mkdir(parents=True, exist_ok=True)
+        save_policy(folder, self.networks())
+        (folder / checkpoint.CONFIG_FILE).write_text(dump_config(self.plan.config), "utf-8")
+        checkpoint.write_state(folder, state, list(self.plan.policy_specs), learners.size)
+        landmark = Landmark.of(folder / checkpoint.STATE_FILE)
+        checksums = learners.write_files(COMPONENT_TRAINERS, landmark)
+        if replay and self.plan.config.checkpoint.replay:
+            checksums |= learners.write_files(COMPONENT_REPLAY, landmark)
+        return checksums
+
     def restore_from_path(self, path: Any, *args: Any, **kwargs: Any) -> None:
-        self.set_state(checkpoint.read_state(Path(path)))
+        state = checkpoint.read_state(Path(path))
+        landmark = Landmark.of(Path(path, checkpoint.STATE_FILE))
+        self.learner_group.load_states(state["weights"])
+        for part in state["parts"]:
+            self.learner_group.read_files(part, landmark, state["learners"], state["policies"])
+        self._set_own_state(state)
 
     @classmethod
     def from_checkpoint(cls, path: Any, *, overrides: Any = (), **kwargs: Any) -> SparringAlgorithm:  # type: ignore[override]

@@ -13,37 +13,24 @@ import logging
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from safetensors.numpy import load_file, save_file
-
 from sparring.errors import InputError
-from sparring.platform.rllib.learner import COMPONENT_REPLAY, COMPONENT_TRAINERS
+from sparring.platform.rllib.learner_files import COMPONENT_REPLAY, COMPONENT_TRAINERS
 from sparring.platform.runs.manifest import MANIFEST, Manifest, is_essential, is_replay
 from sparring.platform.runs.storage import LocalStorage
 from sparring.policies.files import load_policy, reading, save_policy
-from sparring.policies.module import Weights
 
 FORMAT = 2
 STATE_FILE, CONFIG_FILE = "state.json", "config.yaml"
 logger = logging.getLogger(__name__)
 
 
-def write_state(folder: Path, state: dict[str, Any]) -> None:
-    """All of `Algorithm.get_state()` but the weights, which the policy's own files hold."""
-    for rank, learner in enumerate(state["learners"]):
-        for part, by_policy in learner.items():
-            # safetensors writes an array's memory as it lies, whatever its strides.
-            arrays = {
-                f"{policy}/{name}": np.asarray(array, order="C")
-                for policy, own in enumerate(by_policy.values())
-                for name, array in own.items()
-            }
-            save_file(arrays, folder / f"{part}-{rank}.safetensors")
+def write_state(folder: Path, state: dict[str, Any], policies: list[str], learners: int) -> None:
+    """The `run` and `league` of `Algorithm.get_state()`. Learners write their own files."""
     for name, networks in state["league"]["policies"].items():
         (folder / name).mkdir(parents=True, exist_ok=True)
         save_policy(folder / name, networks)
     league = {"policies": list(state["league"]["policies"]), "data": state["league"]["data"]}
-    summary = {"format": FORMAT, "policies": list(state["weights"]), "learners": len(state["learners"])}
+    summary = {"format": FORMAT, "policies": policies, "learners": learners}
     (folder / STATE_FILE).write_text(json.dumps({**summary, "run": state["run"], "league": league}), "utf-8")
 
 
@@ -58,21 +45,18 @@ def read_summary(folder: Path) -> dict[str, Any]:
 
 
 def read_state(folder: Path) -> dict[str, Any]:
+    """In place of the learners' states it has their number, and the `parts` for which they have files."""
     names = LocalStorage(folder).names()
     has_replay = STATE_FILE in names and _verify(folder, names)
     parts = [COMPONENT_TRAINERS, COMPONENT_REPLAY] if has_replay else [COMPONENT_TRAINERS]
     saved = read_summary(folder)
-    learners = [
-        {part: _by_policy(folder / f"{part}-{rank}.safetensors", saved["policies"]) for part in parts}
-        for rank in range(saved["learners"])
-    ]
     weights = {
         name: {key: tensor.numpy() for key, tensor in network.state_dict().items()}
         for name, network in load_policy(folder, trust=True).networks.items()
     }
     earlier = {name: load_policy(folder / name, trust=True).networks for name in saved["league"]["policies"]}
     league = {"policies": earlier, "data": saved["league"]["data"]}
-    return {"run": saved["run"], "weights": weights, "learners": learners, "league": league}
+    return saved | {"weights": weights, "league": league, "parts": parts}
 
 
 def _verify(folder: Path, names: list[str]) -> bool:
@@ -86,12 +70,3 @@ def _verify(folder: Path, names: list[str]) -> bool:
     if damage := manifest.damage(folder, manifest.names(is_replay)):
         logger.warning("Going on with an empty replay: in checkpoint %s, %s.", folder.name, damage)
     return bool(manifest.names(is_replay)) and not damage
-
-
-def _by_policy(file: Path, policies: list[str]) -> Weights:
-    by_policy: Weights = {name: {} for name in policies}
-    with reading(file):
-        for key, array in load_file(file).items():
-            policy, _, name = key.partition("/")
-            by_policy[policies[int(policy)]][name] = array
-    return by_policy

@@ -1,20 +1,8 @@
-"""Devices and compile time, for the process that a runner or learner is in."""
+"""Compile time, for the process that a runner or learner is in."""
 
-import logging
 import time
 
-import torch
 from numba.core import event
-
-logger = logging.getLogger(__name__)
-
-
-def device_for(gpus: float) -> torch.device:
-    """Ray shows an actor only the GPUs that it reserved, so the first is its own."""
-    if gpus and not torch.cuda.is_available():
-        logger.warning("Ray assigned a GPU that torch cannot use; computing on the CPU.")
-        return torch.device("cpu")
-    return torch.device("cuda" if gpus else "cpu")
 
 
 class _NumbaTimer(event.Listener):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Mapping
 from functools import partial
 from operator import methodcaller
 from typing import Any, ClassVar, NamedTuple
@@ -17,23 +18,25 @@ from sparring.errors import InputError
 from sparring.platform.planning.plan import Plan
 from sparring.platform.process.seeding import seed_globals
 from sparring.platform.rllib.collective import Rendezvous, TorchCollective, host_rendezvous
-from sparring.platform.rllib.compute import device_for, numba_timer
+from sparring.platform.rllib.compute import numba_timer
+from sparring.platform.rllib.devices import device_of, learner_networks
+from sparring.platform.rllib.learner_files import COMPONENT_REPLAY, COMPONENT_TRAINERS
 from sparring.platform.rllib.stock_settings import overridden
 from sparring.policies.experience import Batch
-from sparring.policies.module import Weights, multi_module, networks_of
+from sparring.policies.module import Weights, check_finite, multi_module, networks_of
 from sparring.policies.trainers import JointTrainer
 from sparring.policies.trainers.collective import ALONE, Collective
 from sparring.policies.wrappers.base import TrainerWrapper
 
-COMPONENT_TRAINERS, COMPONENT_REPLAY = "trainers", "replay"
-
 LearnerBatch = tuple[dict[str, Any], int, bool]
-"""Decisions by policy, the steps that they stand for, and whether they are stale."""
+"""Transitions by policy, the steps that they stand for, and whether they are stale."""
 
 
 class Updated(NamedTuple):
-    weights: Weights | None
+    seconds: float
     compile_seconds: float
+    """In all rounds so far."""
+    lost_rows: bool
 
 
 class SparringLearner(TorchLearner):
@@ -43,11 +46,15 @@ class SparringLearner(TorchLearner):
     """A subclass sets it again to say that its loss may be replayed from a tape."""
     _device: Any
     _rendezvous: Rendezvous | None = None
+    _received: tuple[dict[str, Any], ...] | None = None
 
     def __init__(self, *, config: AlgorithmConfig, plan: Plan, gpus: float, rank: int = 0) -> None:
         super().__init__(config=config)
-        self.plan, self._learner_index = plan, rank
-        self._device = device_for(gpus)
+        self.plan, self._learner_index, self._gpus = plan, rank, gpus
+
+    @property
+    def rank(self) -> int:
+        return self._learner_index
 
     def host_rendezvous(self) -> Rendezvous:
         rendezvous, self._rendezvous_server = host_rendezvous()
@@ -60,14 +67,15 @@ class SparringLearner(TorchLearner):
     def build(self) -> None:
         config, rank, rendezvous = self.plan.config, self._learner_index, self._rendezvous
         if config.resources.learners:
-            torch.set_num_threads(self.plan.threads)
             seed_globals(config.seed, rank)
+        networks = learner_networks(self.plan, self._gpus)
+        self._device = device_of(networks)
         collective: Collective = (
             TorchCollective(rendezvous, rank, config.resources.learners, self._device)
             if rendezvous
             else ALONE
         )
-        self._module = multi_module(self.plan.networks(), self._device)
+        self._module = multi_module(networks)
         seeds = (
             np.random.SeedSequence([config.seed, rank]).generate_state(len(self.plan.policy_specs)).tolist()
         )
@@ -100,11 +108,32 @@ class SparringLearner(TorchLearner):
         for joint in self.joint_trainers:
             joint.update(progress)
 
-    def update_and_report(self, batches: list[LearnerBatch], progress: float) -> Updated:
-        """What the driver asks of an actor. All learners have the same weights, so the first sends them."""
+    def update_timed(self, batches: list[LearnerBatch], progress: float) -> float:
+        """Returns the seconds that it took, but for compiling."""
+        began = time.perf_counter() - numba_timer.seconds
         self.update(batches, progress)
-        weights = None if self._learner_index else self.module.get_state()
-        return Updated(weights, numba_timer.seconds)
+        return time.perf_counter() - numba_timer.seconds - began
+
+    def receive(self, *pieces: dict[str, Any]) -> None:
+        """Ray has fetched them from the runners."""
+        self._received = pieces
+
+    def update_received(
+        self,
+        labels: list[tuple[int, bool]],
+        totals: Mapping[tuple[tuple[str, ...], bool], int],
+        progress: float,
+    ) -> tuple[Updated, Weights | None]:
+        """What the driver asks of an actor. All learners have the same weights, so the first gives them.
+
+        `labels`: each piece's steps and staleness. `totals`: further steps, by their policies and staleness.
+        """
+        pieces, self._received = self._received, None
+        batches = [(piece, *label) for piece, label in zip(pieces, labels, strict=True)] if pieces else []
+        for (policies, stale), steps in totals.items():
+            batches.append(({name: self.trainers[name].no_transitions() for name in policies}, steps, stale))
+        updated = Updated(self.update_timed(batches, progress), numba_timer.seconds, pieces is None)
+        return updated, None if self.rank else self.module.get_state()
 
     def compute_loss_for_module(
         self, *, module_id: str, config: Any, batch: Any, fwd_out: Any
@@ -125,6 +154,7 @@ class SparringLearner(TorchLearner):
 
     def statistics(self) -> tuple[int, dict[str, dict[str, float]]]:
         """Updates so far, and each policy's means since the last call."""
+        check_finite(self.module)
         updates = sum(trainer.updates for trainer in self.trainers.values())
         learning = self._by_policy(methodcaller("statistics"))
         for name, logged in self.metrics.compile().items():  # what a subclass has logged

@@ -2,22 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+import logging
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import ray
-import torch
 from ray.exceptions import RayError, RayTaskError
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 from ray.rllib.core import COMPONENT_RL_MODULE
 from ray.rllib.core.learner.learner_group import LearnerGroup
 from ray.rllib.utils.actor_manager import FaultTolerantActorManager
 
+from sparring.errors import InputError
 from sparring.platform.planning.plan import Plan
+from sparring.platform.rllib import learner_files
 from sparring.platform.rllib.collective import LearnerLost
-from sparring.platform.rllib.learner import COMPONENT_REPLAY, LearnerBatch, SparringLearner
-from sparring.platform.rllib.runner_group import Round
+from sparring.platform.rllib.delivery import Delivery, learner_of
+from sparring.platform.rllib.learner import SparringLearner, Updated
+from sparring.platform.rllib.learner_files import COMPONENT_REPLAY, Landmark, file_name
+from sparring.platform.rllib.runner_group import death_in
 from sparring.policies.module import Weights, multi_module
+
+logger = logging.getLogger(__name__)
+
+
+class _Round(NamedTuple):
+    """One that the actors are not done with."""
+
+    report: ray.ObjectRef
+    weights: ray.ObjectRef
+    """These two are the first learner's."""
+    receipts: list[ray.ObjectRef]
 
 
 class SparringLearnerGroup(LearnerGroup):
@@ -29,25 +46,38 @@ class SparringLearnerGroup(LearnerGroup):
         self.config, self._is_shut_down = config, True  # until it is whole
         self._learner: SparringLearner | None = None
         self._workers: list[Any] = []
-        self.compile_seconds = 0.0
-        """That the first learner has spent, if it is an actor."""
+        self.submitted = 0
+        """Rounds so far."""
+        self.answers: deque[list[ray.ObjectRef]] = deque()
+        """For each round that they are not done with, the reports that are missing."""
+        self._rounds: deque[_Round] = deque()
+        self._shared: ray.ObjectRef | None = None
+        self._is_fetched = True
+        self.seconds = self.latest_seconds = self.compile_seconds = 0.0
+        """The first learner's: on all rounds, on the last, and on compiling if it is an actor."""
+        learner_class: Any = config.learner_class
         if count := plan.config.resources.learners:
-            actor_class: Any = ray.remote(config.learner_class).options(**options)
+            actor_class: Any = ray.remote(learner_class).options(**options)
             self._workers = [
                 actor_class.remote(config=config, plan=plan, gpus=gpus, rank=i) for i in range(count)
             ]
-            self.module = multi_module(plan.networks(), torch.device("cpu"))
+            self.module = multi_module(plan.networks())
         else:
-            self._learner = learner = config.learner_class(config=config, plan=plan, gpus=gpus)
+            self._learner = learner = learner_class(config=config, plan=plan, gpus=gpus)
             learner.build()
             self.module = learner.module
-            """The latest weights, in the driver."""
+            """In the driver. It has the latest weights after `fetch_weights`."""
         self._worker_manager = FaultTolerantActorManager(self._workers)
         self._is_shut_down = False
 
     @property
     def is_remote(self) -> bool:
         return bool(self._workers)
+
+    @property
+    def version(self) -> int:
+        """The rounds that the latest weights have learned from."""
+        return self.submitted - len(self.answers)
 
     def build(self) -> None:
         """Wait for the actors, and introduce them to each other."""
@@ -56,18 +86,67 @@ class SparringLearnerGroup(LearnerGroup):
         )
         self._gather([worker.join.remote(rendezvous) for worker in self._workers])
 
-    def update(self, rollouts: Round, progress: float) -> None:  # type: ignore[override]
-        batches = [(rollout.transitions, rollout.steps, stale) for rollout, stale in rollouts]
+    def update(self, deliveries: list[Delivery], progress: float) -> None:  # type: ignore[override]
+        """Learn from a round. Actors only begin to: see `answers` and `finish`."""
+        stale = [each.version < self.submitted for each in deliveries]
+        self.submitted += 1
         if self._learner:
-            self._learner.update(batches, progress)
+            rollouts = [each.sampled.rollout for each in deliveries]
+            batches = [(each.transitions, each.steps, old) for each, old in zip(rollouts, stale, strict=True)]
+            self.latest_seconds, self._shared = self._learner.update_timed(batches, progress), None
+            self.seconds += self.latest_seconds
             return
         size = len(self._workers)
-        answers = [
-            worker.update_and_report.remote(_shard(batches, rank, size), progress)
-            for rank, worker in enumerate(self._workers)
-        ]
-        weights, self.compile_seconds = self._gather(answers)[0]
-        self.module.set_state(weights)
+        pieces: list[list[Any]] = [[] for _ in range(size)]
+        labels: list[list[tuple[int, bool]]] = [[] for _ in range(size)]
+        # Several learners count a round's steps apart from their rows, so that all count alike.
+        totals: Counter[tuple[tuple[str, ...], bool]] = Counter()
+        for (sampled, own, runner, _), old in zip(deliveries, stale, strict=True):
+            for index, piece in enumerate(own):
+                rank = learner_of(runner, index, size)
+                pieces[rank].append(piece)
+                labels[rank].append((sampled.rollout.steps if size == 1 else 0, old))
+            if size > 1:
+                totals[sampled.policies, old] += sampled.rollout.steps
+        results, receipts = [], []
+        for worker, own, own_labels in zip(self._workers, pieces, labels, strict=True):
+            # A call of its own, which may fail for a piece that was lost with its node.
+            receipts.append(worker.receive.remote(*own))
+            results.append(worker.update_received.options(num_returns=2).remote(own_labels, totals, progress))
+        self.answers.append([report for report, _ in results])
+        self._rounds.append(_Round(results[0][0], results[0][1], receipts))
+
+    def receive(self, answer: ray.ObjectRef) -> None:
+        """Take one of the oldest round's `answers` that is ready."""
+        updated: Updated = self._gather([answer])[0]
+        if updated.lost_rows:
+            try:
+                ray.get(self._rounds[0].receipts)
+            except RayError as error:
+                cause = type(death_in(error)).__name__
+                logger.warning("Some rollouts were lost on their way (%s), and are not learned from.", cause)
+        self.answers[0] = [each for each in self.answers[0] if each != answer]
+        if answer == self._rounds[0].report:
+            self.latest_seconds, self.compile_seconds = updated.seconds, updated.compile_seconds
+            self.seconds += updated.seconds
+        if not self.answers[0]:
+            self._shared, self._is_fetched = self._rounds[0].weights, False
+            self.answers.popleft()
+            self._rounds.popleft()
+
+    def finish(self) -> None:
+        while self.answers:
+            self.receive(ray.wait(self.answers[0])[0][0])
+
+    def shared_weights(self) -> ray.ObjectRef:
+        """The latest, for runners. A remote learner's do not pass through the driver."""
+        self._shared = self._shared or ray.put(self.module.get_state())
+        return self._shared
+
+    def fetch_weights(self) -> None:
+        if not self._is_fetched:
+            self.module.set_state(self._gather([self.shared_weights()])[0])
+            self._is_fetched = True
 
     def statistics(self) -> tuple[int, dict[str, dict[str, float]]]:
         """The first learner's."""
@@ -80,6 +159,7 @@ class SparringLearnerGroup(LearnerGroup):
 
     def load_states(self, weights: Weights, states: Sequence[dict[str, Weights]] = ({},)) -> None:
         """If there are more learners than states, they are used again in turn."""
+        self.finish()
         whole = [{**state, COMPONENT_RL_MODULE: weights} for state in states]
         if self._learner:
             self._learner.set_state(whole[0])
@@ -88,36 +168,58 @@ class SparringLearnerGroup(LearnerGroup):
                 [worker.set_state.remote(whole[i % len(whole)]) for i, worker in enumerate(self._workers)]
             )
             self.module.set_state(weights)
+        self._shared, self._is_fetched = None, True
+
+    @property
+    def size(self) -> int:
+        return len(self._workers) or 1
+
+    def write_files(self, part: str, folder: Landmark) -> dict[str, str]:
+        """Each learner's file of this part. Returns their checksums, by name."""
+        checksums = {}
+        for rank, (spare, checksum) in enumerate(
+            self._on_each("apply", learner_files.write_part, part, folder)
+        ):
+            checksums[name := file_name(part, rank)] = checksum
+            if spare:
+                learner_files.download(partial(self._ask, rank), spare, folder.file.with_name(name))
+        return checksums
+
+    def read_files(self, part: str, folder: Landmark, saved: int, policies: list[str]) -> None:
+        """If there are more learners than the `saved` ones, their files are used again in turn."""
+        for rank in range(self.size):
+            file = folder.file.with_name(file_name(part, rank % saved))
+            learner_files.restore(partial(self._ask, rank), part, file, folder, policies)
 
     def shutdown(self) -> None:
         if not self._is_shut_down and ray.is_initialized():
             self._worker_manager.clear()
         self._is_shut_down = True
 
-    def _on_each(self, method: str, **arguments: Any) -> list[Any]:
+    def _ask(self, rank: int, function: Callable[..., Any], *arguments: Any) -> Any:
         if self._learner:
-            return [getattr(self._learner, method)(**arguments)]
-        return self._gather([getattr(worker, method).remote(**arguments) for worker in self._workers])
+            return function(self._learner, *arguments)
+        return self._gather([self._workers[rank].apply.remote(function, *arguments)])[0]
+
+    def _on_each(self, method: str, *arguments: Any, **named: Any) -> list[Any]:
+        if self._learner:
+            return [getattr(self._learner, method)(*arguments, **named)]
+        self.finish()
+        return self._gather([getattr(worker, method).remote(*arguments, **named) for worker in self._workers])
 
     @staticmethod
     def _gather(answers: list[ray.ObjectRef]) -> list[Any]:
         """Fail with the first learner that does, for the others would wait for it."""
         try:
             waiting = answers
-            while waiting:
+            while len(waiting) > 1:
                 ready, waiting = ray.wait(waiting)
                 ray.get(ready)
-            return ray.get(answers) if answers else []
+            return ray.get(answers)
         except RayError as error:
-            if isinstance(error, RayTaskError) and not isinstance(error.cause, LearnerLost | RayError):
-                raise
-            raise LearnerLost(f"A learner died: {error}") from error
-
-
-def _shard(batches: list[LearnerBatch], rank: int, size: int) -> list[LearnerBatch]:
-    if size == 1:
-        return batches
-    return [
-        ({name: own.shard(rank, size) for name, own in transitions.items()}, steps, stale)
-        for transitions, steps, stale in batches
-    ]
+            cause = error.cause if isinstance(error, RayTaskError) else error
+            if isinstance(cause, LearnerLost | RayError):
+                raise LearnerLost(f"A learner died: {error}") from error
+            if isinstance(cause, InputError | FloatingPointError | OSError):
+                raise cause from error
+            raise

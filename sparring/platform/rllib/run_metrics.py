@@ -91,7 +91,6 @@ class RunMetrics:
             "steps": self.steps,
             "episodes": self.episodes,
             "seconds": self.seconds,
-            "steps_per_second": self.steps / self.seconds if self.seconds else 0.0,
             "progress": None if share is None else min(share, 1.0),
             "return": _named(self.agents, returns) or None,
             "reward_per_step": _named(self.agents, reward),

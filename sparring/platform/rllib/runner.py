@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+import time
 from typing import Any
 
 import torch
@@ -15,7 +15,9 @@ from sparring.platform.planning.plan import Plan
 from sparring.platform.planning.sampler import TrainingSampler
 from sparring.platform.process.seeding import seed_globals
 from sparring.platform.process.watchdog import Watchdog
-from sparring.platform.rllib.compute import device_for, numba_timer
+from sparring.platform.rllib.compute import numba_timer
+from sparring.platform.rllib.delivery import Sampled, count_pieces, cut
+from sparring.platform.rllib.devices import runner_networks
 from sparring.platform.rollout import Rollout
 from sparring.platform.rollout.opponent_slots import OpponentWeights
 from sparring.policies.module import Weights, multi_module, networks_of
@@ -30,16 +32,10 @@ class ColumnarEnvRunner(EnvRunner):
         worker_index: int = 0,
         module: MultiRLModule | None = None,
     ) -> None:
-        """`module` is the learner's own, where both are in one process."""
+        """The driver gives its `module`. An actor makes one in `start`, whose errors reach the user."""
         super().__init__(config=config, worker_index=worker_index)
         self.plan = plan
-        resources = plan.config.resources
-        if worker_index:
-            torch.set_num_threads(max(1, math.floor(resources.cpus_per_runner)))
-        if module is None:
-            device = device_for(resources.gpus_per_runner if worker_index else 0)
-            module = multi_module(plan.networks(), device)
-        self.module = module
+        self.module: Any = module
         self._sampler: TrainingSampler | None = None
         self._stage = 0
         self.watchdog = Watchdog(plan.config)
@@ -47,6 +43,8 @@ class ColumnarEnvRunner(EnvRunner):
     def start(self, stage: int, salt: int) -> None:
         """Build the environments afresh, with seeds that depend on `salt`."""
         self.stop()
+        if self.module is None:
+            self.module = multi_module(runner_networks(self.plan))
         seed_globals(self.plan.config.seed, self.worker_index, salt)
         if self.worker_index:
             torch.cuda.manual_seed_all(torch.initial_seed())
@@ -66,15 +64,22 @@ class ColumnarEnvRunner(EnvRunner):
             self._stage = stage
         return self._sampler.sample(opponent_weights)
 
-    def sample_with(
-        self, players: tuple[Weights, tuple[OpponentWeights, ...]], stage: int
-    ) -> tuple[Rollout, float]:
-        """What the driver asks of an actor: a rollout, and the seconds of it spent on compiling."""
-        weights, opponent_weights = players
-        self.module.set_state(weights)
-        compiled = numba_timer.seconds
+    def sample_timed(self, stage: int, opponent_weights: tuple[OpponentWeights, ...]) -> Sampled:
+        began, compiled = time.perf_counter(), numba_timer.seconds
+        rollout = self.sample(stage=stage, opponent_weights=opponent_weights)
+        compiling = numba_timer.seconds - compiled
+        return Sampled(
+            rollout, tuple(rollout.transitions), time.perf_counter() - began - compiling, compiling
+        )
+
+    def deliver(self, stage: int, weights: Weights | None, *opponent_weights: OpponentWeights) -> Any:
+        """What the driver asks of an actor. It gives no weights if they are the same as last time."""
+        if weights is not None:
+            self.module.set_state(weights)
         with self.watchdog.watching():
-            return self.sample(stage=stage, opponent_weights=opponent_weights), numba_timer.seconds - compiled
+            sampled = self.sample_timed(stage, opponent_weights)
+        pieces = count_pieces(self.plan.config.resources)
+        return cut(sampled, pieces) if pieces else sampled
 
     def get_state(self, *args: Any, **kwargs: Any) -> dict[str, Weights]:
         return {COMPONENT_RL_MODULE: self.module.get_state()}

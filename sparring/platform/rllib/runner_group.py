@@ -1,12 +1,13 @@
-"""The runners of a run, and how a round of rollouts is collected from them."""
+"""The runners of a run: their requests, their answers, and replacing one that dies."""
 
 from __future__ import annotations
 
 import logging
 import math
 import time
-from collections import Counter
+from collections import Counter, deque
 from contextlib import closing
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import ray
@@ -17,8 +18,8 @@ from ray.rllib.utils.actor_manager import FaultTolerantActorManager
 
 from sparring.errors import EnvError, InputError
 from sparring.platform.config.credentials import redacted
+from sparring.platform.rllib.delivery import Delivery, count_pieces, cut
 from sparring.platform.rllib.runner import ColumnarEnvRunner
-from sparring.platform.rollout import Rollout
 from sparring.platform.rollout.opponent_slots import OpponentWeights
 
 logger = logging.getLogger(__name__)
@@ -28,14 +29,24 @@ STRAGGLER_SECONDS = 30
 MAX_DEATHS = 5
 """A runner that dies this often in a row without delivering a rollout ends the run."""
 
-Round = list[tuple[Rollout, bool]]
-"""Rollouts, and whether each was sampled with older weights."""
+
+class _Request(NamedTuple):
+    answer: ray.ObjectRef
+    pieces: list[ray.ObjectRef]
+    version: int
 
 
-class _Call(NamedTuple):
-    runner: int
-    round: int | None
-    """The round whose weights it samples with; None if the runner is starting."""
+@dataclass
+class _Runner:
+    """One that is up."""
+
+    requests: deque[_Request] = field(default_factory=deque)
+    weights: ray.ObjectRef | None = None
+    """That its last request brought."""
+    began: float = 0.0
+    """When it began its current rollout, at the earliest."""
+    lasted: float | None = None
+    """The seconds of its last one."""
 
 
 class RunnerGroup(EnvRunnerGroup):
@@ -48,101 +59,119 @@ class RunnerGroup(EnvRunnerGroup):
         self._num_env_runners_dropped_lifetime = 0
 
         resources = local.plan.config.resources
-        self._size, self._max_staleness = resources.runners, resources.max_staleness
-        self._overlap = resources.synchronous is not True and self._max_staleness > 0
+        self._size, self._pieces, self.overlaps = (
+            resources.runners,
+            count_pieces(resources),
+            resources.overlaps,
+        )
         self._local, self._options = local, options
-        self._calls: dict[ray.ObjectRef, _Call] = {}
-        self._idle: set[int] = set()
+        self._asked: dict[ray.ObjectRef, int] = {}
+        """The runner that owes each answer, in the order of asking."""
+        self._up: dict[int, _Runner] = {}
+        self._snapshots: dict[int, ray.ObjectRef] = {}
         self._deaths: Counter[int] = Counter()
-        self._round = 0
+        self._first_version: int | None = None
         self.started = False
-        self.patience = STRAGGLER_SECONDS if self._overlap else math.inf
+        self.patience = STRAGGLER_SECONDS if self.overlaps else math.inf
         self.salt = self.restarts = self.dropped_steps = 0
         self.compile_seconds = 0.0
+        self.looked_at = 0.0
+        """When the driver last looked for answers."""
         self._worker_manager.add_actors([self._new_actor(index + 1) for index in range(self._size)])
 
+    @property
+    def answers(self) -> list[ray.ObjectRef]:
+        return list(self._asked)
+
+    @property
+    def requests(self) -> int:
+        """For rollouts that have not arrived."""
+        return len(self._asked) - (self._size - len(self._up))
+
+    def idle(self) -> list[int]:
+        """Those that have waited longest come first."""
+        return [index for index, runner in self._up.items() if not runner.requests]
+
+    def on_last_request(self) -> list[tuple[int, float, float]]:
+        """The runners with nothing queued: when each began its rollout, and how long that should take."""
+        return [
+            (index, runner.began, runner.lasted)
+            for index, runner in self._up.items()
+            if len(runner.requests) == 1 and runner.lasted is not None
+        ]
+
     def start(self, stage: int) -> None:
-        """Have the runners build their environments, and forget what they were sampling."""
-        self._calls, self._idle = {}, set()
+        self._asked, self._up, self._snapshots = {}, {}, {}
         if not self._size:
             self._local.start(stage, self.salt)
         for runner in self._worker_manager.actor_ids():
             self._start(runner, stage)
         deadline = math.inf
-        while self._calls and time.monotonic() < deadline:
-            for ready in ray.wait(list(self._calls), timeout=1)[0]:
-                self._receive(ready, stage)
-            if self._idle:
+        while self._asked and time.monotonic() < deadline:
+            for ready in ray.wait(self.answers, timeout=1)[0]:
+                self.receive(ready, stage)
+            if self._up:
                 deadline = min(deadline, time.monotonic() + self.patience)
         self.started = True
 
-    def collect(self, stage: int, opponent_weights: tuple[OpponentWeights, ...] = ()) -> Round:
-        """One round of rollouts, with the weights that the local runner's module has now."""
-        if not self._size:
-            return [(self._local.sample(stage=stage, opponent_weights=opponent_weights), False)]
-        self._round += 1
-        weights = ray.put((self._local.module.get_state(), opponent_weights))
-        return self._overlapping(weights, stage) if self._overlap else self._in_turn(weights, stage)
+    def sample_here(self, stage: int, opponents: tuple[OpponentWeights, ...], version: int) -> Delivery:
+        sampled, pieces = self._local.sample_timed(stage, opponents), []
+        if self._pieces:
+            sampled, *pieces = cut(sampled, self._pieces)
+        return Delivery(sampled, pieces, version=version)
 
-    def _in_turn(self, weights: ray.ObjectRef, stage: int) -> Round:
-        """One rollout from each runner that is up, in the runners' order."""
-        rollouts: dict[int, Rollout] = {}
-        while not rollouts:
-            self._put_idle_to_work(weights, stage)
-            while True:
-                call, rollout = self._receive_next(stage)
-                if rollout:
-                    rollouts[call.runner] = rollout
-                if all(call.round is None for call in self._calls.values()):
-                    break
-        return [(rollouts[runner], False) for runner in sorted(rollouts)]
+    def request(
+        self,
+        index: int,
+        stage: int,
+        weights: ray.ObjectRef,
+        version: int,
+        opponents: tuple[OpponentWeights, ...],
+    ) -> None:
+        runner, call = self._up[index], self._worker_manager.actors()[index].deliver
+        answers = (call.options(num_returns=1 + self._pieces) if self._pieces else call).remote(
+            stage, None if weights is runner.weights else weights, *map(self._shared, opponents)
+        )
+        answer, *pieces = answers if self._pieces else [answers]
+        if not runner.requests:
+            runner.began = time.monotonic()
+        if self._first_version is None:
+            self._first_version = version
+        runner.weights, self._asked[answer] = weights, index
+        runner.requests.append(_Request(answer, pieces, version))
 
-    def _overlapping(self, weights: ray.ObjectRef, stage: int) -> Round:
-        """As many rollouts as there are runners, from whichever deliver first. None is left idle."""
-        rollouts: Round = []
-        self._put_idle_to_work(weights, stage)
-        while len(rollouts) < self._size:
-            call, rollout = self._receive_next(stage)
-            self._put_idle_to_work(weights, stage)
-            if rollout and call.round is not None:
-                lag = self._round - call.round
-                if lag <= self._max_staleness:
-                    rollouts.append((rollout, lag > 0))
-                else:
-                    self.dropped_steps += rollout.steps
-        return rollouts
+    def _shared(self, snapshot: OpponentWeights) -> ray.ObjectRef:
+        """While the driver holds a snapshot's reference, each node keeps its copy."""
+        shared = self._snapshots.pop(snapshot.steps, None) or ray.put(snapshot)
+        self._snapshots[snapshot.steps] = shared
+        if len(self._snapshots) > 2 * self._local.plan.config.self_play.pool_size:
+            del self._snapshots[next(iter(self._snapshots))]
+        return shared
 
-    def _put_idle_to_work(self, weights: ray.ObjectRef, stage: int) -> None:
-        while self._idle:
-            runner = self._idle.pop()
-            actor = self._worker_manager.actors()[runner]
-            self._calls[actor.sample_with.remote(weights, stage)] = _Call(runner, self._round)
-
-    def _receive_next(self, stage: int) -> tuple[_Call, Rollout | None]:
-        """Of several answers, ray.wait gives the one that was asked for first."""
-        return self._receive(ray.wait(list(self._calls))[0][0], stage)
-
-    def _receive(self, answer: ray.ObjectRef, stage: int) -> tuple[_Call, Rollout | None]:
-        call = self._calls.pop(answer)
+    def receive(self, answer: ray.ObjectRef, stage: int) -> list[Delivery]:
+        """Take an answer that is ready. Returns its rollout, if it brings one."""
+        if (index := self._asked.get(answer)) is None:  # its runner was replaced
+            return []
+        runner = self._up.get(index)
+        if runner and runner.requests[0].answer != answer:  # replay needs a runner's rollouts in order
+            return self.receive(runner.requests[0].answer, stage) + self.receive(answer, stage)
         try:
-            result = ray.get(answer)
+            sampled = ray.get(answer)
         except RayError as error:
-            cause = error.cause if isinstance(error, RayTaskError) else error
-            if isinstance(cause, InputError | EnvError):
-                raise cause from error
-            if not isinstance(cause, RayError):
-                raise
-            self._replace(call.runner, stage, cause)
-            return call, None
-        self._idle.add(call.runner)
-        self._worker_manager.set_actor_state(call.runner, healthy=True)
-        if call.round is None:
-            return call, None
-        rollout, compiling = result
-        del self._deaths[call.runner]
-        if self._round == 1:  # later, one runner's compiling does not hold up the others
-            self.compile_seconds = max(self.compile_seconds, compiling)
-        return call, rollout
+            self._replace(index, stage, death_in(error))
+            return []
+        del self._asked[answer]
+        if not runner:
+            self._up[index] = _Runner()
+            self._worker_manager.set_actor_state(index, healthy=True)
+            return []
+        request, self._up[index] = runner.requests.popleft(), self._up.pop(index)
+        runner.began = max(runner.began + sampled.seconds + sampled.compile_seconds, self.looked_at)
+        runner.lasted = sampled.seconds
+        del self._deaths[index]
+        if request.version == self._first_version:  # later, one runner's compiling holds up nobody else
+            self.compile_seconds = max(self.compile_seconds, sampled.compile_seconds)
+        return [Delivery(sampled, request.pieces, index, request.version)]
 
     def _replace(self, runner: int, stage: int, cause: RayError) -> None:
         """The new actor waits until a node has room for it, and training goes on meanwhile."""
@@ -153,6 +182,8 @@ class RunnerGroup(EnvRunnerGroup):
                 f"resources.env_timeout, its output above shows where. The last time: {redacted(str(cause))}"
             )
         logger.warning("Runner %d died (%s) and is being replaced.", runner, type(cause).__name__)
+        self._up.pop(runner, None)
+        self._asked = {answer: index for answer, index in self._asked.items() if index != runner}
         actors = self._worker_manager.actors()
         ray.kill(actors[runner])
         actors[runner] = self._new_actor(runner)
@@ -166,22 +197,32 @@ class RunnerGroup(EnvRunnerGroup):
         return actor_class.remote(config=self._remote_config, plan=self._local.plan, worker_index=runner)
 
     def _start(self, runner: int, stage: int) -> None:
-        self._calls[self._worker_manager.actors()[runner].start.remote(stage, self.salt)] = _Call(
-            runner, None
-        )
+        self._asked[self._worker_manager.actors()[runner].start.remote(stage, self.salt)] = runner
 
     def health(self) -> dict[str, int]:
-        starting = sum(call.round is None for call in self._calls.values())
-        return {"up": self._size - starting, "restarts": self.restarts, "dropped_steps": self.dropped_steps}
+        return {"up": len(self._up), "restarts": self.restarts, "dropped_steps": self.dropped_steps}
 
     def num_remote_worker_restarts(self) -> int:
         return self.restarts
 
     def stop(self) -> None:
         """Runners get a moment to close their environments; a busy or hung one is not waited for."""
+        for runner in self._up.values():
+            for queued in list(runner.requests)[1:]:
+                ray.cancel(queued.answer)
         if stopping := [actor.stop.remote() for actor in self._worker_manager.actors().values()]:
             ray.wait(stopping, num_returns=len(stopping), timeout=1)
         self._worker_manager.clear()
-        self._calls.clear()
+        self._asked, self._up, self._snapshots = {}, {}, {}
         with closing(self._local.watchdog):
             self._local.stop()
+
+
+def death_in(error: RayError) -> RayError:
+    """What ended an actor or lost its data. An error of the code that it ran is raised instead."""
+    cause = error.cause if isinstance(error, RayTaskError) else error
+    if isinstance(cause, InputError | EnvError):
+        raise cause from error
+    if not isinstance(cause, RayError):
+        raise error
+    return cause

@@ -1,5 +1,6 @@
 """The rollout loop: every player acts, the environments step, and transitions and statistics are recorded."""
 
+import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ class Rollout(NamedTuple):
     match_results: np.ndarray | None = None
     """For each episode against a snapshot: the snapshot's side and steps, and the learner's lead in return.
     """
+    environment_seconds: float = 0.0
 
 
 class Sampler:
@@ -58,10 +60,13 @@ class Sampler:
         """Step the whole batch `moves` times."""
         episode_stats, make_error = self.episode_stats, self.episode_stats.error
         episode_stats.steps, episode_stats.reward = 0, np.zeros_like(episode_stats.reward)
+        in_environment = 0.0
         for _ in range(moves):
             for collector in self._collectors:
                 collector.act(self._actions, self.rng)
+            began = time.perf_counter()
             self.env.step(self._actions)
+            in_environment += time.perf_counter() - began
             episode_stats.record()
             if self._on_episodes_end and len(ended := np.flatnonzero(self.env.done)):
                 self._on_episodes_end(ended)
@@ -70,4 +75,5 @@ class Sampler:
         for collector in self.others:
             collector.discard_finished()
         transitions = {name: collector.take() for name, collector in self.learners.items()}
-        return Rollout(episode_stats.steps, transitions, episode_stats.take(), episode_stats.reward)
+        episodes = episode_stats.take()
+        return Rollout(episode_stats.steps, transitions, episodes, episode_stats.reward, None, in_environment)

@@ -6,7 +6,7 @@ import logging
 import re
 import shutil
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -121,14 +121,14 @@ class Checkpoints:
         return {name: found[name] for name in order if name in found}
 
     @contextmanager
-    def write(self, steps: int, keep: int) -> Iterator[Path]:
+    def write(self, steps: int, keep: int, checksums: Mapping[str, str]) -> Iterator[Path]:
         names = self._storage.names(FOLDER)
         self._remove(f"{FOLDER}/{name}" for name in names if name.startswith(UNFINISHED))
         others = _checkpoints_among(names)
         new = Saved(steps, max((saved.serial + 1 for saved in others if saved.steps == steps), default=0))
         with self._staging(new.folder) as staged:
             yield staged
-            manifest = Manifest.of(staged, steps)
+            manifest = Manifest.of(staged, steps, checksums)
             self._storage.flush()
         self._storage.write(f"{new.folder}/{MANIFEST}", manifest.model_dump_json().encode())
         try:

@@ -128,9 +128,12 @@ class RunFolder:
         self._history.rewind(steps, self.checkpoints.history_in(checkpoint) if checkpoint else None)
 
     @contextmanager
-    def checkpoint(self, steps: int, keep: int) -> Iterator[Path]:
-        """Yields an empty local folder, which becomes a checkpoint on a clean exit."""
-        with self.checkpoints.write(steps, keep) as folder:
+    def checkpoint(self, steps: int, keep: int, checksums: dict[str, str] | None = None) -> Iterator[Path]:
+        """Yields an empty local folder, which becomes a checkpoint on a clean exit.
+
+        Until then, a writer that knows a file's checksum may put it into `checksums`.
+        """
+        with self.checkpoints.write(steps, keep, {} if checksums is None else checksums) as folder:
             yield folder
             (folder / HISTORY).write_bytes(self._history.copy_for_checkpoint(steps))
         self._note(checkpointed=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -35,9 +35,11 @@ class Manifest(BaseModel):
     """Format 1 has none."""
 
     @classmethod
-    def of(cls, folder: Path, steps: int) -> Manifest:
+    def of(cls, folder: Path, steps: int, known: Mapping[str, str]) -> Manifest:
+        """`known` are the checksums of files that need not be read again."""
         sizes = {name: (folder / name).stat().st_size for name in files_under(folder)}
-        return cls(steps=steps, files=sizes, sha256={name: sha256_of(folder / name) for name in sizes})
+        checksums = {name: known.get(name) or sha256_of(folder / name) for name in sizes}
+        return cls(steps=steps, files=sizes, sha256=checksums)
 
     @classmethod
     def parse(cls, content: bytes) -> Manifest:

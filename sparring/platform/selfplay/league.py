@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from sparring.platform.evaluation import Cutoff
+from sparring.platform.config.naming import named_opponents
+from sparring.platform.evaluation import Cutoff, evaluate
 from sparring.platform.planning.plan import Plan
 from sparring.platform.rollout import Rollout, lineup
 from sparring.platform.rollout.opponent_slots import OpponentWeights
@@ -16,7 +17,7 @@ from sparring.platform.rollout.opponents import RANDOM
 from sparring.platform.runs.checkpoints import BEST, SNAPSHOTS
 from sparring.platform.selfplay import exploitability
 from sparring.platform.selfplay.ladder import Ladder
-from sparring.platform.selfplay.pickers import build_picker, checked_weights
+from sparring.platform.selfplay.pickers import Nash, build_picker, checked_weights
 from sparring.platform.selfplay.pool import Pool, Snapshot
 from sparring.policies.networks import Network
 from sparring.policies.networks.base import draw
@@ -45,18 +46,26 @@ class League:
     def evaluation_opponents(self) -> list[Any]:
         return self.config.evaluation.against or ([RANDOM] if self.is_competitive else [])
 
-    def begin_round(
-        self, networks: dict[str, Network], steps: int, progress: float, stage: int
-    ) -> tuple[OpponentWeights, ...]:
-        """Take a snapshot if one is due. Returns the opponents for the runners, if they need any."""
+    def claim_snapshot(self, steps: int, progress: float) -> bool:
+        """Whether one is due. The caller must then `admit` it."""
         self_play = self.config.self_play
         every = self_play.snapshot_every
         period = math.floor(progress * self_play.pool_size) if every == "auto" else steps // every
-        if self._has_sides and period != self._period and steps not in self.pool:
+        if is_due := self._has_sides and period != self._period and steps not in self.pool:
             self._period = period
-            self.pool.add(Snapshot.of(networks, steps), self_play.pool_size)
-            if self.picker:
-                self.picker.admit(self.pool, stage)
+        return is_due
+
+    @property
+    def admits_by_matches(self) -> bool:
+        """A snapshot has to play the pool to join it, and training does not change the picker meanwhile."""
+        return type(self.picker) is Nash and bool(self.pool)
+
+    def admit(self, snapshot: Snapshot, stage: int) -> None:
+        self.pool.add(snapshot, self.config.self_play.pool_size)
+        if self.picker:
+            self.picker.admit(self.pool, stage)
+
+    def opponents(self, steps: int) -> tuple[OpponentWeights, ...]:
         if not self.picker:
             return ()
         weights = np.array([checked_weights(self.picker, self.pool, side) for side in (0, 1)])
@@ -68,11 +77,25 @@ class League:
         if self.picker and rollout.match_results is not None:
             self.picker.observe(rollout.match_results)
 
-    def record_evaluation(
-        self, networks: dict[str, Network], scores: Scores, steps: int, stage: int
-    ) -> dict[str, float]:
-        """Returns the `rating` and `exploitability`, where they apply, and keeps the best policy so far."""
-        snapshot, standing = Snapshot.of(networks, steps), {}
+    def scores(self, networks: dict[str, Network], stage: int) -> Scores:
+        config = self.config
+        return {
+            name: evaluate(
+                config,
+                networks,
+                against=opponent,
+                episodes=max(config.evaluation.episodes, 1),
+                greedy=config.evaluation.greedy,
+                seed=config.seed,
+                stage=stage,
+                cutoff=self.cutoff,
+            )
+            for name, opponent in named_opponents(self.evaluation_opponents()).items()
+        }
+
+    def standing(self, snapshot: Snapshot, scores: Scores, stage: int) -> dict[str, float]:
+        """The `rating` and `exploitability`, where they apply. Its games go into the ladder."""
+        networks, standing = snapshot.networks, {}
         if self.is_competitive:
             # With more teams, a score is against all the others, and an even one is below a half.
             duel = len(lineup.scoring_teams(self.config, self.plan.env)) == 2
@@ -82,12 +105,16 @@ class League:
             standing["rating"] = self.ladder.rate(
                 snapshot, list(self.kept.values()), evaluation_opponents, stage
             )
-            self.kept[RATED] = snapshot
             if not self.plan.fixed and (exact := exploitability.if_quick(self.config, networks, stage)):
                 standing["exploitability"] = exact["exploitability"]
+        return standing
+
+    def keep(self, snapshot: Snapshot, scores: Scores, standing: dict[str, float], stage: int) -> None:
+        """As the last to be rated, and as the best so far if it is."""
+        if self.is_competitive:
+            self.kept[RATED] = snapshot
         if (merit := [stage, self._merit(standing, scores)]) >= self._best_merit:
             self.kept[BEST], self._best_merit = snapshot, merit
-        return standing
 
     def _merit(self, standing: dict[str, float], scores: Scores) -> float:
         if "exploitability" in standing:

@@ -48,7 +48,8 @@ def abandon(file: Path, run_id: str, points: Iterable[tuple[int, int]]) -> None:
     with _transaction(file) as database:
         database.executemany(
             "UPDATE OR REPLACE metrics SET key = ?1 || key "
-            "WHERE run_uuid = ?2 AND step = ?3 AND timestamp = ?4 AND instr(key, ?1) != 1",
+            "WHERE run_uuid = ?2 AND timestamp = ?4 AND instr(key, ?1) != 1 "
+            "AND (step = ?3 OR step < ?3 AND key LIKE 'evaluation/%')",  # one beside training comes later
             [(ABANDONED, run_id, *point) for point in points],
         )
         columns = "key, value, timestamp, step, is_nan, run_uuid"

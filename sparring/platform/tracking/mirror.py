@@ -14,7 +14,7 @@ from sparring.platform.runs.metrics import Record, Tail
 from sparring.platform.runs.storage import write_atomically
 from sparring.platform.tracking.database import abandon
 from sparring.platform.tracking.job import FOLDER_TAG, ID_TAG, Asked, Job, Link, Say
-from sparring.platform.tracking.names import CLOCK, RESUMED, curves, parameters
+from sparring.platform.tracking.names import CLOCK, RESUMED, curves, parameters, step_of
 from sparring.platform.tracking.opening import create_run, find_run, open_experiment, runs_with_identity
 from sparring.platform.tracking.policies import log_policy
 from sparring.platform.tracking.store import connect, sqlite_file
@@ -76,7 +76,7 @@ class Mirror:
         self._client.log_batch(
             self._run_id,
             [
-                Metric(name, value, time, record["steps"])
+                Metric(name, value, time, step_of(name, record))
                 for record, time in news
                 for name, value in curves(record).items()
             ],

@@ -42,12 +42,19 @@ def curves(record: Record) -> dict[str, float]:
         **dict(_evaluations(record.get("evaluation") or {})),
         **{f"evaluation/{name}": record.get(name) for name in ("rating", "exploitability")},
         **{f"progress/{name}": record.get(name) for name in ("episodes", "updates", "steps_per_second")},
+        **{f"time/{name}": share for name, share in record.get("time", {}).items()},
         "progress/stage": record.get("stage") or None,
     }
     if not record.get("return"):
         points |= _by_agent("reward_per_step", record.get("reward_per_step", {}))
     points[CLOCK] = record["seconds"]
     return {name: value for name, value in points.items() if value is not None}
+
+
+def step_of(curve: str, record: Record) -> int:
+    """An evaluation beside training is of the policy at an earlier step than its record's."""
+    is_evaluation = curve.startswith("evaluation/") and "evaluation_steps" in record
+    return int(record["evaluation_steps" if is_evaluation else "steps"])
 
 
 def parameters(config: Mapping[str, Any]) -> dict[str, str]:

@@ -6,7 +6,6 @@ import logging
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from sparring.errors import StorageError
 from sparring.platform.reports.pictures import Subject, draw_pictures
@@ -16,9 +15,9 @@ from sparring.platform.runs import RunFolder
 from sparring.platform.runs.metrics import Record
 from sparring.platform.tracking import Tracker
 from sparring.platform.tracking.job import Status
+from sparring.platform.training.limit import limit_of
 from sparring.platform.training.run import Run
 from sparring.platform.training.signals import Signals
-from sparring.policies.module import networks_of
 
 logger = logging.getLogger(__name__)
 
@@ -28,13 +27,14 @@ SUMMARY = (
     "updates",
     "seconds",
     "steps_per_second",
+    "time",
     "return",
     "reward_per_step",
     "metrics",
     "rating",
     "exploitability",
 )
-NOTHING_DONE = dict.fromkeys(("steps", "episodes", "updates", "seconds", "steps_per_second"), 0)
+NOTHING_DONE: Record = dict.fromkeys(("steps", "episodes", "updates", "seconds", "steps_per_second"), 0)
 EVALUATION_SHARE = 0.05
 SHORTEST_EVALUATION_GAP = 10
 MAX_LOSSES = 10
@@ -71,8 +71,7 @@ class Session:
             self._train_through_losses()
             status = "KILLED" if self.signals.number else "FINISHED"
             if status == "FINISHED":
-                networks = networks_of(self.algorithm.env_runner.module)
-                draw_pictures(Subject(self.algorithm.plan, networks, self.folder))
+                draw_pictures(Subject(self.algorithm.plan, self.algorithm.networks(), self.folder))
         except KeyboardInterrupt:
             status = "KILLED"
             raise
@@ -82,6 +81,7 @@ class Session:
             last = history[-1] if history else NOTHING_DONE
             summary = {"run": self.folder.path, **{name: last.get(name) for name in SUMMARY}}
             summary |= {"evaluation": last.get("evaluation"), "mlflow_run_id": tracker.run_id}
+            summary["limit"] = limit_of(last["time"], self.algorithm.plan) if "time" in last else None
             self.signals.run = run = Run(self.folder.path, summary, history)
         return run
 
@@ -138,12 +138,14 @@ class Session:
         )
         algorithm.pause_at = save_at = self._next_save()
         if evaluation.episodes and evaluation.every_seconds not in ("auto", 0):
-            algorithm.pause_at = min(save_at, self._evaluated_at + float(evaluation.every_seconds))
+            due_at = self._evaluated_at + float(evaluation.every_seconds)
+            if due_at > run_metrics.seconds or not algorithm.evaluator.is_evaluating:
+                algorithm.pause_at = min(save_at, due_at)
         results = algorithm.train()
         record, done = results["sparring"], results["done"]
         try:
-            if not self.signals.number and self._evaluation_due(record, done):
-                record |= self._evaluate()
+            if not self.signals.number:
+                record |= self._evaluate(record, done)
         finally:
             self._log(record)
             if not self.signals.number and (done or run_metrics.seconds >= save_at):
@@ -159,9 +161,11 @@ class Session:
         evaluation = self.config.evaluation
         if not evaluation.episodes:
             return False
-        league = self.algorithm.league
-        if done and (league.evaluation_opponents() or league.kept):  # the last policy may be the best
-            return True
+        league, is_evaluating = self.algorithm.league, self.algorithm.evaluator.is_evaluating
+        if done and (league.evaluation_opponents() or league.kept or is_evaluating):
+            return True  # the last policy may be the best
+        if is_evaluating:
+            return False
         gap = evaluation.every_seconds
         if gap == "auto":
             cost = self._evaluation_cost or self._guess_evaluation_cost(record)
@@ -174,14 +178,23 @@ class Session:
         steps = evaluation.episodes * length * (1 + len(self.algorithm.league.evaluation_opponents()))
         return float(steps * max(self.config.resources.runners, 1) / record["steps_per_second"])
 
-    def _evaluate(self) -> dict[str, Any]:
-        began = time.perf_counter()
-        results = self.algorithm.evaluate()
-        self._evaluation_cost, self._evaluated_at = (
-            time.perf_counter() - began,
-            self.algorithm.run_metrics.seconds,
+    def _evaluate(self, record: Record, done: bool) -> Record:
+        """Begin the evaluation that is due, if any. Returns what the record gains from one that has ended."""
+        algorithm, gained = self.algorithm, {}
+        if ended := algorithm.evaluator.finished_evaluation():
+            self._evaluation_cost = ended.seconds
+            gained = {"evaluation": ended.scores, "evaluation_steps": ended.steps, **ended.standing}
+        if not self._evaluation_due(record, done):
+            return gained
+        self._evaluated_at = algorithm.run_metrics.seconds
+        if algorithm.evaluator.works_beside and not done:
+            algorithm.begin_evaluation()
+            return gained
+        began, results = time.perf_counter(), algorithm.evaluate()
+        self._evaluation_cost = time.perf_counter() - began
+        return {"evaluation": results["sparring"], **results["standing"]} | algorithm.clock.report(
+            record["steps"]
         )
-        return {"evaluation": results["sparring"], **results["standing"]}
 
     def _log(self, record: Record) -> None:
         if record["steps"] > self._logged_steps:
@@ -192,8 +205,9 @@ class Session:
 
     def _save(self, replay: bool = True) -> None:
         run_metrics = self.algorithm.run_metrics
-        with self.folder.checkpoint(run_metrics.steps, self.config.checkpoint.keep) as path:
-            self.algorithm.save_to_path(path, replay=replay)
+        checksums: dict[str, str] = {}
+        with self.folder.checkpoint(run_metrics.steps, self.config.checkpoint.keep, checksums) as path:
+            checksums |= self.algorithm.write_checkpoint(path, replay)
         self._saved_steps, self._saved_at, self._losses = run_metrics.steps, run_metrics.seconds, 0
 
     def _save_on_interrupt(self) -> None:

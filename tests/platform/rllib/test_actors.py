@@ -67,19 +67,22 @@ def test_the_users_own_classes_reach_an_actor():
 
 def test_a_rollout_that_is_too_stale_is_dropped():
     algorithm = sparring.rllib_config(**small(resources={"runners": 2, "max_staleness": 1})).build_algo()
-    runners = algorithm.env_runner_group
+    runners, learners, pipeline = algorithm.env_runner_group, algorithm.learner_group, algorithm.pipeline
     try:
         algorithm.train()
         paused = psutil.Process(runners.foreach_env_runner(lambda _: os.getpid(), local_env_runner=False)[0])
         paused.suspend()
-        rounds = [runners.collect(stage=0) for _ in range(4)]
-        dropped = runners.dropped_steps
-        paused.resume()
-        # The other runner carries a round alone: one rollout begun in the last round, and a fresh one.
-        assert [stale for _, stale in rounds[-1]] == [True, False]
-        runners.foreach_env_runner(lambda _: None)
-        runners.collect(stage=0)
-        assert runners.dropped_steps == dropped + 32
+        rounds = []
+        for count in range(30):
+            if count == 6:
+                dropped = runners.dropped_steps
+                paused.resume()
+                runners.foreach_env_runner(lambda _: None)
+            rounds.append(deliveries := pipeline.collect(stage=0))
+            assert {learners.version - each.version for each in deliveries} <= {0, 1}
+            pipeline.learn(deliveries, progress=0)
+        assert [each.runner for each in rounds[5]] == [2, 2]
+        assert runners.dropped_steps >= dropped + 32
     finally:
         algorithm.stop()
 

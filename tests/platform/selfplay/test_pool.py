@@ -31,7 +31,7 @@ def league_of_pure_players(plan_for, preferring):
         plan = plan_for(UNEQUAL_STAKES, self_play={"opponents": opponents, "snapshot_every": 1})
         league = League(plan)
         for action in range(3):
-            league.begin_round(preferring(plan, action), action, 0, 0)
+            league.admit(Snapshot.of(preferring(plan, action), action), 0)
         return plan, league
 
     return league_of_pure_players
@@ -81,7 +81,9 @@ def test_uneven_teams_both_learn_against_snapshots_that_never_change(plan_for, a
     trainers = {name: build_trainer(network, 0) for name, network in networks.items()}
     sampler, steps, sides = TrainingSampler(plan, networks, 0), 0, set()
     while steps < 3000:
-        rollout = sampler.sample(league.begin_round(networks, steps, steps / 3000, 0))
+        if league.claim_snapshot(steps, steps / 3000):
+            league.admit(Snapshot.of(networks, steps), 0)
+        rollout = sampler.sample(league.opponents(steps))
         steps += rollout.steps
         sides |= set() if rollout.match_results is None else set(rollout.match_results[:, 0])
         for name, trainer in trainers.items():

@@ -21,6 +21,7 @@ from sparring.platform.process.threads import torch_threads
 from sparring.platform.runs import RunFolder
 from sparring.platform.selfplay.exploitability import exact
 from sparring.platform.selfplay.league import League
+from sparring.platform.selfplay.pool import Snapshot
 from sparring.platform.tracking.store import connect
 from sparring.policies.policy import Policy
 from tests.support import games
@@ -143,9 +144,14 @@ def test_a_trained_response_finds_most_of_the_exact_exploitability(kuhn):
 def test_a_worse_policy_is_rated_lower_and_does_not_replace_the_best(plan_for, preferring):
     plan = plan_for({"env": "tic-tac-toe", "evaluation": {"episodes": 600}})
     league = League(plan)
-    centre, edge = (
-        league.record_evaluation(preferring(plan, cell), {}, cell, 0)["rating"] for cell in (4, 7)
-    )
+
+    def rating(cell):
+        snapshot = Snapshot.of(preferring(plan, cell), cell)
+        standing = league.standing(snapshot, {}, 0)
+        league.keep(snapshot, {}, standing, 0)
+        return standing["rating"]
+
+    centre, edge = rating(4), rating(7)
     assert centre > 50 > 0 > edge
     assert league.kept["best"].steps == 4
 

@@ -1,0 +1,40 @@
+"""One line on what limited a run's speed, and which setting would help."""
+
+from sparring.platform.planning.plan import Plan
+
+
+def limit_of(time: dict[str, float], plan: Plan) -> str:
+    """`time` holds the shares of the clock. Runners do two of its parts, so those count together."""
+    sampling = max("environment", "inference", key=time.__getitem__)
+    rivals = {name: time[name] for name in ("learning", "evaluation", "waiting")}
+    rivals[sampling] = time["environment"] + time["inference"]
+    part = max(rivals, key=rivals.__getitem__)
+    return f"{part}, {time[part]:.0%} of the time; {_remedy(part, plan)}"
+
+
+def _remedy(part: str, plan: Plan) -> str:
+    resources = plan.config.resources
+    if part == "environment":
+        return "raise resources.runners"
+    if part == "inference":
+        return "raise resources.envs_per_runner or resources.runners"
+    if part == "evaluation":
+        return "raise evaluation.every_seconds, or lower evaluation.episodes"
+    if part == "learning":
+        return _for_learning(plan)
+    if resources.runners and not resources.overlaps:
+        return "let sampling overlap with learning: resources.synchronous=false"
+    if resources.runners or resources.learners:
+        return "raise algorithm.batch, for fewer and larger messages"
+    return "raise checkpoint.every_seconds, or do less in on_iteration"
+
+
+def _for_learning(plan: Plan) -> str:
+    algorithms = [spec.algorithm for spec in plan.policy_specs.values() if spec.algorithm.rows_per_update]
+    less = {
+        "raise algorithm.steps_per_update" if each.keeps_replay else "lower algorithm.epochs": None
+        for each in algorithms
+    }
+    if not less:
+        return "no setting speeds up a table's updates"
+    return f"{' or '.join(less)}; for a large network, raise resources.learners or resources.gpus_per_learner"
