@@ -1,6 +1,7 @@
-# Sparring for every node of a cluster, with or without a GPU: torch's wheel brings its own CUDA.
+# Sparring for every node of a cluster, with or without a GPU: torch's wheel brings its own CUDA 13, and
+# needs NVIDIA's driver 580 or later on the node.
 #   docker build --tag sparring --build-arg EXTRAS=atari,onnx .
-FROM rayproject/ray:2.61.0-py311-cpu
+FROM rayproject/ray:2.61.0-py314-cpu
 
 # The first two let a container use its node's NVIDIA driver. cluster.yaml explains the others.
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility \

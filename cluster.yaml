@@ -15,7 +15,7 @@ auth:
 
 docker:
   container_name: sparring
-  image: rayproject/ray:2.61.0-py311-cpu # also for GPU nodes: torch's wheel brings its own CUDA
+  image: rayproject/ray:2.61.0-py314-cpu # also for GPU nodes: torch's wheel brings its own CUDA
   run_options:
     - --ulimit nofile=65536:65536
     - --env RAY_JOB_STOP_WAIT_TIME_S=60 # time for a stopped job to save its replay
@@ -30,7 +30,8 @@ available_node_types:
     node_config:
       InstanceType: m7i.2xlarge
       IamInstanceProfile: {Name: sparring-head}
-      # AWS's newest image with Docker and NVIDIA's driver. Ray's default has a driver too old for torch.
+      # AWS's newest image with Docker and NVIDIA's driver. torch has CUDA 13, which needs driver 580 or
+      # later; Ray's default image has an older one.
       ImageId: &image resolve:ssm:/aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-24.04/latest/ami-id
       BlockDeviceMappings: &disk
         - DeviceName: /dev/sda1

@@ -103,6 +103,11 @@ def test_the_dockerfile_has_the_clusters_image_and_settings_and_the_files_that_i
     assert all((ROOT / name).exists() for name in copied)
 
 
+def test_the_image_has_the_projects_python_and_ray():
+    python = (ROOT / ".python-version").read_text().strip().replace(".", "")
+    assert read("cluster.yaml")["docker"]["image"] == f"rayproject/ray:{ray.__version__}-py{python}-cpu"
+
+
 def test_the_ray_job_is_authenticated_and_its_actors_fit_its_pods():
     job = read("deploy/rayjob.yaml")["spec"]
     spec = job["rayClusterSpec"]
