@@ -90,12 +90,13 @@ class SimulatedGpu(TorchFunctionMode):
             non_blocking = kwargs.get("non_blocking", False)
         else:
             device, dtype, non_blocking = torch.device("cuda" if name == "cuda" else "cpu"), None, False
+            copies = kwargs.pop("copy", False)
             if name == "to" and args and isinstance(args[0], Tensor):
                 device, dtype = CUDA if marked(args[0]) else CPU, args[0].dtype
             elif name == "to":
                 device, dtype, non_blocking, _ = torch._C._nn._parse_to(*args, **kwargs)
             source, to_gpu = tensor, marked(tensor) if device is None else device.type == "cuda"
-            moved = tensor.to(dtype or tensor.dtype, copy=to_gpu != marked(tensor))
+            moved = tensor.to(dtype or tensor.dtype, copy=copies or to_gpu != marked(tensor))
         if to_gpu != marked(source) and source.numel():
             self.counts["transfers"] += 1
             self.counts["bytes uploaded"] += to_gpu * source.nbytes

@@ -62,13 +62,16 @@ def lambda_distributions(
     returns = torch.zeros_like(weights)
     known = next_row >= END
     height = _height(next_row)
-    for level in range(height.max(initial=0) + 1):
-        rows = np.flatnonzero(known & (height == level))
-        here, n = torch.from_numpy(rows), torch.from_numpy(next_row[rows].clip(0))
+    rows = np.flatnonzero(known)[height[known].argsort(stable=True)]
+    sizes, successors = np.bincount(height[rows]).tolist(), next_row[rows].clip(0)
+    # They go to a GPU once, and not for each level.
+    columns = rows, successors, (trace * known)[successors]
+    by_level = (torch.as_tensor(each, device=weights.device).split(sizes) for each in columns)
+    for level, (here, n, traces) in enumerate(zip(*by_level, strict=True) if sizes else ()):
         if level == 0:
-            returns[here] = head.target(reward[here, None], weights.new_ones(len(rows), 1))
+            returns[here] = head.target(reward[here, None], weights.new_ones(len(here), 1))
             continue
-        share = weights.new_tensor(trace[next_row[rows]] * known[next_row[rows]])[:, None]
+        share = traces.to(weights.dtype)[:, None]
         next_values, next_weights = head.distribution(returns[n])
         later = torch.cat([values[n], next_values + gap[n, None]], 1)
         mass = torch.cat([(1 - share) * weights[n], share * next_weights], 1)

@@ -108,7 +108,7 @@ class GradientTrainer(Trainer):
 
     def with_device_copy(self, transitions: Transitions) -> Transitions:
         """Their observations go to the GPU once, however many minibatches are then drawn from them."""
-        if not (copy := self.device_column(transitions.observation)):
+        if transitions.on_device or not (copy := self.device_column(transitions.observation)):
             return transitions
         copy.send_first(len(transitions))
         return replace(transitions, on_device=copy)

@@ -70,8 +70,8 @@ class OnPolicyTrainer(GradientTrainer):
             latest = _joined(self._rollouts)
             # An algorithm that keeps earlier rounds already learns from older policies, in its own way.
             if self.stale and self.algorithm.rounds_kept == 1:
-                latest = self.corrected(latest)
-            self.learn_from(_joined([*self._earlier, latest]), progress)
+                latest = self.corrected(self.with_device_copy(latest))
+            self.learn_from(self.with_device_copy(_joined([*self._earlier, latest])), progress)
             self._earlier.append(latest)
         self._rollouts, self.stale = [], False
 

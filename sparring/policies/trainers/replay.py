@@ -44,7 +44,7 @@ class ReplayTrainer(GradientTrainer):
         is_alone = self.collective.size == 1
         can_draw = is_alone or self.replay.draw(1, self.rng) is not None
         shares = self.share_out(int(due), len(self.replay) * can_draw)
-        count = np.count_nonzero(shares) * self.sequences
+        count = int(np.count_nonzero(shares)) * self.sequences
         drawn = self.replay.draw(count, self.rng) if count else None
         starts = (np.empty(0, np.int64) if drawn is None else drawn).reshape(-1, self.sequences)
         if is_alone:

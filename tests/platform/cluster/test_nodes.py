@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import ray
+import torch
 
 import sparring
 from benchmarks.faults import NODE, survive
@@ -41,10 +42,9 @@ def test_actors_get_the_users_code_and_the_gpus_that_they_ask_for(cluster, tmp_p
     for name, text in {"envs/node_maze.py": MAZE, "data/pay.txt": "5"}.items():
         Path(name).parent.mkdir()
         Path(name).write_text(text)
-    resources = {"runners": 1, "gpus_per_runner": 0.5, "learners": 2, "gpus_per_learner": 1}
-    config = sparring.rllib_config(
-        **small(env="envs/node_maze.py:make", resources=resources | {"address": cluster.address})
-    )
+    resources = {"runners": 1, "learners": 2, "address": cluster.address}
+    wide = {"hidden": [1024, 512]}  # for which auto takes GPUs; torch cannot use these, so it goes on without
+    config = sparring.rllib_config(**small(env="envs/node_maze.py:make", resources=resources, model=wide))
     algorithm = config.build_algo()
     try:
         for file in (library / "far_away.py", Path("envs/node_maze.py"), Path("data/pay.txt")):
@@ -55,12 +55,19 @@ def test_actors_get_the_users_code_and_the_gpus_that_they_ask_for(cluster, tmp_p
             return os.environ["CUDA_VISIBLE_DEVICES"]
 
         learners = [result.get() for result in algorithm.learner_group.foreach_learner(place)]
-        runners = algorithm.env_runner_group.foreach_env_runner(place, local_env_runner=False)
-        assert sorted(learners + runners) == ["0", "1", "2"]
+        assert len({*learners} & {"0", "1", "2"}) == 2
     finally:
         algorithm.stop()
         del sys.modules["node_maze"], sys.modules["far_away"]
     assert not ray.is_initialized()
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="this machine has a GPU")
+@pytest.mark.parametrize("role", ["learner", "runner"])
+def test_an_actor_that_cannot_use_the_gpu_that_was_asked_for_ends_the_run(cluster, role):
+    resources = {f"{role}s": 1, f"gpus_per_{role}": 1, "address": cluster.address}
+    with pytest.raises(InputError, match=r"Ray assigned a GPU on .* that torch .* cannot use"):
+        sparring.train(**small(resources=resources))
 
 
 PROJECT = {

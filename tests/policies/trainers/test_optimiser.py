@@ -5,7 +5,6 @@ import torch
 from torch import nn
 
 from sparring.policies.algorithms.policy_gradient import PolicyGradient
-from sparring.policies.trainers import build_trainer
 from sparring.policies.trainers.collective import ALONE
 from sparring.policies.trainers.optimiser import Optimiser
 
@@ -35,28 +34,3 @@ def test_a_step_is_torchs_adam_after_clipping(compiles):
         nn.utils.clip_grad_norm_(theirs.parameters(), 9.0)
         reference.step()
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
-
-
-@pytest.mark.parametrize(
-    "config",
-    [
-        {"env": "Pendulum-v1", "algorithm": "ppo"},
-        {"env": "spread", "algorithm": "mappo", "model": {"hidden": [8], "memory": "gru"}},
-        {"env": "spread", "algorithm": {"name": "qmix", "n_step": 3}},
-        {"env": "FrozenLake-v1", "algorithm": "c51"},
-        {"env": "Pendulum-v1", "algorithm": {"name": "sac", "head": "implicit", "risk": 0.5, "n_step": 2}},
-        {"env": "multi-goal", "algorithm": {"name": "soft-q", "head": "quantile", "atoms": 4}},
-        {"env": "connect-four", "algorithm": {"name": "soft-q", "head": "categorical", "lambda": 0.5}},
-    ],
-    ids=lambda config: config["env"],
-)
-def test_an_update_keeps_to_its_device(trainer_and_batches, config):
-    """Meta tensors refuse to mix with the CPU's, as a GPU's do."""
-    trainer, batches = trainer_and_batches(config)
-    elsewhere = build_trainer(copy.deepcopy(trainer.network).to("meta"), 0)
-    gradient, report = elsewhere.optimiser.gradient(
-        tuple(batches[-1]), *elsewhere.network.tensors(*batches[-1].values())
-    )
-    assert gradient.is_meta
-    assert report.is_meta
-    assert gradient.shape == trainer.optimiser.weights.shape

@@ -38,7 +38,7 @@ class CloningTrainer(GradientTrainer):
     def learn(self, progress: float) -> None:
         due = max(round(progress * self.algorithm.updates) - self.updates, 0)
         shares = self.share_out(due, self.rows.shape[1])
-        starts = self._next_sequences(np.count_nonzero(shares) * self.sequences)
+        starts = self._next_sequences(int(np.count_nonzero(shares)) * self.sequences)
         self.descend(self.in_groups(starts.reshape(-1, self.sequences), self._gather), shares)
 
     def _next_sequences(self, count: int) -> np.ndarray:
