@@ -128,7 +128,9 @@ def _classes_named(name: str) -> list[type]:
         seen.update(map(id, new))
         classes += new
     module, _, path = name.rpartition(":")
-    return [each for each in classes if each.__qualname__ == path and each.__module__ == module]
+    named = [each for each in classes if each.__qualname__ == path and each.__module__ == module]
+    # Each time that cloudpickle loads a class which it knows, it leaves an empty one of that name behind.
+    return [each for each in named if "__static_attributes__" in vars(each)]
 
 
 def import_object(reference: str) -> Any:

@@ -1,9 +1,10 @@
 import sys
 
 import pytest
+from ray import cloudpickle
 
 from sparring.errors import InputError
-from sparring.imports import import_object
+from sparring.imports import import_object, name_of, without_collecting
 
 
 @pytest.fixture(autouse=True)
@@ -68,3 +69,12 @@ def test_the_modules_own_failure_passes_through(write, reference):
     write("maze.py", "import a_missing_dependency")
     with pytest.raises(ModuleNotFoundError, match="a_missing_dependency"):
         import_object(reference)
+
+
+def test_a_scripts_class_that_reaches_an_actor_twice_is_still_itself():
+    script = {"__name__": "__main__"}
+    exec("class Scripted:\n    size = 3", script)
+    sent = cloudpickle.dumps(name_of(script["Scripted"]))
+    with without_collecting():
+        cloudpickle.loads(sent)
+        assert import_object("__main__:Scripted").size == 3
