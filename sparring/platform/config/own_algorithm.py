@@ -21,6 +21,8 @@ from sparring.policies.algorithms.presets import BUILT_IN
 
 _MISSPELT = 0.85
 """How alike two names are if one is a slip for the other."""
+_MAY_BE_SETTINGS = ("rounds_kept", "learns_as_team", "sees_state")
+"""Properties that are there to be chosen."""
 
 
 class Unloaded(Algorithm):
@@ -82,6 +84,13 @@ def _check(kind: type[Algorithm], name: str) -> None:
     for field in fields(kind):  # type: ignore[arg-type]
         if field.default is MISSING and field.default_factory is MISSING:
             raise InputError(f"algorithm: {name} needs a default for its setting {field.name}.")
+        hidden = (vars(base).get(field.name) for base in kind.__mro__ if base not in classes)
+        is_code = any(inspect.isfunction(each) or isinstance(each, property) for each in hidden)
+        if is_code and field.name not in _MAY_BE_SETTINGS:
+            raise InputError(
+                f"algorithm: the setting {field.name} of {name} would hide the method or property of that "
+                "name, which Sparring calls. Give the setting another name."
+            )
 
 
 def _evaluate_annotations(kind: type, name: str) -> None:

@@ -103,6 +103,10 @@ class Unsavable(QLearning):
     layer: type = torch.nn.ReLU
 
 
+class Hiding(QLearning):
+    horizon: int = 5
+
+
 class Untyped(QLearning):
     size = 3
 
@@ -114,6 +118,7 @@ class Untyped(QLearning):
         (MisspeltMethod, 'Did you mean "target_returns"'),
         (MisspeltDefault, 'Did you mean "gamma"'),
         (NoDefault, "needs a default for its setting size"),
+        (Hiding, "setting horizon .* would hide"),
         (Unchosen, "leaves its setting size at auto"),
         (Unsavable, "algorithm.layer has a default .* that cannot be saved"),
         ({"name": Untyped, "size": 4}, "algorithm.size .* a setting has a type"),
