@@ -18,7 +18,7 @@ from sparring.policies.trainers import ReplayTrainer
 
 
 class TwinCritics(nn.Module):
-    def __init__(self, spec, actions, units=128):
+    def __init__(self, spec, actions, units=64):
         super().__init__()
         encoder_alone = replace(spec.model, hidden=[], memory="none")
         self.torso = Torso(spec.observation, encoder_alone, len(spec.agents))
@@ -52,7 +52,8 @@ class TD3Network(ActorCritic):
         return functional_call(self.critics, weights, (self.preprocessor(inputs.observation), inputs, action))
 
     def forward_train(self, batch):
-        return {"q": self.q(batch.inputs, batch.action), "action": self.outputs(batch.inputs, True)[0]}
+        means, _ = super().outputs(batch.inputs, True)
+        return {"q": self.q(batch.inputs, batch.action), "means": means}
 
     def sample(self, seen, rng, mode, executor):
         best = self.act(seen, rng, "greedy", executor)
@@ -96,6 +97,9 @@ class TD3(ReplayAlgorithm):
         errors = (outputs["q"] - targets[:, None]).square().mean(1)
         batch.prioritise(errors)
         critic_loss = errors @ batch.weights
-        actor_loss = -network.q(batch.inputs, outputs["action"], learns=False)[:, 0] @ batch.weights
+        q = network.q(batch.inputs, outputs["means"].tanh(), learns=False)[:, 0]
+        # Far out, tanh passes no gradient, and an actor that got there would stay.
+        saturation = (outputs["means"].abs() - 2).relu().square().sum(1)
+        actor_loss = (saturation - q) @ batch.weights
         batch.log(critic_loss=critic_loss, actor_loss=actor_loss)
         return critic_loss + actor_loss
