@@ -72,7 +72,7 @@ class ModelSettings:
         "auto", "Standardise numbers, unless their bounds scale them well; all standardises those too."
     )
     precision: Literal["float32", "bfloat16", "auto"] = setting(
-        "float32", "Of the arithmetic in training; auto is bfloat16 where the processor has it."
+        "float32", "Of the arithmetic in training; auto is bfloat16 where the CPU or GPU has it."
     )
     bins: int | list[int] | Auto = setting(
         "auto", "For a table: equal parts that each number of a Box is cut into.", ge=1, le=10**8

@@ -128,9 +128,22 @@ def test_an_upload_that_is_too_large_names_its_largest_folders():
         Package(Path.cwd(), []).upload()
 
 
-def test_a_sweep_takes_the_users_code_along(cluster, tmp_path_factory, monkeypatch):
+SEES_NO_GPU = """
+import os, ray
+from tests.support import toys
+
+def Cue():
+    in_a_trial = ray.is_initialized() and ray.get_runtime_context().get_actor_id()
+    assert not in_a_trial or os.environ["CUDA_VISIBLE_DEVICES"] == ""
+    return toys.Cue()
+"""
+
+
+def test_a_sweep_takes_the_users_code_along_and_hides_the_gpus_that_it_did_not_reserve(
+    cluster, tmp_path_factory, monkeypatch
+):
     library = tmp_path_factory.mktemp("library")
-    (library / "only_here.py").write_text("from tests.support.toys import Cue")
+    (library / "only_here.py").write_text(SEES_NO_GPU)
     monkeypatch.syspath_prepend(library)
     keys = small(steps=64, env="only_here:Cue", resources={"address": cluster.address}, sweep={"seeds": 1})
     Path("sweep.json").write_text(json.dumps(keys))
