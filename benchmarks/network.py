@@ -33,10 +33,15 @@ PROJECT, JOBS = f"{HOME}/project", "http://127.0.0.1:8265"
 ENVIRONMENT = """
 import time
 import gymnasium
+import numpy
 
-class Waiting(gymnasium.Wrapper):
+class Waiting(gymnasium.ObservationWrapper):
     def __init__(self):
         super().__init__(gymnasium.make("CartPole-v1"))
+        self.observation_space = gymnasium.spaces.Box(-numpy.inf, numpy.inf, ({width},))
+
+    def observation(self, observation):
+        return numpy.resize(observation, {width})
 
     def step(self, action):
         time.sleep({seconds})
@@ -152,6 +157,8 @@ def main() -> None:
     parser.add_argument("--algorithms", nargs="+", default=["ppo", "dqn"])
     parser.add_argument("--learners", type=int, nargs="+", default=[0, 1])
     parser.add_argument("--step", type=float, default=5, help="ms that a step of the environment waits")
+    # Ray sends less than 100 kB inside its messages, and more from one node's object store to another's.
+    parser.add_argument("--width", type=int, default=512, help="floats in an observation")
     parser.add_argument("--delay", type=float, default=5, help="ms, each way, on each node's link")
     parser.add_argument("--partition", type=float, default=20, help="seconds")
     parser.add_argument("--cut", type=int, nargs="*", default=[1, 2], help="nodes, in turn; 0 is the head")
@@ -163,7 +170,8 @@ def main() -> None:
 
     settings = re.findall(r"--env (RAY_\w+)=(\w+)", CLUSTER_FILE.read_text()) if options.tuned else []
     cluster = Cluster(options.delay, dict(settings))
-    cluster.head.path(f"{PROJECT}/waiting.py").write_text(ENVIRONMENT.format(seconds=options.step / 1000))
+    environment = ENVIRONMENT.format(seconds=options.step / 1000, width=options.width)
+    cluster.head.path(f"{PROJECT}/waiting.py").write_text(environment)
     for host in cluster.hosts:
         cluster.start(host)
     met = []

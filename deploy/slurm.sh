@@ -13,10 +13,25 @@
 set -euo pipefail
 
 RAY_AUTH_TOKEN=$(python -c 'import secrets; print(secrets.token_hex(32))')
-head=$(python -c 'import ray; print(ray.util.get_node_ip_address())')
+workers=$((SLURM_JOB_NUM_NODES - 1))
+head=127.0.0.1
+if ((workers)); then
+    # This node's address as the others see it. Its own name may resolve to a loopback address here.
+    head=$(srun --nodes=1 --ntasks=1 --exclude="$SLURMD_NODENAME" printenv SLURM_LAUNCH_NODE_IPADDR)
+fi
 export RAY_AUTH_TOKEN RAY_ADDRESS=$head:6379
 export RAY_TMPDIR=/tmp/ray-$UID # short enough for a socket's path, and no other user's
 export RAY_health_check_failure_threshold=10 # a node outlives 20 s without the network
+
+wait_for_nodes() {
+    timeout 300 python - "$1" <<'PYTHON' || { echo "Ray did not start on $1 of the job's nodes." >&2; exit 1; }
+import contextlib, sys, time, ray
+while not (ray.is_initialized() and sum(node["Alive"] for node in ray.nodes()) >= int(sys.argv[1])):
+    time.sleep(1)
+    with contextlib.suppress(ConnectionError):
+        ray.init(ignore_reinit_error=True, logging_level="critical")
+PYTHON
+}
 
 # Slurm ends these steps with the job. `ray symmetric-run` is not used: it reports success when Ray fails to
 # start, and passes no SIGTERM on to the command.
@@ -24,18 +39,11 @@ step=(srun --ntasks-per-node=1 --cpu-bind=none --kill-on-bad-exit=0 --wait=0 --n
 "${step[@]}" --nodes=1 --ntasks=1 --nodelist="$SLURMD_NODENAME" \
     ray start --block --head --node-ip-address="$head" --port=6379 --num-cpus=$((SLURM_CPUS_ON_NODE - 1)) \
     --include-dashboard=false --disable-usage-stats &
-workers=$((SLURM_JOB_NUM_NODES - 1))
 if ((workers)); then
+    wait_for_nodes 1 # `ray start` gives up on a head that is slow to start
     "${step[@]}" --nodes=$workers --ntasks=$workers --exclude="$SLURMD_NODENAME" \
         ray start --block --address="$RAY_ADDRESS" &
 fi
-
-# Sparring refuses a run that does not fit the nodes that have joined.
-timeout 300 python - <<'PYTHON' || { echo "Ray did not start on all $SLURM_JOB_NUM_NODES nodes." >&2; exit 1; }
-import os, time, ray
-ray.init(logging_level="error")
-while sum(node["Alive"] for node in ray.nodes()) < int(os.environ["SLURM_JOB_NUM_NODES"]):
-    time.sleep(1)
-PYTHON
+wait_for_nodes "$SLURM_JOB_NUM_NODES" # Sparring refuses a run that does not fit those that have joined
 
 exec sparring "$@"
