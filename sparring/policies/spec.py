@@ -42,7 +42,7 @@ class PolicySpec:
     def own_classes(self) -> list[str]:
         """The user's classes that building it imports."""
         parts = self.with_skills()
-        return [name for each in parts for name in (*each.algorithm.own_classes, *each.model.own_classes)]
+        return [name for each in parts for name in (*each.model.own_classes, *each.algorithm.own_classes)]
 
     @property
     def known_seats(self) -> int:

@@ -1,3 +1,6 @@
+from functools import cache
+from unittest.mock import patch
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -36,7 +39,16 @@ def trainer_and_batches():
 
 
 @pytest.fixture(scope="session")
-def agree():
+def one_onnx_registry():
+    """torch makes the same table of operators anew for each export, which takes a quarter of its time."""
+    from torch.onnx._internal.exporter._registration import ONNXRegistry
+
+    with patch.object(ONNXRegistry, "from_torchlib", staticmethod(cache(ONNXRegistry.from_torchlib))):
+        yield
+
+
+@pytest.fixture(scope="session")
+def agree(one_onnx_registry):
     """Over three moves, so that memory counts, and for batches on both sides of the traced size."""
 
     def agree(model, policy, agents):
