@@ -11,9 +11,10 @@ import psutil
 import sparring
 from benchmarks.isolation import in_own_process
 from sparring.platform.config import load_config
+from sparring.platform.training import Interrupted
 
 POLE, SCREEN, NETWORK = (f"benchmarks.waiting:{name}" for name in ("Pole", "Screen", "SlowToLearn"))
-WARM_UP_SECONDS = 3
+WARM_UP_LINES = 1
 
 
 class Mark(NamedTuple):
@@ -36,36 +37,38 @@ class Measured(NamedTuple):
 
 
 def measure(keys: dict[str, Any], seconds: float) -> Measured:
-    marks: list[Mark] = []
-    memory, done = [], threading.Event()
+    """Over this many seconds of a long run, after its first lines."""
+    lines: list[Mark] = []
+    memory = []
 
     def mark(record: dict[str, Any]) -> None:
-        if record["updates"] and record["seconds"] > WARM_UP_SECONDS:
-            marks.append(Mark(time.perf_counter(), time.process_time(), record))
+        if record["updates"]:
+            lines.append(Mark(time.perf_counter(), time.process_time(), record))
+        if len(lines) > WARM_UP_LINES and lines[-1].wall > lines[WARM_UP_LINES].wall + seconds:
+            raise KeyboardInterrupt
 
     def watch_memory() -> None:
         driver = psutil.Process()
-        while not done.wait(0.1):
-            memory.extend([driver.memory_info().rss] * bool(marks))
+        while True:
+            time.sleep(0.1)
+            memory.extend([driver.memory_info().rss] * (len(lines) > WARM_UP_LINES))
 
     threading.Thread(target=watch_memory, daemon=True).start()
     with tempfile.TemporaryDirectory() as folder:
-        quiet = {
-            "tracking": False,
-            "evaluation": {"episodes": 0},
-            "stop": {"seconds": WARM_UP_SECONDS + seconds},
-        }
-        run = sparring.train(**quiet | keys, output=f"{folder}/run", on_iteration=mark)
-        done.set()
+        long_run = {"tracking": False, "evaluation": {"episodes": 0}, "stop": {"steps": 1_000_000}}
+        try:
+            run = sparring.train(**long_run | keys, output=f"{folder}/run", on_iteration=mark)
+        except Interrupted as interrupted:
+            run = interrupted.run
         chosen = load_config(f"{run.path}/config.yaml")
-    first, last = marks[0], marks[-2]  # the last line waits for the final evaluation
+    first, *_, last = marks = lines[WARM_UP_LINES:]
     steps, updates = (last.record[name] - first.record[name] for name in ("steps", "updates"))
     return Measured(
         steps / (last.wall - first.wall),
         1e6 * (last.cpu - first.cpu) / steps,
         steps / updates,
         chosen.algorithm.batch / max(chosen.resources.runners, 1),
-        sum("evaluation" in each.record for each in marks[:-1]),
+        sum("evaluation" in each.record for each in marks),
         (max(memory) - memory[0]) / 2**20,
         run.summary["limit"],
     )
@@ -111,7 +114,6 @@ def spread(name: str, seconds: float) -> bool:
 def learners(name: str, seconds: float) -> bool:
     """The network waits 0.3 ms for each row."""
     keys = {"env": "CartPole-v1", "algorithm": name, "model": slow_to_learn(3e-4)}
-    keys["algorithm"] = {"name": name} | ({"warmup": 256, "steps_per_update": 16} if name == "dqn" else {})
     one, four = (
         run(f"learners={count}", seconds, **keys, resources={"runners": 2, "learners": count})
         for count in (1, 4)
