@@ -35,7 +35,6 @@ LearnerBatch = tuple[dict[str, Any], int, bool]
 class Updated(NamedTuple):
     seconds: float
     compile_seconds: float
-    """In all rounds so far."""
     lost_rows: bool
 
 
@@ -132,7 +131,8 @@ class SparringLearner(TorchLearner):
         batches = [(piece, *label) for piece, label in zip(pieces, labels, strict=True)] if pieces else []
         for (policies, stale), steps in totals.items():
             batches.append(({name: self.trainers[name].no_transitions() for name in policies}, steps, stale))
-        updated = Updated(self.update_timed(batches, progress), numba_timer.seconds, pieces is None)
+        compiled, seconds = numba_timer.seconds, self.update_timed(batches, progress)
+        updated = Updated(seconds, numba_timer.seconds - compiled, pieces is None)
         return updated, None if self.rank else self.module.get_state()
 
     def compute_loss_for_module(

@@ -20,7 +20,7 @@ from sparring.platform.planning.plan import Plan
 from sparring.platform.rllib import learner_files
 from sparring.platform.rllib.collective import LearnerLost
 from sparring.platform.rllib.delivery import Delivery, learner_of
-from sparring.platform.rllib.learner import SparringLearner, Updated
+from sparring.platform.rllib.learner import SparringLearner
 from sparring.platform.rllib.learner_files import COMPONENT_REPLAY, Landmark, file_name
 from sparring.platform.rllib.runner_group import death_in
 from sparring.policies.module import Weights, multi_module
@@ -35,6 +35,8 @@ class _Round(NamedTuple):
     weights: ray.ObjectRef
     """These two are the first learner's."""
     receipts: list[ray.ObjectRef]
+    missing: list[ray.ObjectRef]
+    """The reports that have not been taken."""
 
 
 class SparringLearnerGroup(LearnerGroup):
@@ -48,8 +50,6 @@ class SparringLearnerGroup(LearnerGroup):
         self._workers: list[Any] = []
         self.submitted = 0
         """Rounds so far."""
-        self.answers: deque[list[ray.ObjectRef]] = deque()
-        """For each round that they are not done with, the reports that are missing."""
         self._rounds: deque[_Round] = deque()
         self._shared: ray.ObjectRef | None = None
         self._is_fetched = True
@@ -77,7 +77,17 @@ class SparringLearnerGroup(LearnerGroup):
     @property
     def version(self) -> int:
         """The rounds that the latest weights have learned from."""
-        return self.submitted - len(self.answers)
+        return self.submitted - self.unfinished
+
+    @property
+    def unfinished(self) -> int:
+        """Rounds."""
+        return len(self._rounds)
+
+    @property
+    def answers(self) -> list[ray.ObjectRef]:
+        """What the oldest of those still waits for."""
+        return list(self._rounds[0].missing) if self._rounds else []
 
     def build(self) -> None:
         """Wait for the actors, and introduce them to each other."""
@@ -113,30 +123,31 @@ class SparringLearnerGroup(LearnerGroup):
             # A call of its own, which may fail for a piece that was lost with its node.
             receipts.append(worker.receive.remote(*own))
             results.append(worker.update_received.options(num_returns=2).remote(own_labels, totals, progress))
-        self.answers.append([report for report, _ in results])
-        self._rounds.append(_Round(results[0][0], results[0][1], receipts))
+        reports = [report for report, _ in results]
+        self._rounds.append(_Round(reports[0], results[0][1], receipts, reports))
 
     def receive(self, answer: ray.ObjectRef) -> None:
-        """Take one of the oldest round's `answers` that is ready."""
-        updated: Updated = self._gather([answer])[0]
+        """Take one of the `answers` that is ready."""
+        oldest, updated = self._rounds[0], self._gather([answer])[0]
         if updated.lost_rows:
             try:
-                ray.get(self._rounds[0].receipts)
+                ray.get(oldest.receipts)
             except RayError as error:
                 cause = type(death_in(error)).__name__
                 logger.warning("Some rollouts were lost on their way (%s), and are not learned from.", cause)
-        self.answers[0] = [each for each in self.answers[0] if each != answer]
-        if answer == self._rounds[0].report:
-            self.latest_seconds, self.compile_seconds = updated.seconds, updated.compile_seconds
+        if answer == oldest.report:
+            self.latest_seconds = updated.seconds
             self.seconds += updated.seconds
-        if not self.answers[0]:
-            self._shared, self._is_fetched = self._rounds[0].weights, False
-            self.answers.popleft()
+            self.compile_seconds += updated.compile_seconds
+        if len(oldest.missing) > 1:
+            oldest.missing.remove(answer)
+        else:
+            self._shared, self._is_fetched = oldest.weights, False
             self._rounds.popleft()
 
     def finish(self) -> None:
-        while self.answers:
-            self.receive(ray.wait(self.answers[0])[0][0])
+        while self._rounds:
+            self.receive(ray.wait(self.answers)[0][0])
 
     def shared_weights(self) -> ray.ObjectRef:
         """The latest, for runners. A remote learner's do not pass through the driver."""

@@ -54,8 +54,8 @@ class Pipeline:
 
     def drain(self) -> None:
         """Keep the runners busy until the learners have learned from every round."""
-        if self._learners.answers:
-            self._serve_until(lambda: not self._learners.answers)
+        if self._learners.unfinished:
+            self._serve_until(lambda: not self._learners.unfinished)
 
     def _one_from_each(self) -> list[Delivery]:
         """Of the runners that are up, in their order."""
@@ -64,7 +64,7 @@ class Pipeline:
             for runner in self._runners.idle():
                 self._ask(runner)
             while True:
-                for answer in _ready(self._runners.answers, None):
+                for answer in _ready(self._runners.answers):
                     deliveries += self._runners.receive(answer, self._stage)
                 if not self._runners.requests:
                     break
@@ -75,14 +75,9 @@ class Pipeline:
         learners = self._learners
 
         def is_whole() -> bool:
-            oldest = learners.submitted - self._max_staleness
-            self._runners.dropped_steps += sum(
-                each.sampled.rollout.steps for each in self._arrived if each.version < oldest
-            )
-            self._arrived = [each for each in self._arrived if each.version >= oldest]
             if len(self._arrived) >= self._size:
-                return len(learners.answers) < 2  # one round waits at the learners while they make another
-            if not learners.answers and learners.submitted > self._first_round:
+                return learners.unfinished < 2  # one round waits at the learners while they make another
+            if not learners.unfinished and learners.submitted > self._first_round:
                 self._starved_at = learners.submitted
             return False
 
@@ -94,16 +89,23 @@ class Pipeline:
     def _serve_until(self, is_done: Callable[[], bool]) -> None:
         runners, learners, timeout = self._runners, self._learners, 0.0
         while True:
-            awaited = learners.answers[0] if learners.answers else []
+            awaited = learners.answers
             for answer in _ready([*awaited, *runners.answers], timeout):
                 if answer in awaited:
                     learners.receive(answer)
                 else:
                     self._arrived += runners.receive(answer, self._stage)
             runners.looked_at = time.monotonic()
+            self._drop_too_stale()
             timeout = self._request()
             if is_done():
                 return
+
+    def _drop_too_stale(self) -> None:
+        oldest = self._learners.submitted - self._max_staleness
+        stale = [each for each in self._arrived if each.version < oldest]
+        self._runners.dropped_steps += sum(each.sampled.rollout.steps for each in stale)
+        self._arrived = [each for each in self._arrived if each.version >= oldest]
 
     def _request(self, learning_here: bool = False) -> float:
         """Give work to the runners that need it, as far as it will be learned from in time.
@@ -113,12 +115,11 @@ class Pipeline:
         runners, learners, size = self._runners, self._learners, self._size
         is_sated = learners.submitted - self._starved_at > SATED_ROUNDS
         lag = 1 if is_sated else min(self._max_staleness, 2)
-        backlog = len(self._arrived) + size * (len(learners.answers) + learning_here)
+        backlog = len(self._arrived) + size * (learners.unfinished + learning_here)
         room = (lag + 1) * size - backlog - runners.requests
         for runner in runners.idle():
-            if (
-                room > 0 or backlog < lag * size
-            ):  # requests to a runner that is stuck must not use up the room
+            # Requests to a runner that is stuck must not keep the others idle.
+            if room > 0 or backlog < lag * size:
                 self._ask(runner)
                 room -= 1
         soon = time.monotonic() + DELIVERY_SECONDS + learning_here * learners.latest_seconds
@@ -138,10 +139,8 @@ class Pipeline:
         )
 
 
-def _ready(answers: list[ray.ObjectRef], timeout: float | None) -> list[ray.ObjectRef]:
+def _ready(answers: list[ray.ObjectRef], timeout: float = math.inf) -> list[ray.ObjectRef]:
     """All that have come, once there is one or the time is up. They keep their order."""
-    if not answers or (
-        timeout != 0 and not ray.wait(answers, timeout=None if timeout == math.inf else timeout)[0]
-    ):
+    if timeout and not ray.wait(answers, timeout=timeout if timeout < math.inf else None)[0]:
         return []
     return ray.wait(answers, num_returns=len(answers), timeout=0)[0]

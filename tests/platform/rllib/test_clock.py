@@ -72,5 +72,6 @@ def test_speed_counts_the_time_of_evaluations():
 def test_the_summary_names_the_limit_and_a_setting(keys, parts, text):
     names = ("environment", "inference", "learning", "evaluation", "waiting")
     assert text in limit_of(
-        dict(zip(names, parts, strict=True)), plan_for(load_config({"env": "gridworld", "algorithm": "ppo", **keys}))
+        dict(zip(names, parts, strict=True)),
+        plan_for(load_config({"env": "gridworld", "algorithm": "ppo", **keys})),
     )
