@@ -1,4 +1,4 @@
-"""Checks and times learning on a GPU: python -m benchmarks.gpu [checks] [learning] [speed]
+"""Checks and times learning on a GPU: python -m benchmarks.gpu [checks] [learning] [learners] [speed]
 
 It needs only torch, NumPy and numba, and ends with status 1 if a check fails.
 """
@@ -15,11 +15,11 @@ from typing import Any
 
 import torch
 
-from benchmarks.gpu import checks, learning, speed
+from benchmarks.gpu import checks, learners, learning, speed
 from benchmarks.gpu.cases import FAMILIES, WORKLOADS
 from sparring.policies.executors.precision import fastest_precision
 
-PARTS = ("checks", "learning", "speed")
+PARTS = ("checks", "learning", "learners", "speed")
 
 
 def report(name: str, outcome: Future[Any], judge: Callable[[Any], tuple[str, list[str]]]) -> bool:
@@ -35,8 +35,9 @@ def judge_family(result: checks.Result) -> tuple[str, list[str]]:
     return "{:10.0e}{:10.0e}{:10.3f}{:10.2f}{:10.2f}{:10}".format(*result[:-1]), result.failures
 
 
-def judge_score(score: float) -> tuple[str, list[str]]:
-    return f"{score:10.3f}", [] if score >= learning.LEAST_SCORE else ["it has not learned"]
+def judge_score(result: tuple[float, list[str]]) -> tuple[str, list[str]]:
+    score, complaints = result
+    return f"{score:10.3f}", complaints + ([] if score >= learning.LEAST_SCORE else ["it has not learned"])
 
 
 def run_checks(parts: list[str], only: str, jobs: int) -> bool:
@@ -53,11 +54,17 @@ def run_checks(parts: list[str], only: str, jobs: int) -> bool:
             for precision in precisions()
             if "learning" in parts and only in name
         }
+        groups = {
+            name: pool.submit(learners.check, devices)
+            for name, devices in learners.groups(torch.cuda.device_count()).items()
+            if "learners" in parts and only in name
+        }
         if families:
             columns = "gradient", "graphs", "moves", "replays", "transfers", "waits"
             print(" " * 42 + "".join(f"{column:>10}" for column in columns))
         passed = [report(name, outcome, judge_family) for name, outcome in families.items()]
         passed += [report(name, outcome, judge_score) for name, outcome in runs.items()]
+        passed += [report(name, outcome, tuple) for name, outcome in groups.items()]
     return all(passed)
 
 

@@ -44,6 +44,7 @@ class Result(NamedTuple):
             "graphs learn other weights than eager torch": self.graph_error < 0.02,
             "it moves otherwise on the CPU": self.moves_alike > 0.97,
             "updates do not come from a graph": self.replays >= 1,
+            "the profiler sees no transfers": self.transfers > 0,
             "an update makes more than two transfers": self.transfers <= 2,
             "updates wait for the GPU": self.waits <= 1,
         }
@@ -53,7 +54,7 @@ class Result(NamedTuple):
 def check(case: Case, device: str) -> Result:
     torch.set_num_threads(1)
     torch.backends.cudnn.allow_tf32, torch.backends.cudnn.deterministic = False, True
-    with _complaints() as complaints:
+    with logged_complaints() as complaints:
         graphs, eager = Training(case, device), Training(case, device, records=False)
         start = eager.inner.optimiser.weights.clone()
         while graphs.trainer.updates < UPDATES:
@@ -62,7 +63,7 @@ def check(case: Case, device: str) -> Result:
         graph_error = float((ours - theirs).norm() / (theirs - start).norm())
         replays, transfers, waits = _profile(graphs)
         on_cpu = _moved(graphs, "cpu")
-        errors = _gradient_error(on_cpu, device), graph_error, _moves_alike(graphs, on_cpu)
+        errors = gradient_error(on_cpu, device), graph_error, _moves_alike(graphs, on_cpu)
         _round(_moved(on_cpu, device))
     return Result(*errors, replays, transfers, waits, complaints)
 
@@ -80,7 +81,7 @@ def _round(first: Training, *others: Training) -> None:
 
 
 @contextmanager
-def _complaints() -> Iterator[list[str]]:
+def logged_complaints() -> Iterator[list[str]]:
     """An executor logs each function that it gives up recording."""
     logger, handler, found = logging.getLogger("sparring.policies.executors"), BufferingHandler(100), []
     logger.setLevel(logging.INFO)
@@ -144,7 +145,7 @@ class _InFloat64(TorchFunctionMode):
         return (Tensor.double if function is Tensor.float else function)(*args, **kwargs or {})
 
 
-def _gradient_error(on_cpu: Training, device: str) -> float:
+def gradient_error(on_cpu: Training, device: str) -> float:
     """Of a real minibatch."""
     source, batches = _moved(on_cpu, "cpu"), []
     source.inner.objective.register_forward_pre_hook(lambda _, batch: batches.append(batch))

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from benchmarks.gpu.cases import CONNECT_FOUR
+from benchmarks.gpu.checks import logged_complaints
 from benchmarks.gpu.drift import MOVES, Drift
 from benchmarks.gpu.training import Case, Training
 from sparring.envs.builtin.connect_four import ConnectFour
@@ -61,10 +62,13 @@ TASKS = {
 }
 
 
-def learn(task: Task, device: str, precision: str) -> float:
+def learn(task: Task, device: str, precision: str) -> tuple[float, list[str]]:
+    """The score, and why any function ran without a graph."""
     torch.set_num_threads(1)
     torch.backends.cudnn.allow_tf32, torch.backends.cudnn.deterministic = True, False  # torch's defaults
     training = Training(task.case, device, precision=precision)
-    while training.steps < task.steps:
-        training.learn(training.sample(), training.steps / task.steps)
-    return task.score(training.network)
+    with logged_complaints() as complaints:
+        while training.steps < task.steps:
+            training.learn(training.sample(), training.steps / task.steps)
+        score = task.score(training.network)
+    return score, complaints

@@ -69,13 +69,14 @@ class Training:
         precision: str = "float32",
         collective: Collective = ALONE,
     ) -> None:
-        env = case.env(Request(case.copies, state=True, openings=(0, case.openings)))
+        seed = collective.rank
+        env = case.env(Request(case.copies, seed=seed, state=True, openings=(0, case.openings)))
         self.case, self.steps = case, 0
         self.network = build_network(case.policy_spec(env, records, precision)).to(device)
-        self.inner: Any = build_trainer(self.network, 0, collective)
+        self.inner: Any = build_trainer(self.network, seed, collective)
         self.trainer = with_curiosity(self.inner, case.curiosity, 0) if case.curiosity else self.inner
         self.player = NetworkPlayer(self.network, "train")
-        self._sampler = Sampler(env, {"policy": self._collector(env)}, [], [], np.random.default_rng(0))
+        self._sampler = Sampler(env, {"policy": self._collector(env)}, [], [], np.random.default_rng(seed))
 
     def _collector(self, env: BatchedEnv) -> TrajectoryCollector:
         spec, seats = self.network.spec, list(range(len(env.spec.agents)))

@@ -19,6 +19,7 @@ from sparring.platform.planning.planner import make_plan
 from sparring.platform.rllib import collective, placement
 from sparring.platform.rllib.devices import learner_networks
 from sparring.platform.rllib.placement import Placement
+from sparring.policies.trainers import process_groups
 from tests.support.simulated_gpu import CPU, CUDA, simulated_gpu
 from tests.support.toys import small
 
@@ -79,12 +80,12 @@ def test_two_learners_on_one_gpu_are_refused():
     with pytest.raises(InputError, match="two learners on one GPU"):
         Placement.of(plan_of(resources={"learners": 2, "gpus_per_learner": 0.5}))
     with pytest.raises(InputError, match=r"Two learners are on one GPU \(b\)"):
-        collective.can_use_nccl(["a", "b", "b"])
-    assert collective.can_use_nccl(["a", "b"])
+        process_groups.can_use_nccl(["a", "b", "b"])
+    assert process_groups.can_use_nccl(["a", "b"])
 
 
 def test_learners_agree_on_gloo_if_one_has_no_gpu(monkeypatch, tmp_path):
-    monkeypatch.setattr(collective, "_gpu_name", lambda device: "a" * (device == CUDA))
+    monkeypatch.setattr(process_groups, "_gpu_name", lambda device: "a" * (device == CUDA))
 
     def reduce(rank):
         with connection.loopback_only():
