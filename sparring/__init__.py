@@ -86,7 +86,7 @@ def load(run: str | os.PathLike[str], *, trust: bool = False, search: int | None
     """The policy of RUN, RUN@best, RUN@STEP or runs:/ID.
 
     `trust` allows importing the network or head class that it names. With `search`, it makes that many
-    simulations of a tree search before each move of a board game.
+    simulations of a tree search before each move.
     """
     from sparring.isolation import lasting
     from sparring.platform.loading import locate_policy

@@ -30,7 +30,7 @@ IGNORES_SEED = ApiViolation(
     "super().reset(seed=seed) and use self.np_random.",
 )
 NOT_ZERO_SUM = ApiViolation(
-    "It declares negamax, but a move's rewards do not sum to zero, or the two agents do not alternate.",
+    "It declares negamax, but a move's rewards do not sum to zero, or the two agents move at the same time.",
     'Remove "negamax" from its metadata.',
 )
 
@@ -152,7 +152,6 @@ class _Inspector:
         self._layouts = [
             (ObservationLayout(g.observation), ActionLayout(g.action)) for g in batch.spec.groups
         ]
-        self._acted = np.zeros_like(batch.acting)
         self.found: dict[str, ApiViolation] = {}
 
     def look(self, step: int) -> None:
@@ -161,10 +160,8 @@ class _Inspector:
             self.found.setdefault(
                 fix, ApiViolation(f'Agent "{batch.spec.agents[seat]}", step {step}: {problem}', fix, fatal)
             )
-        moved_twice = (self._acted & batch.acting).any(1) & ~batch.done
-        if batch.spec.negamax and (moved_twice.any() or not np.allclose(batch.reward.sum(1), 0)):
+        if batch.spec.negamax and (batch.acting.all(1).any() or not np.allclose(batch.reward.sum(1), 0)):
             self.found[NOT_ZERO_SUM.fix] = NOT_ZERO_SUM
-        self._acted = batch.acting.copy()
 
     def _faults(self) -> Iterator[tuple[int, str, str, bool]]:
         batch = self._batch

@@ -20,6 +20,7 @@ MaskSource = Literal["observation", "info", "method"]
 GOAL_KEYS = ("achieved_goal", "desired_goal")
 Frame = np.ndarray | str
 """An image, [height, width, colour], or text."""
+HIDES = "it has hidden information, which a copy of its state would reveal."
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,11 @@ class EnvSpec:
     state: Space | None = None
     teams: tuple[tuple[str, ...], ...] | None = None
     negamax: bool = False
-    """Two seats that alternate, zero sum, nothing hidden."""
+    """Two seats that move one at a time, though one may move twice; zero sum; nothing hidden."""
+    hidden_information: bool = False
+    """It says so of itself, or its library does."""
+    unsearchable: str | None = "it is neither OpenSpiel's nor a PettingZoo AEC environment."
+    """Why tree search cannot play on its `live_states`, or None if it can."""
     symmetries: tuple[Symmetry, ...] = ()
     """Besides the identity."""
     vectorised: bool = False
@@ -150,6 +155,9 @@ class BatchedEnv(ABC):
         # What a seat saw as it was truncated, before any reset; they count only for those seats.
         self.final_observation, self.final_mask, self.final_state = observations(), masks(), state()
 
+        self.final_mover = np.full(copies, -1)
+        """For negamax: whose turn it was at a truncation, or -1 for the seat that did not just move."""
+
         self.opening_reward = np.zeros((copies, seats), np.float64)
         """Each seat's reward from the random opening moves of the current episode."""
         self.final_frame: Frame | None = None
@@ -166,6 +174,10 @@ class BatchedEnv(ABC):
     def render(self) -> Frame | None:
         """The first copy as it stands, if the environment can draw it."""
         return None
+
+    def live_states(self, copies: Sequence[int]) -> list[Any]:
+        """Unless it is `unsearchable`: these copies as the game's own objects, which must not be changed."""
+        raise NotImplementedError
 
     def keep_final_frame(self, copy: int = 0) -> None:
         """For `step` to call once the copy's `done` is known, and before it is reset."""

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import torch
@@ -17,8 +17,12 @@ from sparring.envs.spaces import ActionLayout
 from sparring.envs.spaces.space import of_copy
 from sparring.errors import InputError, did_you_mean
 from sparring.policies.networks import Network
-from sparring.policies.networks.base import Inputs, Mode, to_numpy
+from sparring.policies.networks.base import Choice, Inputs, Mode, to_numpy
 from sparring.policies.networks.exact import InFloat64
+from sparring.policies.temperature import Distribution, check_temperature, from_values, tempered
+
+if TYPE_CHECKING:
+    from sparring.policies.search.searching import SearchingNetwork
 
 
 class Policy:
@@ -73,27 +77,60 @@ class Policy:
         for memory in self._memories.values():
             memory[list(games)] = 0
 
-    def act(self, observation: Any, agent: Any = None, mask: Any = None, greedy: bool = False) -> Any:
-        network, rows = self._act([observation], agent, None if mask is None else [mask], greedy)
+    def act(
+        self,
+        observation: Any,
+        agent: Any = None,
+        mask: Any = None,
+        greedy: bool = False,
+        *,
+        state: Any = None,
+        temperature: float | None = None,
+    ) -> Any:
+        """`state` is the live AEC environment or the OpenSpiel state, on copies of which search plays.
+
+        A higher `temperature` plays weaker and more varied moves, and 0 is greedy.
+        """
+        network, rows = self._act([observation], agent, _listed(mask), greedy, _listed(state), temperature)
         return network.layout.unpack(rows[0])
 
-    def act_batch(self, observations: Any, agent: Any = None, mask: Any = None, greedy: bool = False) -> Any:
+    def act_batch(
+        self,
+        observations: Any,
+        agent: Any = None,
+        mask: Any = None,
+        greedy: bool = False,
+        *,
+        state: Sequence[Any] | None = None,
+        temperature: float | None = None,
+    ) -> Any:
         """One action for each of many games. `observations` is a list, or stacked as a vector
-        environment stacks them; `mask` has one for each game. Game i keeps memory i.
+        environment stacks them; `mask` and `state` have one for each game. Game i keeps memory i.
         """
-        network, rows = self._act(observations, agent, mask, greedy)
+        network, rows = self._act(observations, agent, mask, greedy, state, temperature)
         if network.spec.action.kind == "Discrete":
             return rows[:, 0] + int(network.layout.low[0])
         actions = [network.layout.unpack(row) for row in rows]
         return actions if network.spec.action.nested else np.stack(actions)
 
     @torch.no_grad()
-    def probabilities(self, observation: Any, agent: Any = None, mask: Any = None) -> np.ndarray:
+    def probabilities(
+        self,
+        observation: Any,
+        agent: Any = None,
+        mask: Any = None,
+        *,
+        state: Any = None,
+        temperature: float | None = None,
+    ) -> np.ndarray:
         """What `act` draws from. With several choices: each one's options in turn, as in a mask."""
-        name, network, arrays = self._arrays([observation], agent, None if mask is None else [mask])
-        with _exactly(network, arrays) as given:
-            probabilities = to_numpy(network.probabilities(network.on_device(given)))[0].astype(np.float64)
-        probabilities = self._layouts[name].to_own_order(probabilities)
+        name, network, arrays = self._arrays([observation], agent, _listed(mask))
+        if temperature is None and network is network.unwrapped:
+            with _exactly(network, arrays) as given:
+                found = to_numpy(network.probabilities(network.on_device(given)))
+        else:
+            found = _distribution(network, arrays, _listed(state), temperature).by_option(network.layout)
+        probabilities = self._layouts[name].to_own_order(found[0].astype(np.float64))
         # Callers such as numpy's choice want a sum that is exact in double precision.
         return probabilities * (len(network.layout.choices) / probabilities.sum())
 
@@ -134,8 +171,24 @@ class Policy:
         values, order = values.sort()
         return to_numpy(values), to_numpy(weights.gather(1, order))
 
-    def _act(self, observations: Any, agent: Any, masks: Any, greedy: bool) -> tuple[Network, np.ndarray]:
+    def _act(
+        self, observations: Any, agent: Any, masks: Any, greedy: bool, states: Any, temperature: float | None
+    ) -> tuple[Network, np.ndarray]:
         name, network, arrays = self._arrays(observations, agent, masks)
+        if temperature is not None:
+            check_temperature(temperature)
+            if greedy and temperature:
+                raise InputError("greedy=True means temperature=0. Give only one of them.")
+            greedy = not temperature
+        if not temperature and network is network.unwrapped:
+            return network, self._choose(name, network, arrays, greedy).action
+        rows = _distribution(network, arrays, states, temperature).sample(network.layout, self._rng)
+        if network.memory_size:
+            self._choose(name, network, arrays, True)
+        return network, rows
+
+    def _choose(self, name: str, network: Network, arrays: Inputs, greedy: bool) -> Choice:
+        """And remember."""
         mode: Mode = "greedy" if greedy else "sample"
         rounding_shows = network.memory_size or (greedy and not network.layout.discrete)
         if rounding_shows and network.needs_float64:
@@ -145,10 +198,10 @@ class Policy:
             choice = network.act(arrays, self._rng, mode, self._executors[network])
         if network.memory_size:
             self._memories[name] = choice.memory.astype(np.float32)
-        return network, choice.action
+        return choice
 
     def _peek(self, observation: Any, agent: Any, mask: Any) -> tuple[Network, Inputs]:
-        _, network, arrays = self._arrays([observation], agent, None if mask is None else [mask])
+        _, network, arrays = self._arrays([observation], agent, _listed(mask))
         return network, network.on_device(arrays)
 
     def _arrays(self, observations: Any, agent: Any, masks: Any) -> tuple[str, Network, Inputs]:
@@ -179,6 +232,24 @@ class Policy:
             hint = did_you_mean(name, self._seats) or f" It plays {', '.join(self.agents[:10])}."
             raise InputError(f'This policy does not play "{name}".{hint}')
         return name
+
+
+def _listed(one: Any) -> list[Any] | None:
+    return None if one is None else [one]
+
+
+@torch.no_grad()
+def _distribution(network: Network, arrays: Inputs, states: Any, temperature: float | None) -> Distribution:
+    """Of a network that searches, or at a temperature."""
+    if temperature is not None:
+        check_temperature(temperature)
+    if network is network.unwrapped:
+        with _exactly(network, arrays) as given:
+            return tempered(network, network.on_device(given), temperature or 0)
+    if states is not None and not (isinstance(states, Sequence) and len(states) == len(arrays.seat)):
+        raise InputError(f"state must be a list of {len(arrays.seat)}, one for each observation.")
+    best, values, _ = cast("SearchingNetwork", network).search(arrays, states)
+    return from_values(values[:, : network.layout.mask_width], best, temperature or 0)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks import referees
 from sparring.envs.builtin.boards import CONNECT_FOUR, TIC_TAC_TOE
+from sparring.envs.lookahead.boards import BoardSimulator
 from sparring.policies.search.mcts import random_playout_search
 
 
@@ -18,7 +19,7 @@ class Scripted:
 
 def search(game, simulations, observation):
     row = observation["observation"].reshape(1, -1).view(np.uint8)
-    return random_playout_search(game, row, simulations, np.random.default_rng(0))[0]
+    return random_playout_search(BoardSimulator(game), row, simulations, np.random.default_rng(0)).actions[0]
 
 
 FIRST_LEGAL = Scripted(lambda observation: observation["action_mask"].argmax())

@@ -3,6 +3,7 @@ import pytest
 
 from sparring.envs.check import check_env
 from tests.support.counters import Counter, Pair, Turns, variant
+from tests.support.turn_games import Row
 
 
 @pytest.mark.parametrize(
@@ -10,6 +11,7 @@ from tests.support.counters import Counter, Pair, Turns, variant
     [
         (Pair, "parallel"),
         (Turns, "AEC"),
+        (Row, "AEC"),  # it declares negamax, and a player may move twice
         ("Taxi-v3", "Gymnasium"),
         ("tic-tac-toe", "batched"),
         ("classic/tictactoe-v3", "AEC"),

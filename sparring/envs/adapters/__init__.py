@@ -8,18 +8,12 @@ import gymnasium
 
 from sparring.envs.adapters.aec import AECCopy
 from sparring.envs.adapters.batch import CopyBatch
-from sparring.envs.adapters.copy import Copy, GymnasiumCopy
+from sparring.envs.adapters.copy import Copy, GymnasiumCopy, only_asserts
 from sparring.envs.adapters.multi_agent import ParallelCopy, RLlibCopy
 from sparring.envs.adapters.vector import VectorBatch
 from sparring.envs.protocol import BatchedEnv, Request
 from sparring.errors import InputError
 from sparring.introspection import signature
-
-# These wrappers check what the adapters already ensure, and slow down every attribute access.
-_ASSERTING_WRAPPERS = (
-    "pettingzoo.utils.wrappers.order_enforcing",
-    "pettingzoo.utils.wrappers.assert_out_of_bounds",
-)
 
 
 def adapt(first: Any, make: Callable[[], Any], request: Request) -> BatchedEnv:
@@ -54,7 +48,7 @@ def _copy_class(env: Any) -> type[Copy]:
 
 
 def _without_assertions(env: Any) -> Any:
-    while type(env).__module__ in _ASSERTING_WRAPPERS:
+    while only_asserts(env):
         env = env.env
     if type(env).__name__ == "aec_to_parallel_wrapper":
         env.aec_env = _without_assertions(env.aec_env)

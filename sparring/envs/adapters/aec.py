@@ -33,12 +33,22 @@ class AECCopy(MultiAgentCopy):
         self._pays_at_once = True
         self._advances: defaultdict[Agent, float] = defaultdict(float)
         self._movers_info: Any = None
+        self._has_repeated_moves = False
 
     def reset(self, seed: int | None) -> Turn:
         self._begin()
         self._advances.clear()
         self.env.reset(seed=seed)
         self._pays_at_once = len(self.env.agents) <= MOST_AGENTS_PAID_AT_ONCE
+        return self._next_turn(defaultdict(float))
+
+    def resume(self) -> Turn:
+        """Take over an environment in mid-episode. What its agents have earned so far counts as paid."""
+        env = self.env
+        self._involved.update(env.agents)
+        self._advances.update(
+            {agent: self.number(env._cumulative_rewards[agent], agent) for agent in env.agents}
+        )
         return self._next_turn(defaultdict(float))
 
     def step(self, actions: dict[Agent, Any]) -> Turn:
@@ -52,7 +62,14 @@ class AECCopy(MultiAgentCopy):
                 if (amount := self.number(reward, agent)) and agent not in self._ended:
                     rewards[agent] = amount
                     self._advances[agent] += amount
-        return self._next_turn(rewards)
+        turn = self._next_turn(rewards)
+        if mover in turn.acting:
+            self._has_repeated_moves = True
+        elif (
+            turn.endings and self._has_repeated_moves
+        ):  # many games that alternate end without passing the turn
+            self.final_mover = next(iter(turn.endings))
+        return turn
 
     def reports(self, turn: Turn) -> Iterable[Any]:
         """The others' infos are left over from their own moves, so they count only as they end."""

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from sparring.envs.adapters.aec import AECCopy
 from sparring.envs.adapters.copy import Agent, ApiViolation, Copy, Ending, Turn, wrapped_attribute
+from sparring.envs.adapters.declarations import hides_information, why_unsearchable
 from sparring.envs.adapters.infos import holder_of, names_in
 from sparring.envs.adapters.masks import MaskGetter, MaskReader, ignoring_errors
 from sparring.envs.adapters.probe import mask_getters_of, probe
@@ -64,6 +66,9 @@ class CopyBatch(BatchedEnv):
             spec, agents, readers = probe(probe_copy, next(self._seeds))
         finally:
             probe_copy.close()
+        if isinstance(probe_copy, AECCopy):
+            hides, reason = hides_information(probe_copy.env), why_unsearchable(probe_copy.env)
+            spec = replace(spec, hidden_information=bool(hides), unsearchable=reason)
         super().__init__(spec, request)
         self.agent_ids = agents
         """As the environment gives them. The spec has them as text."""
@@ -118,6 +123,9 @@ class CopyBatch(BatchedEnv):
 
     def render(self) -> Frame | None:
         return frame_of(self.copies[0].env)
+
+    def live_states(self, copies: Sequence[int]) -> list[Any]:
+        return [self.copies[c].env for c in copies]
 
     def info_keys(self) -> set[str]:
         reports = (each for c, turn in enumerate(self.turns) for each in self.copies[c].reports(turn))
@@ -190,6 +198,8 @@ class CopyBatch(BatchedEnv):
             (self.terminated if ending.terminated else self.truncated)[self._places[c][agent].index] = True
             if not ending.terminated:
                 self._write_final(c, agent, ending, turn.infos.get(agent))
+        if self.spec.negamax and (mover := self.copies[c].final_mover) is not None:
+            self.final_mover[c] = self._places[c][mover].index[1]
         if self._state and self.truncated[c].any():
             try:
                 self._state.pack(self.copies[c].env.state(), self.final_state[c])

@@ -15,6 +15,10 @@ from sparring.errors import EnvError
 Agent = Hashable
 ONLY_AGENT = "agent"
 LIBRARIES = ("gymnasium", "pettingzoo", "mpe2", "ale_py", "sparring")
+_ASSERTING_WRAPPERS = (
+    "pettingzoo.utils.wrappers.order_enforcing",
+    "pettingzoo.utils.wrappers.assert_out_of_bounds",
+)
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,11 @@ def layers(env: Any) -> list[Any]:
     return [env] if inner is None or inner is env else [env, *layers(inner)]
 
 
+def only_asserts(layer: Any) -> bool:
+    """Such a wrapper checks what the adapters already ensure, and slows down every attribute access."""
+    return type(layer).__module__ in _ASSERTING_WRAPPERS
+
+
 def wrapped_attribute(env: Any, name: str) -> Any:
     """That of the outermost wrapper that has it, or of the environment within. None if none has."""
     return next((getattr(layer, name) for layer in layers(env) if hasattr(layer, name)), None)
@@ -77,6 +86,8 @@ def is_from_a_library(code: Any) -> bool:
 
 class Copy(ABC):
     api: str
+    final_mover: Agent | None = None
+    """Whose turn it was as the episode ended, in a game where an agent may move twice."""
 
     def __init__(self, env: Any) -> None:
         self.env = env

@@ -1,4 +1,4 @@
-"""What an environment declares in its `metadata`: teams, negamax and symmetries."""
+"""What an environment declares in its `metadata`: teams, negamax, hidden information and symmetries."""
 
 from __future__ import annotations
 
@@ -11,12 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from sparring.envs.adapters.copy import ApiViolation
-from sparring.envs.protocol import MASK_KEY, EnvSpec, Group, Symmetry
+from sparring.envs.adapters.copy import ApiViolation, layers, only_asserts
+from sparring.envs.protocol import HIDES, MASK_KEY, EnvSpec, Group, Symmetry
 from sparring.envs.spaces import ActionLayout, ObservationLayout, Path, Space
 from sparring.errors import InputError, did_you_mean
 
-KEYS = ("teams", "negamax", "symmetries", MASK_KEY)
+HIDDEN = "hidden_information"
+KEYS = ("teams", "negamax", HIDDEN, "symmetries", MASK_KEY)
+NEGAMAX_WITH_SECRETS = ApiViolation(
+    f'metadata["negamax"] has no effect, since "{HIDDEN}" is declared too.', "Remove whichever is untrue."
+)
 
 
 def _turn_board(board: np.ndarray, quarters: int, mirrored: bool) -> np.ndarray:
@@ -34,11 +38,42 @@ _ON_BEHALF_OF: dict[str, dict[str, Any]] = {
         "symmetries": [(turn, turn(np.arange(9).reshape(3, 3)).ravel()) for turn in _SQUARE],
     },
 }
+_CLASSICS_THAT_HIDE = dict.fromkeys(["chess", "connect_four", "go", "tictactoe"], False) | dict.fromkeys(
+    ["hanabi", "rlcard_envs", "rps"], True
+)
 
 
 def declarations(env: Any) -> Mapping[str, Any]:
-    rules = env.env if type(env).__name__ == "TerminateIllegalWrapper" else env
-    return {**_ON_BEHALF_OF.get(type(rules).__module__, {}), **(getattr(env, "metadata", None) or {})}
+    return {**_ON_BEHALF_OF.get(_module_of_rules(env), {}), **(getattr(env, "metadata", None) or {})}
+
+
+def is_an_original_board(env: Any) -> bool:
+    """PettingZoo's connect four or tic-tac-toe, with no wrapper that could change the game."""
+    return _module_of_rules(env) in _ON_BEHALF_OF and not declarations(env).get(HIDDEN)
+
+
+def _module_of_rules(env: Any) -> str:
+    while only_asserts(env) or type(env).__name__ == "TerminateIllegalWrapper":
+        env = env.env
+    return type(env).__module__
+
+
+def hides_information(env: Any) -> bool | None:
+    """As its outermost layer that says so has it, or as is known of PettingZoo's games. None if none does."""
+    declared = [getattr(layer, "metadata", None) or {} for layer in layers(env)]
+    hides = [bool(each[HIDDEN]) for each in declared if each.get(HIDDEN) is not None]
+    hides += [False for each in declared if each.get("negamax")]
+    package, _, game = type(layers(env)[-1]).__module__.rpartition(".")[0].rpartition(".")
+    if package == "pettingzoo.classic" and game in _CLASSICS_THAT_HIDE:
+        hides.append(_CLASSICS_THAT_HIDE[game])
+    return next(iter(hides), None)
+
+
+def why_unsearchable(env: Any) -> str | None:
+    """Of an AEC environment, as far as can be told without playing it."""
+    if type(layers(env)[-1]).__name__ == "parallel_to_aec_wrapper":
+        return "its agents move at the same time, and a copy of its state would reveal their choices."
+    return HIDES if hides_information(env) else None
 
 
 def apply_declarations(spec: EnvSpec, declared: Mapping[str, Any]) -> EnvSpec:
@@ -47,6 +82,9 @@ def apply_declarations(spec: EnvSpec, declared: Mapping[str, Any]) -> EnvSpec:
             if meant not in declared:
                 ApiViolation(f'metadata["{key}"] has no effect.', f'Did you mean "{meant}"?').warn()
     negamax, teams = bool(declared.get("negamax")), declared.get("teams")
+    if negamax and declared.get(HIDDEN):
+        NEGAMAX_WITH_SECRETS.warn()
+        negamax = False
     if negamax and len(spec.agents) != 2:
         raise InputError(f'metadata["negamax"] needs two agents, but there are {len(spec.agents)}.')
     pairs = declared.get("symmetries") or ()
@@ -56,6 +94,7 @@ def apply_declarations(spec: EnvSpec, declared: Mapping[str, Any]) -> EnvSpec:
         spec,
         teams=_teams(teams, spec.agents) if teams else None,
         negamax=negamax,
+        hidden_information=bool(declared.get(HIDDEN)),
         symmetries=tuple(_symmetry(pair, spec.groups[0]) for pair in pairs),
     )
 

@@ -29,6 +29,7 @@ class Rules(NamedTuple):
 
 def in_a_row(length: int, *, rows: int, columns: int, gravity: bool) -> Rules:
     """With gravity an action is a column; without, it is a cell."""
+    assert 2 <= length <= 4
     left_column = sum(1 << row * (columns + 1) for row in range(rows))
     board = left_column * ((1 << columns) - 1)
     return Rules(rows, columns, length, gravity, columns if gravity else rows * columns, board, left_column)
@@ -46,12 +47,11 @@ def _target(rules: Rules, state: State, action: int) -> int:
 
 @njit(cache=True)
 def _has_line(rules: Rules, stones: int) -> bool:
+    """A line of up to four is two pairs, which may overlap."""
     ends = 0
     for direction in (1, rules.columns, rules.columns + 1, rules.columns + 2):
-        run = stones
-        for _ in range(rules.length - 1):
-            run &= run >> direction
-        ends |= run
+        pairs = stones & (stones >> direction)
+        ends |= pairs & (pairs >> (rules.length - 2) * direction)
     return ends != 0
 
 

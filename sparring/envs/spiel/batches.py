@@ -78,6 +78,9 @@ class LiveGame(BatchedEnv):
     def render(self) -> str:
         return str(self._states[0])
 
+    def live_states(self, copies: Sequence[int]) -> list[State]:
+        return [self._states[copy] for copy in copies]
+
     def _start(self, copy: int) -> None:
         for _ in range(MOST_ATTEMPTS_TO_START):
             game = self.game
@@ -123,6 +126,17 @@ class WalkedGame(BatchedEnv):
             raise EnvError("An action was chosen that the mask does not allow.")
         self.terminated[:] = self.done[:, None]
         self._start_games(self.done)
+
+    def live_states(self, copies: Sequence[int]) -> list[State]:
+        return [self._state_at(self._nodes[copy]) for copy in copies]
+
+    def _state_at(self, node: int) -> State:
+        if not node:
+            return self.game.new_initial_state()
+        parent = (
+            int(self._tree.first_child.searchsorted(self._tree.first_child.dtype.type(node), "right")) - 1
+        )
+        return self._state_at(parent).child(int(self._tree.action[node]))
 
     def _start_games(self, fresh: np.ndarray) -> None:
         _start_games(

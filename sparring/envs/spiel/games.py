@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
-from sparring.envs.protocol import EnvSpec, Group
+from sparring.envs.protocol import HIDES, EnvSpec, Group
 from sparring.envs.spaces import Space
 from sparring.envs.spiel import PREFIX
 from sparring.errors import InputError, did_you_mean, not_installed
@@ -110,7 +110,19 @@ def spec_of(game: Game, bounds: tuple[float, float] = (-math.inf, math.inf)) -> 
         and kind.utility == GameType.Utility.ZERO_SUM
         and kind.dynamics == GameType.Dynamics.SEQUENTIAL
         and kind.information == GameType.Information.PERFECT_INFORMATION,
+        hidden_information=kind.information != GameType.Information.PERFECT_INFORMATION,
+        unsearchable=_why_unsearchable(kind),
     )
+
+
+def _why_unsearchable(kind: Any) -> str | None:
+    if kind.dynamics != GameType.Dynamics.SEQUENTIAL:
+        return "its players move at the same time, so each one's choice is hidden information."
+    if kind.information != GameType.Information.PERFECT_INFORMATION:
+        return HIDES
+    if kind.chance_mode == GameType.ChanceMode.SAMPLED_STOCHASTIC:
+        return "it draws its own chance events, and a copy of its state would reveal them."
+    return None
 
 
 def movers(state: State) -> list[int]:

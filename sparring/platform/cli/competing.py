@@ -15,8 +15,10 @@ from sparring.platform.cli.options import (
     Assignments,
     Greedy,
     RunName,
+    Search,
     config_and_policy,
     episodes_asked,
+    warn_if_search_ignores,
 )
 from sparring.platform.cli.output import Output, table
 from sparring.platform.cli.overrides import keys_set_by, overridden
@@ -50,12 +52,14 @@ def tournament(
         int, typer.Option(min=0, metavar="N", help="The most of the run's own policies to enter.")
     ] = 20,
     greedy: Greedy = None,
+    search: Search = None,
     as_json: AsJson = False,
 ) -> None:
     """Play a run's snapshots and other opponents against each other."""
     output, folder = Output(as_json), find_run(run)
     assignments = [word for word in words or [] if _ASSIGNMENT.match(word)]
     config = overridden(folder.config, assignments, "tournament")
+    warn_if_search_ignores(greedy, search)
     games = episodes_asked(games, config, assignments) or _GAMES
     opponents = [word for word in words or [] if word not in assignments]
     if "evaluation.against" in (keys := keys_set_by(assignments)):
@@ -71,6 +75,7 @@ def tournament(
         matches.snapshots_of(folder, snapshots),
         opponents,
         config.evaluation.greedy if greedy is None else greedy,
+        search,
     )
     returns, cut = matches.play_all(config, entrants, games + games % 2)  # each side equally often
     result = standings([entrant.name for entrant in entrants], returns)

@@ -21,6 +21,7 @@ from sparring.platform.rollout.opponents import (
     fixed_players,
     seed_for,
 )
+from sparring.platform.rollout.players import rehearse_search
 from sparring.platform.rollout.stages import make_stage
 from sparring.policies.networks import Network
 
@@ -37,7 +38,8 @@ def check(config: Config, networks: dict[str, Network], against: Reference | Non
     with closing(make_evaluation_env(config, None, 1, 0)) as env:
         for side in sides_of(config, env.spec, Trained(networks), against):
             for player, seats in side:
-                player.assign_seats(env.spec, seats)
+                if any(each.needs_states for each, _ in player.assign_seats(env.spec, seats)):
+                    rehearse_search(env)
 
 
 def make_evaluation_env(

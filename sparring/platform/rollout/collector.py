@@ -91,7 +91,11 @@ class TrajectoryCollector:
             transitions.seat[rows].reshape(flat),
             transitions.memory[rows].reshape(flat, transitions.memory.shape[2]),
         )
-        choice = self.player.act(seen, rng)
+        if self.player.needs_states:
+            copies = transitions.stream[rows] // self.latest.shape[1]
+            choice = self.player.search(seen, self.env.live_states(copies.tolist()), rng)
+        else:
+            choice = self.player.act(seen, rng)
         _scatter(
             transitions.stream[rows], self.origin[rows], self.latest.shape[1], self.place_in_group,
             choice.action, choice.memory, actions[self.group], self.memory,
@@ -110,9 +114,9 @@ class TrajectoryCollector:
         reward = np.sign(env.reward) if env.spec.clip_rewards else env.reward
         acting = env.acting if self._role_filter is None else env.acting & np.equal(*self._role_filter)
         self.first_undecided, self.size = link(
-            *self.streams, acting, reward, env.terminated, env.truncated, env.done, self.latest,
-            self.alive, transitions.seat, self.origin, transitions.reward, transitions.sign, transitions.next,
-            transitions.stream, start,
+            *self.streams, acting, reward, env.terminated, env.truncated, env.done, env.final_mover,
+            self.latest, self.alive, transitions.seat, self.origin, transitions.reward, transitions.sign,
+            transitions.next, transitions.stream, start,
         )  # fmt: skip
         if self.first_undecided > start:
             self._gather(slice(start, self.first_undecided), True, make_error)

@@ -22,14 +22,16 @@ from sparring.platform.rollout.players import (
     NetworkPlayer,
     PerfectPlayer,
     Player,
+    PlayoutPlayer,
     RandomPlayer,
-    SearchPlayer,
+    SearchingNetworkPlayer,
     WalkedPerfectPlayer,
 )
 from sparring.policies.experience.links import AgentStreams
 from sparring.policies.networks import Mode, Network
-from sparring.policies.search.mcts import MOST_SIMULATIONS
+from sparring.policies.search.growing import MOST_SIMULATIONS
 from sparring.policies.search.perfect import is_solvable
+from sparring.policies.search.searching import SearchingNetwork
 
 RANDOM = "random"
 Reference = str | Callable[..., Any]
@@ -71,9 +73,7 @@ class Searching(Opponent):
     simulations: int
 
     def player(self, spec: EnvSpec, group: Group) -> Player:
-        if (game := game_for(spec)) is None:
-            raise InputError("mcts:N plays only the compiled board games, connect-four and tic-tac-toe.")
-        return SearchPlayer(game, self.simulations)
+        return PlayoutPlayer(spec, self.simulations)
 
 
 class Perfect(Opponent):
@@ -110,7 +110,12 @@ class Trained(Opponent):
                         f'{self.name} was trained on {what} {trained}, but "{spec.agents[seat]}" has {met}.'
                     )
             by_network.setdefault((network, group), {})[seat] = index
-        return [(NetworkPlayer(network, self.mode), own) for (network, _), own in by_network.items()]
+        return [(self._player_of(network, spec), own) for (network, _), own in by_network.items()]
+
+    def _player_of(self, network: Network, spec: EnvSpec) -> Player:
+        if isinstance(network, SearchingNetwork):
+            return SearchingNetworkPlayer(network, spec)
+        return NetworkPlayer(network, self.mode)
 
     def find(self, agent: str) -> tuple[Network, int] | None:
         """A network that is not told its seat can also play more agents of its family."""

@@ -1,27 +1,34 @@
 """What chooses an agent's actions: a network, random play, the user's function, or tree search."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from sparring.envs.builtin.boards import Game
-from sparring.envs.protocol import MASK_KEY, EnvSpec, Group
+from sparring.envs.builtin.boards import Game, game_for
+from sparring.envs.lookahead.choosing import simulator_for
+from sparring.envs.protocol import MASK_KEY, BatchedEnv, EnvSpec, Group
 from sparring.envs.random_play import random_rows
 from sparring.envs.spaces import ActionLayout, ObservationLayout
-from sparring.errors import EnvError
+from sparring.errors import EnvError, InputError
 from sparring.introspection import signature
 from sparring.policies.networks import Choice, Inputs, Mode, Network
 from sparring.policies.search.mcts import random_playout_search
 from sparring.policies.search.perfect import perfect_moves
+from sparring.policies.search.searching import SearchingNetwork
 
 
 class Player(ABC):
     memory_size = 0
+    needs_states = False
+    """It is asked to `search` on the environment's live states, in place of `act`."""
 
     @abstractmethod
     def act(self, seen: Inputs, rng: np.random.Generator) -> Choice: ...
+
+    def search(self, seen: Inputs, states: Sequence[Any] | None, rng: np.random.Generator) -> Choice:
+        raise NotImplementedError
 
 
 class NetworkPlayer(Player):
@@ -41,13 +48,48 @@ class RandomPlayer(Player):
         return Choice.of(random_rows(self.actions, seen.mask, rng), seen)
 
 
-class SearchPlayer(Player):
-    def __init__(self, game: Game, simulations: int) -> None:
-        self.game, self.simulations = game, simulations
+class SearchingNetworkPlayer(NetworkPlayer):
+    network: SearchingNetwork
+
+    def __init__(self, network: SearchingNetwork, spec: EnvSpec) -> None:
+        super().__init__(network, "greedy")
+        self.needs_states = _needs_states(spec, network.guide.board, "Search")
+
+    def search(self, seen: Inputs, states: Sequence[Any] | None, rng: np.random.Generator) -> Choice:
+        return Choice.of(self.network.search(seen, states).actions[:, None], seen)
+
+
+class PlayoutPlayer(Player):
+    def __init__(self, spec: EnvSpec, simulations: int) -> None:
+        self.board, self.simulations = game_for(spec), simulations
+        self.needs_states = _needs_states(spec, self.board, "mcts:N")
 
     def act(self, seen: Inputs, rng: np.random.Generator) -> Choice:
-        moves = random_playout_search(self.game, seen.observation, self.simulations, rng)
-        return Choice.of(moves[:, None], seen)
+        return self.search(seen, None, rng)
+
+    def search(self, seen: Inputs, states: Sequence[Any] | None, rng: np.random.Generator) -> Choice:
+        simulator, roots = simulator_for(states, seen.observation, self.board)
+        return Choice.of(
+            random_playout_search(simulator, roots, self.simulations, rng).actions[:, None], seen
+        )
+
+
+def rehearse_search(env: BatchedEnv) -> None:
+    """Raise now if its states turn out not to copy, or to hide something."""
+    env.reset()
+    simulator, roots = simulator_for(env.live_states([0]), np.empty(0), None)
+    random_playout_search(simulator, roots, 1, np.random.default_rng(0))
+
+
+def _needs_states(spec: EnvSpec, board: Game | None, who: str) -> bool:
+    """A game with the spaces of a built-in `board`, and no states to copy, is taken to have its rules."""
+    if board and spec.unsearchable and not spec.hidden_information:
+        return False
+    if spec.unsearchable:
+        raise InputError(f"{who} cannot play this environment: {spec.unsearchable}")
+    if odd := next((group.action for group in spec.groups if group.action.kind != "Discrete"), None):
+        raise InputError(f"{who} cannot play this environment: it needs Discrete actions, and not {odd}.")
+    return True
 
 
 class PerfectPlayer(Player):

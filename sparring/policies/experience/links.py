@@ -58,6 +58,7 @@ def link(
     terminated: np.ndarray,
     truncated: np.ndarray,
     done: np.ndarray,
+    final_mover: np.ndarray,
     latest: np.ndarray,
     alive: np.ndarray,
     row_seat: np.ndarray,
@@ -105,6 +106,7 @@ def link(
                 row_seat[size], row_origin[size] = ABSENT, NONE
                 # Where a snapshot plays the other seat, the stream holds only this one's decisions.
                 replied = negamax and alive[copy, seats[stream, 0]] and alive[copy, seats[stream, 1]]
+                replied &= final_mover[copy] != row_origin[row, 0]
                 for k, seat in enumerate(seats[stream]):
                     if negamax:
                         if (seat != row_origin[row, 0]) == replied:

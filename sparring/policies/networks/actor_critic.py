@@ -118,7 +118,9 @@ class ActorCritic(Network):
         if not self.actor.choices:
             raise InputError(f"Probabilities need discrete actions, and this policy has {self.spec.action}.")
         outputs, _ = self.outputs(inputs, False)
-        return self.actor.log_policy(outputs, inputs.mask).exp()[:, self.actor.is_option]
+        policy = self.actor.log_policy(outputs, inputs.mask).exp()
+        # A tape cannot index by a mask, and a single choice has no padding to drop.
+        return policy[:, 0] if self.actor.choices == 1 else policy[:, self.actor.is_option]
 
     def value(self, inputs: Inputs) -> Tensor:
         if self.critic is None:

@@ -1,1 +1,1 @@
-"""Choosing a move by looking ahead, in games whose rules are compiled."""
+"""Choosing a move by looking ahead."""

@@ -1,188 +1,154 @@
 """Tree search in which a trained policy proposes the moves and values the leaves (Silver et al. 2017)."""
 
-from collections.abc import Callable
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
-from numba import njit
+from torch import Tensor
 
-from sparring.envs.builtin.in_a_row import Rules, State, is_legal, observe, state_from, step
-from sparring.policies.search.tree import (
-    ROOT,
-    WIN,
-    allocate,
-    back_up,
-    best_action,
-    children_of,
-    expand,
-    is_proven,
-    plant,
-    prove,
-    state_of,
-)
+from sparring.envs.builtin.boards import Game, game_with
+from sparring.envs.lookahead.boards import BoardSimulator
+from sparring.envs.lookahead.choosing import simulator_for
+from sparring.envs.lookahead.simulator import Simulator
+from sparring.errors import InputError
+from sparring.policies.executors import EAGER, Executor
+from sparring.policies.networks import Network
+from sparring.policies.networks.base import Inputs
+from sparring.policies.search.growing import Result, search, settings_for
+from sparring.policies.search.tree import PUCT
 
 EXPLORATION = 0.45
-MINIMAX_SHARE = 0.5
-"""A move is worth this mixture of its best line and the mean of all its lines (Lanctot et al. 2014)."""
 LEAVES_AT_ONCE = 4
 """Of each tree, in one pass of the network: a pass over a few positions costs little more than one."""
-MOST_NODES = 4_000_000
-"""In the trees that grow side by side."""
-ADVICE = np.dtype(
-    [("prior", np.float32), ("guess", np.float32), ("minimax", np.float32), ("pending", np.int32)]
-)
-"""By node: its move's share of the policy, its value before any visit and at the end of its best line,
-and the leaves that wait below."""
+PRIOR_TEMPERATURE = 0.2
+"""Turns Q values into a prior, in units of half their range. A policy's own temperature would leave search
+little to consider."""
+UNIFORM_SHARE = 0.05
+MOST_TREES_ON_TAPE = 16
+"""With more, a tape's padding costs more than torch's dispatch."""
 
-Appraiser = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, ...]]
-"""From observations and masks to priors [n, action], the moves' values [n, action] and the mover's [n]."""
-
-
-def guided_search(
-    rules: Rules, appraise: Appraiser, observations: np.ndarray, simulations: int, rng: np.random.Generator
-) -> np.ndarray:
-    """A move for each unfinished position. observations: [positions, width] -> [positions]"""
-    tree = allocate(rules, simulations)
-    at_once = max(MOST_NODES // len(tree), 1)
-    parts = np.split(observations, range(at_once, len(observations), at_once))
-    return np.concatenate([_search(rules, appraise, part, tree, simulations, rng) for part in parts])
+Seat = tuple[Network, int]
+"""A network, and the agent's place among those that it plays."""
 
 
-def _search(
-    rules: Rules,
-    appraise: Appraiser,
-    roots: np.ndarray,
-    like: np.ndarray,
-    simulations: int,
-    rng: np.random.Generator,
-) -> np.ndarray:
-    trees = np.empty((len(roots), len(like)), like.dtype)
-    advice, sizes = np.zeros(trees.shape, ADVICE), _plant(rules, trees, roots, rng)
-    left = np.full(len(roots), simulations + 1)  # the root's own appraisal is not a simulation
-    leaves = np.empty((len(roots) * LEAVES_AT_ONCE, 2), np.int64)
-    observations = np.empty((len(leaves), roots.shape[1]), roots.dtype)
-    masks = np.empty((len(leaves), rules.actions), bool)
-    while count := _gather(rules, trees, advice, sizes, left, leaves, observations, masks, rng):
-        _absorb(trees, advice, leaves[:count], *appraise(observations[:count], masks[:count]))
-    return np.array([best_action(tree) for tree in trees], np.int64)
+class Guide:
+    """Appraises each position with the network of the seat that is to move."""
 
+    def __init__(self, networks: Mapping[str, Network]) -> None:
+        self._seats: dict[str, Seat] = {
+            agent: (network, seat)
+            for network in networks.values()
+            for seat, agent in enumerate(network.spec.agents)
+        }
+        self._executors = {network: network.new_executor() for network in networks.values()}
+        board, *others = {game_with(each.spec.observation, each.spec.action) for each in networks.values()}
+        self.board: Game | None = None if others else board
 
-@njit(cache=True)
-def _plant(rules: Rules, trees: np.ndarray, roots: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    sizes = np.empty(len(trees), np.int64)
-    for index, tree in enumerate(trees):
-        sizes[index] = plant(rules, tree, state_from(rules, roots[index]), rng)
-        tree[ROOT]["visits"] = 0
-        _prove_blunders(rules, tree, ROOT)
-    return sizes
-
-
-@njit(cache=True)
-def _can_win(rules: Rules, state: State) -> bool:
-    for action in range(rules.actions):
-        if is_legal(rules, state, action) and step(rules, state, action)[1] == WIN:
-            return True
-    return False
-
-
-@njit(cache=True)
-def _prove_blunders(rules: Rules, tree: np.ndarray, index: int) -> None:
-    """A move that lets the other player win at once is lost, and needs no pass of the network."""
-    for child in children_of(tree[index]):
-        if not is_proven(tree[child]) and _can_win(rules, state_of(tree[child])):
-            tree[child]["proven"] = -WIN
-    prove(tree, index)
-
-
-@njit(cache=True)
-def _select(tree: np.ndarray, advice: np.ndarray, index: int) -> int:
-    """The child with the highest value plus prior bonus, or -1 if all that are worth a visit are waiting."""
-    best, best_bound = -1, -np.inf
-    scale = EXPLORATION * np.sqrt(tree[index]["visits"] + advice[index]["pending"])
-    for child in children_of(tree[index]):
-        node, (visits, pending) = tree[child], (tree[child]["visits"], advice[child]["pending"])
-        if node["proven"] == -WIN or (pending and not visits):
-            continue
-        mean = (node["total"] + advice[child]["guess"]) / (visits + 1)
-        value = (
-            node["proven"] if is_proven(node) else mean + MINIMAX_SHARE * (advice[child]["minimax"] - mean)
+    def search(
+        self, network: Network, seen: Inputs, states: Sequence[Any] | None, simulations: int
+    ) -> Result:
+        """For positions in which `network` is to move, and sees this."""
+        simulator, roots = simulator_for(states, seen.observation, self.board)
+        # A built-in board is seen from the mover's side, so one seat's network can stand in for the other's.
+        stand_in = next(iter(self._seats.values())) if isinstance(simulator, BoardSimulator) else None
+        seats = [self._seats.get(agent, stand_in) for agent in simulator.agents]
+        return search(
+            simulator,
+            roots,
+            Appraiser(simulator, seats, self._executors if len(roots) <= MOST_TREES_ON_TAPE else {}),
+            settings_for(simulator, PUCT, EXPLORATION, LEAVES_AT_ONCE, _discount(simulator, network)),
+            simulations,
+            np.random.default_rng(0),  # always the same, so that `probabilities` foretells the move
+            partial(_check_roots, simulator, seats, network, seen),
         )
-        bound = value + scale * advice[child]["prior"] / (1 + visits + pending)
-        if bound > best_bound:
-            best, best_bound = child, bound
-    return best
 
 
-@njit(cache=True)
-def _back_up_minimax(tree: np.ndarray, advice: np.ndarray, index: int) -> None:
-    while index >= ROOT:
-        best = -WIN
-        for child in children_of(tree[index]):
-            best = max(best, tree[child]["proven"] if is_proven(tree[child]) else advice[child]["minimax"])
-        advice[index]["minimax"], index = -best, tree[index]["parent"]
+def _discount(simulator: Simulator, network: Network) -> float:
+    """For each move. Training discounts each move of a zero-sum game of two, and else a seat's own."""
+    if np.isfinite(simulator.bounds).all():  # only the end pays, and a win is a win however late
+        return 1.0
+    gamma, seats = max(getattr(network.algorithm, "gamma", 1.0), 1e-3), len(simulator.agents)
+    return float(gamma if simulator.zero_sum and seats == 2 else gamma ** (1 / seats))
 
 
-@njit(cache=True)
-def _mark_pending(tree: np.ndarray, advice: np.ndarray, index: int, change: int) -> None:
-    while index >= ROOT:
-        advice[index]["pending"] += change
-        index = tree[index]["parent"]
-
-
-@njit(cache=True)
-def _gather(
-    rules: Rules,
-    trees: np.ndarray,
-    advice: np.ndarray,
-    sizes: np.ndarray,
-    left: np.ndarray,
-    leaves: np.ndarray,
-    observations: np.ndarray,
-    masks: np.ndarray,
-    rng: np.random.Generator,
-) -> int:
-    """Simulate until each tree has its leaves for the network, or is finished. Returns their number."""
-    count = 0
-    for number, tree in enumerate(trees):
-        own, full = advice[number], count + LEAVES_AT_ONCE
-        while left[number] and count < full and not is_proven(tree[ROOT]):
-            index = ROOT
-            while index >= ROOT and tree[index]["visits"] and not is_proven(tree[index]):
-                index = _select(tree, own, index)
-            if index < ROOT or own[index]["pending"]:
-                break
-            left[number] -= 1
-            leaf = tree[index]
-            if index != ROOT and not is_proven(leaf):
-                sizes[number] = expand(rules, tree, sizes[number], index, rng)
-                _prove_blunders(rules, tree, index)
-            if is_proven(leaf):
-                back_up(tree, index, leaf["proven"])
-                _back_up_minimax(tree, own, leaf["parent"])
-                continue
-            _mark_pending(tree, own, index, 1)
-            leaves[count] = number, index
-            observe(rules, state_of(leaf), observations[count])
-            for action in range(rules.actions):
-                masks[count, action] = is_legal(rules, state_of(leaf), action)
-            count += 1
-    return count
-
-
-@njit(cache=True)
-def _absorb(
-    trees: np.ndarray,
-    advice: np.ndarray,
-    leaves: np.ndarray,
-    priors: np.ndarray,
-    guesses: np.ndarray,
-    values: np.ndarray,
+def _check_roots(
+    simulator: Simulator,
+    seats: Sequence[Seat | None],
+    network: Network,
+    seen: Inputs,
+    part: slice,
+    movers: np.ndarray,
+    legal: np.ndarray,
 ) -> None:
-    for row, (number, index) in enumerate(leaves):
-        tree, own = trees[number], advice[number]
-        for child in children_of(tree[index]):
-            action = tree[child]["action"]
-            own[child]["prior"] = priors[row, action]
-            own[child]["guess"] = own[child]["minimax"] = guesses[row, action]
-        _mark_pending(tree, own, index, -1)
-        back_up(tree, index, -values[row])
-        _back_up_minimax(tree, own, index)
+    """The state must be the one that was observed. A mask may rule out more moves than the state does."""
+    for mover in np.unique(movers) if not isinstance(simulator, BoardSimulator) else ():
+        if (seat := seats[mover]) is None or seat[0] is not network:
+            raise InputError(
+                f'In this state it is the turn of "{simulator.agents[mover]}", not of '
+                f"{' or '.join(network.spec.agents)}."
+            )
+    try:
+        rows = simulator.observe(np.arange(len(movers)), network.preprocessor.layout)
+    except (TypeError, ValueError):
+        rows = None
+    if rows is None or not np.array_equal(rows, seen.observation[part]):
+        raise InputError(
+            "The observation is not what the state shows the agent who is to move. Pass the state as it is "
+            "now, and of an environment with wrappers the outermost."
+        )
+    if width := seen.mask.shape[1]:
+        legal[:, :width] &= seen.mask[part]
+    if not legal.any(1).all():
+        raise InputError("The mask allows no move that is legal in this state.")
+
+
+class Appraiser:
+    """A seat that no network plays gets even priors, and no values of its own."""
+
+    def __init__(
+        self, simulator: Simulator, seats: Sequence[Seat | None], executors: Mapping[Network, Executor]
+    ) -> None:
+        self._simulator, self._executors = simulator, executors
+        self._places = np.array([seat[1] if seat else 0 for seat in seats])
+        self._plays = {
+            network: np.array([seat is not None and seat[0] is network for seat in seats])
+            for network, _ in filter(None, seats)
+        }
+
+    def __call__(
+        self, slots: np.ndarray, movers: np.ndarray, legal: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        values = np.full((len(slots), len(self._places)), np.nan)
+        priors, guesses = legal.astype(np.float32), np.full(legal.shape, np.nan, np.float32)
+        for network, plays in self._plays.items():
+            if len(rows := plays[movers].nonzero()[0]):
+                own, width = movers[rows], network.layout.mask_width
+                observations = self._simulator.observe(slots[rows], network.preprocessor.layout)
+                seen = Inputs(
+                    observations, legal[rows, :width], self._places[own], np.empty((len(rows), 0), "f")
+                )
+                values[rows, own], priors[rows, :width], guesses[rows, :width] = self._appraise(network, seen)
+        evenly = legal.sum(1, keepdims=True, dtype=np.float32)
+        return values, priors / priors.sum(1, keepdims=True) + UNIFORM_SHARE / evenly, guesses
+
+    def _appraise(self, network: Network, seen: Inputs) -> tuple[np.ndarray, np.ndarray, np.ndarray | float]:
+        least, most = self._simulator.bounds
+        executor = self._executors.get(network, EAGER)
+        first, *priors = executor.by_row(_outputs, seen, network.device, network)
+        estimates = np.minimum(np.maximum(first, least), most)
+        if priors:
+            return estimates, priors[0], np.nan
+        radius = (most - least) / 2 if most - least < np.inf else getattr(network, "return_radius", 1.0)
+        values = estimates.max(1)
+        weights = np.exp((estimates - values[:, None]) / (PRIOR_TEMPERATURE * radius))
+        return values, weights * seen.mask, estimates
+
+
+def _outputs(network: Network, *tensors: Tensor) -> list[Tensor]:
+    inputs = Inputs(*tensors)
+    if network.values_actions:
+        return [network.q_values(inputs)]
+    return [network.value(inputs), network.probabilities(inputs)]

@@ -2,72 +2,41 @@
 
 from __future__ import annotations
 
-from numbers import Integral
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from sparring.envs.builtin.boards import Game, game_with
 from sparring.errors import InputError
 from sparring.policies.executors import EAGER, Executor
 from sparring.policies.networks import Choice, Mode, Network
 from sparring.policies.networks.base import Greedy, Inputs, to_numpy
-from sparring.policies.search.guided import guided_search
-from sparring.policies.search.mcts import MOST_SIMULATIONS
-
-PRIOR_TEMPERATURE = 0.2
-"""Turns Q values into a prior. A policy's own temperature would leave search little to consider."""
-UNIFORM_SHARE = 0.05
+from sparring.policies.search.growing import Result, check_simulations
+from sparring.policies.search.guided import Guide
 
 
 def with_search(networks: dict[str, Network], simulations: int) -> dict[str, Network]:
-    if not isinstance(simulations, Integral) or not 1 <= simulations <= MOST_SIMULATIONS:
-        raise InputError(f"search takes 1 to {MOST_SIMULATIONS:,} simulations a move, not {simulations!r}.")
+    check_simulations(simulations, "search")
+    for network in networks.values():
+        if network.memory_size:
+            raise InputError("search needs a model without memory.")
+        if network.spec.action.kind != "Discrete":
+            raise InputError(f"search needs Discrete actions, and this policy has {network.spec.action}.")
+        if network.spec.agents == ("agent",):
+            raise InputError(
+                "search needs a game of turns: a built-in board, OpenSpiel's or a PettingZoo AEC's."
+            )
     guide = Guide(networks)
     return {name: SearchingNetwork(network, guide, int(simulations)) for name, network in networks.items()}
 
 
-class Guide:
-    """Appraises each position with the network of the seat that is to move."""
-
-    def __init__(self, networks: dict[str, Network]) -> None:
-        self.game = _game_of(networks)
-        seats = {
-            agent: (network, seat)
-            for network in networks.values()
-            for seat, agent in enumerate(network.spec.agents)
-        }
-        # A board is seen from the mover's side, so one seat's network can stand in for the other's.
-        stand_in = next(iter(seats.values()))
-        self._networks, seat = zip(*(seats.get(agent, stand_in) for agent in self.game.agents), strict=True)
-        self._seat = np.array(seat)
-
-    def __call__(self, observations: np.ndarray, masks: np.ndarray) -> tuple[np.ndarray, ...]:
-        mover = np.count_nonzero(observations, 1) % 2
-        first, second = self._networks
-        arrays = observations, masks, self._seat[mover], np.empty((len(mover), 0), np.float32)
-        found = _appraise(first, *arrays)
-        if second is not first:
-            for ours, theirs in zip(found, _appraise(second, *arrays), strict=True):
-                ours[mover == 1] = theirs[mover == 1]
-        return found
-
-
-@torch.inference_mode()
-def _appraise(network: Network, *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
-    inputs, legal = Inputs(*network.tensors(*arrays)), arrays[1]
-    if network.values_actions:
-        guesses = np.where(legal, to_numpy(network.q_values(inputs)).clip(-1, 1), np.float32(-1))
-        values, priors = guesses.max(1), np.exp(guesses / PRIOR_TEMPERATURE) * legal
-    else:
-        values, priors = to_numpy(network.value(inputs)).clip(-1, 1), to_numpy(network.probabilities(inputs))
-        guesses = values[:, None].repeat(legal.shape[1], 1)
-    return priors / priors.sum(1, keepdims=True) + UNIFORM_SHARE / legal.shape[1], guesses, values
-
-
 class SearchingNetwork(Network):
-    """It always plays the move that search prefers. Its values are those of the network within."""
+    """It always plays the move that search prefers. Its values are those of the network within.
+
+    The methods that every network has are given no states, so they serve only on the built-in boards.
+    """
 
     def __init__(self, network: Network, guide: Guide, simulations: int) -> None:
         super().__init__(network.spec)
@@ -77,17 +46,20 @@ class SearchingNetwork(Network):
     def unwrapped(self) -> Network:
         return self.network
 
+    def search(self, seen: Inputs, states: Sequence[Any] | None = None) -> Result:
+        return self.guide.search(self.network, seen, states, self.simulations)
+
     def act(self, seen: Inputs, rng: np.random.Generator, mode: Mode, executor: Executor = EAGER) -> Choice:
         return self.sample(seen, rng, mode, executor)
 
     def sample(self, seen: Inputs, rng: np.random.Generator, mode: Mode, executor: Executor) -> Choice:
-        return Choice.of(self._moves(seen.observation)[:, None], seen)
+        return Choice.of(self.search(seen).actions[:, None], seen)
 
     def greedy(self, inputs: Inputs) -> Greedy:
-        return Greedy(torch.from_numpy(self._moves(to_numpy(inputs.observation)))[:, None], inputs.memory)
+        return Greedy(self._moves(inputs)[:, None], inputs.memory)
 
     def probabilities(self, inputs: Inputs) -> Tensor:
-        return torch.eye(self.layout.mask_width)[self._moves(to_numpy(inputs.observation))]
+        return torch.eye(self.layout.mask_width)[self._moves(inputs)]
 
     def value(self, inputs: Inputs) -> Tensor:
         return self.network.value(inputs)
@@ -95,18 +67,5 @@ class SearchingNetwork(Network):
     def q_values(self, inputs: Inputs) -> Tensor:
         return self.network.q_values(inputs)
 
-    def _moves(self, boards: np.ndarray) -> np.ndarray:
-        tie_breaker = np.random.default_rng(0)  # always the same, so that `probabilities` foretells the move
-        return guided_search(self.guide.game.rules, self.guide, boards, self.simulations, tie_breaker)
-
-
-def _game_of(networks: dict[str, Network]) -> Game:
-    policy_specs = [network.spec for network in networks.values()]
-    if any(network.memory_size for network in networks.values()):
-        raise InputError("search needs a model without memory.")
-    game, *others = {game_with(each.observation, each.action) for each in policy_specs}
-    if game and not others:
-        return game
-    raise InputError(
-        "search needs a policy for one of the compiled board games, connect-four or tic-tac-toe."
-    )
+    def _moves(self, inputs: Inputs) -> Tensor:
+        return torch.from_numpy(self.search(Inputs(*map(to_numpy, inputs))).actions)

@@ -101,7 +101,7 @@ def test_default_sizes_shrink_to_fit_large_observations():
         ({"env": "tag", "policies": {"a": {"agents": "*"}}}, "a policy of its own"),
         ({"env": "tag", "policies": {"a": {"agents": "*", "fixed": "random"}}}, "nothing to train"),
         ({"env": "tag", "teams": [["agent_7"]]}, 'no agent "agent_7"'),
-        ({"env": "tag", "evaluation": {"against": "mcts:10"}}, "board games"),
+        ({"env": "tag", "evaluation": {"against": "mcts:10"}}, "mcts:N cannot play"),
         ({"env": "tag", "evaluation": {"against": "randon"}}, 'Did you mean "random"'),
         ({"env": "CartPole-v1", "evaluation": {"against": "random"}}, "one team"),
         ({"env": "spread", "env_args": {"N": 2}, "self_play": {"negamax": True}}, "move in turn"),

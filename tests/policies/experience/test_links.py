@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from sparring.policies.experience.replay import Replay
 from sparring.policies.experience.transitions import ABSENT, CUT, END
 from tests.support.scripted import Beat, Script, Transition, plain_loop, scripts
+from tests.support.turn_games import Row
 
 COPIES, EPISODES = 2, 3
 thorough = settings(max_examples=120, deadline=None, derandomize=True)
@@ -106,3 +107,20 @@ def test_negamax_links_to_the_reply_and_keeps_the_sign_of_an_extra_turn(rollouts
         for row in np.flatnonzero(table.ready)
     ]
     assert links == [(0, -1, [1, 1]), (0, 1, [2, 1]), (0, -1, [3, 0]), (2, -1, [4, 1])]
+
+
+class CutShort(Row):
+    def step(self, action):
+        if self.truncations[self.agent_selection]:
+            return self._was_dead_step(action)
+        super().step(0)
+        self.truncations = dict.fromkeys(self.agents, len(self.coins) == 1)
+        return None
+
+
+@pytest.mark.parametrize(("last_coin", "sign", "next_seat"), [(1, 1, 1), (2, -1, 0)])
+def test_a_truncated_game_is_valued_by_whoever_was_to_move(rollouts, last_coin, sign, next_seat):
+    _, (rollout,) = rollouts(lambda: CutShort((1, 3, last_coin, 5)), 3, 1, copies=1)
+    table = rollout.transitions["all"]
+    assert (table.reward[:3].tolist(), table.sign[:3].tolist()) == ([1, 3, last_coin], [1, -1, sign])
+    assert (table.next[table.next[2]], table.seat[table.next[2], 0]) == (CUT, next_seat)

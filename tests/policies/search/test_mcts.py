@@ -3,9 +3,14 @@ import pyspiel
 import pytest
 
 from sparring.envs.builtin.boards import CONNECT_FOUR, TIC_TAC_TOE, BoardEnv
+from sparring.envs.lookahead.boards import BoardSimulator
 from sparring.envs.protocol import Request
 from sparring.errors import InputError
 from sparring.policies.search.mcts import random_playout_search
+
+
+def searched(game, *arguments):
+    return random_playout_search(BoardSimulator(game), *arguments).actions
 
 
 def board_after(game, moves):
@@ -28,7 +33,7 @@ def board_after(game, moves):
 )
 def test_search_finds_the_forced_move(game, moves, simulations, right):
     boards = board_after(game, moves).repeat(10, axis=0)
-    assert set(random_playout_search(game, boards, simulations, np.random.default_rng(0))) <= right
+    assert set(searched(game, boards, simulations, np.random.default_rng(0))) <= right
 
 
 @pytest.mark.parametrize(("game", "longest"), [(CONNECT_FOUR, 41), (TIC_TAC_TOE, 8)])
@@ -36,7 +41,7 @@ def test_search_finds_the_forced_move(game, moves, simulations, right):
 def test_search_plays_only_legal_moves(game, longest, simulations):
     env = BoardEnv(game, Request(copies=500, openings=(0, longest)))
     env.reset()
-    moves = random_playout_search(game, env.observation[0][env.acting], simulations, np.random.default_rng(0))
+    moves = searched(game, env.observation[0][env.acting], simulations, np.random.default_rng(0))
     assert env.mask[0][env.acting][np.arange(500), moves].all()
 
 
@@ -50,7 +55,7 @@ def test_search_is_as_strong_as_openspiels():
         env.reset()
         while not state.is_terminal():
             if state.current_player() == seat:
-                move = random_playout_search(CONNECT_FOUR, env.observation[0][:, seat], 100, rng)[0]
+                move = searched(CONNECT_FOUR, env.observation[0][:, seat], 100, rng)[0]
             else:
                 move = bot.step(state)
             state.apply_action(move)
@@ -63,4 +68,4 @@ def test_search_is_as_strong_as_openspiels():
 @pytest.mark.parametrize("simulations", [0, 10**9])
 def test_simulations_are_limited(simulations):
     with pytest.raises(InputError, match="1 to 1,000,000"):
-        random_playout_search(TIC_TAC_TOE, board_after(TIC_TAC_TOE, []), simulations, np.random.default_rng())
+        searched(TIC_TAC_TOE, board_after(TIC_TAC_TOE, []), simulations, np.random.default_rng())

@@ -20,6 +20,7 @@ from sparring.platform.rollout.opponents import RANDOM, Opponent, Trained, find_
 from sparring.platform.runs import RunFolder
 from sparring.platform.selfplay import arena
 from sparring.policies.files import load_policy
+from sparring.policies.search.searching import with_search
 
 MOST_GAMES = 10**8
 GAMES_PER_TASK = 4096
@@ -50,7 +51,9 @@ def snapshots_of(run: RunFolder, most: int) -> list[Entrant]:
     ]
 
 
-def line_up(snapshots: Sequence[Entrant], opponents: Sequence[str], greedy: bool) -> list[Entrant]:
+def line_up(
+    snapshots: Sequence[Entrant], opponents: Sequence[str], greedy: bool, search: int | None = None
+) -> list[Entrant]:
     """The random player comes first, since ratings are anchored to it. It is added if there are snapshots."""
     names = dict.fromkeys(RANDOM if name.lower() == RANDOM else name for name in opponents)
     first = [Entrant(RANDOM, Opponent())] if snapshots or RANDOM in names else []
@@ -61,9 +64,14 @@ def line_up(snapshots: Sequence[Entrant], opponents: Sequence[str], greedy: bool
     ]
     if len(entrants) < 2:
         raise InputError("A tournament needs two players. Name more opponents, or allow --snapshots.")
-    for entrant in entrants:
-        if isinstance(entrant.player, Trained) and greedy:
-            entrant.player.mode = "greedy"
+    trained = [entrant.player for entrant in entrants if isinstance(entrant.player, Trained)]
+    if search is not None and not trained:
+        raise InputError("--search is for trained policies, and none is in this tournament. Use mcts:N.")
+    for player in trained:
+        if greedy:
+            player.mode = "greedy"
+        if search is not None:
+            player.networks = with_search(player.networks, search)
     return entrants
 
 

@@ -40,6 +40,10 @@ class ValueNetwork(Network):
         return self.temperature
 
     @property
+    def return_radius(self) -> float:
+        return self.head.radius.item()
+
+    @property
     def needs_float64(self) -> bool:
         return self.temperature > 0 and not self.spec.own_classes
 
