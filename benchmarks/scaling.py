@@ -95,13 +95,10 @@ def slow_to_learn(seconds: float, **arguments: Any) -> dict[str, Any]:
 
 
 def runners(name: str, seconds: float) -> bool:
-    """Steps wait for 2 to 50 ms."""
+    """Steps wait for 2 to 50 ms, so one runner can make at most a step every 26 ms."""
     keys = {"env": POLE, "env_args": {"least": 0.002, "most": 0.05}, "algorithm": name}
-    one, many = (
-        run(f"runners={count}", 3 * seconds, **keys, resources={"runners": count, "cpus_per_runner": 0.25})
-        for count in (1, 32)
-    )
-    return judge(f"{name}: 32 runners against 32 times one", many.rate / (32 * one.rate), 0.85)
+    many = run("runners=32", 3 * seconds, **keys, resources={"runners": 32, "cpus_per_runner": 0.25})
+    return judge(f"{name}: against 32 times the most that one can make", many.rate * 0.026 / 32, 0.85)
 
 
 def spread(name: str, seconds: float) -> bool:

@@ -49,6 +49,8 @@ class Referee:
     def __init__(self, plan: Plan, folder: str, variables: dict[str, str]) -> None:
         os.chdir(folder)
         os.environ.update({name: text for name, text in variables.items() if name not in os.environ})
+        if "CUDA_VISIBLE_DEVICES" in variables:  # in a sweep, the GPUs that the trial has reserved
+            os.environ["CUDA_VISIBLE_DEVICES"] = variables["CUDA_VISIBLE_DEVICES"]
         torch.set_num_threads(1)
         self._league, self._watchdog = League(plan), Watchdog(plan.config)
 

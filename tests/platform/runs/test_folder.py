@@ -17,7 +17,9 @@ from sparring.platform.loading import find_policy
 from sparring.platform.runs import RunFolder, locks
 from sparring.platform.runs.metrics import Tail
 
-FORK = multiprocessing.get_context("fork")
+# A fork of this process may crash in Ray's native code, if an earlier test has used it.
+FORK = multiprocessing.get_context("forkserver")
+FORK.set_forkserver_preload([__name__])
 
 
 @pytest.fixture(autouse=True)
@@ -139,7 +141,6 @@ def keep_saving(path, start, saved):
             saved.value = steps
 
 
-@pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_kill_at_any_moment_leaves_a_whole_checkpoint_and_frees_the_lock():
     run, saved = create(), FORK.Value("q", 0, lock=False)
     for delay in np.random.default_rng(0).uniform(0, 0.02, 20):
@@ -173,12 +174,12 @@ def die_leaving_a_child(path, child):
         os.kill(os.getpid(), signal.SIGKILL)
 
 
-@pytest.mark.filterwarnings("ignore:.*fork")
 def test_the_child_of_a_killed_writer_does_not_keep_the_lock():
     run, child = create(), FORK.Value("q", 0, lock=False)
     writer = FORK.Process(target=die_leaving_a_child, args=(run.path, child))
     writer.start()
-    os.waitpid(writer.pid, 0)
+    writer.join()
+    assert child.value > 0
     try:
         with run.lock():
             save(run, 1)
