@@ -96,4 +96,6 @@ ROWS = {
     ),
     "tournament-connect4": Row((Contender("20 snapshots", "self_play:tournament"),), unit="games/s"),
     "search-connect4": Row((Contender("200 simulations", "self_play:search"),), unit="moves/s"),
+    "search-othello": Row((Contender("200 simulations", "self_play:search_othello"),), unit="moves/s"),
+    "search-kalah": Row((Contender("200 simulations", "self_play:search_kalah"),), unit="moves/s"),
 }

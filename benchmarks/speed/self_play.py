@@ -1,12 +1,15 @@
-"""What a pool costs in training, and the pace of tournaments and of search, all on connect four."""
+"""What a pool costs in training, and the pace of tournaments and of search."""
 
 import tempfile
 import time
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 import sparring
 from benchmarks.speed.work import steps_per_second
+from examples.kalah import Kalah
 from sparring.platform.competition.tournament.matches import Entrant, play_all
 from sparring.platform.config import load_config
 from sparring.platform.planning.planner import make_plan
@@ -44,11 +47,33 @@ def tournament(seconds: float) -> float:
 
 def search(seconds: float) -> float:
     """Moves a second, one at a time, from an empty board, where nothing is proven early."""
-    policy = Policy(with_search(make_plan(load_config(RECIPE)).networks(), SIMULATIONS))
+    policy = _searching(RECIPE)
     empty = {"observation": np.zeros((6, 7, 2), np.int8), "action_mask": np.ones(7, np.int8)}
+    return _moves_per_second(lambda: policy.act(empty), seconds)
 
+
+def search_othello(seconds: float) -> float:
+    import pyspiel
+
+    policy = _searching({"env": "openspiel/othello", "algorithm": "soft-q"})
+    state = pyspiel.load_game("othello").new_initial_state()
+    seen = state.observation_tensor(), "player_0", state.legal_actions_mask()
+    return _moves_per_second(lambda: policy.act(*seen, state=state), seconds)
+
+
+def search_kalah(seconds: float) -> float:
+    policy, env = _searching({"env": Kalah, "algorithm": "soft-q"}), Kalah()
+    env.reset()
+    return _moves_per_second(lambda: policy.act(env.observe("player_0"), "player_0", state=env), seconds)
+
+
+def _searching(config: Any) -> Policy:
+    return Policy(with_search(make_plan(load_config(config)).networks(), SIMULATIONS))
+
+
+def _moves_per_second(act: Callable[[], Any], seconds: float) -> float:
     def move() -> int:
-        policy.act(empty)
+        act()
         return 1
 
     return steps_per_second(move, seconds)

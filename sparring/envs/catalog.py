@@ -147,7 +147,7 @@ def _adapt(
     from sparring.envs.adapters.copy import ApiViolation
 
     if request.render:
-        first, make = off_screen(first, make, keywords)
+        first, make = off_screen(first, make, keywords, request.for_a_person)
     batch = adapt(wrap(first, wrappers), lambda: wrap(make(), wrappers), request)
     if wrappers and batch.spec.symmetries:
         problem = (

@@ -108,6 +108,8 @@ class Request:
     """Each episode starts after a number of random legal moves, drawn from this inclusive range."""
     render: bool = False
     """`render` will be called."""
+    for_a_person: bool = False
+    """It renders in a terminal: text is better than an image, and printing or a window will do."""
 
 
 class BatchedEnv(ABC):
@@ -174,6 +176,15 @@ class BatchedEnv(ABC):
     def render(self) -> Frame | None:
         """The first copy as it stands, if the environment can draw it."""
         return None
+
+    def render_for(self, seat: int) -> Frame | None:
+        """The same, without what is hidden from this seat, if the environment can leave that out."""
+        return self.render()
+
+    def action_names(self, seat: int, actions: list[int]) -> list[str]:
+        """Of a seat's Discrete actions, counted from 0, as the first copy stands."""
+        first = int(self.spec.actions_of(seat).low[0])
+        return [str(first + action) for action in actions]
 
     def live_states(self, copies: Sequence[int]) -> list[Any]:
         """Unless it is `unsearchable`: these copies as the game's own objects, which must not be changed."""

@@ -77,6 +77,10 @@ def agree(one_onnx_registry):
                 memory = got.get("next_memory")
                 for row, table in enumerate(tables):
                     asked = seen[row], agents[seats[row]], masks[row] if network.spec.masked else None
+                    for name in {"value", "q_values"} & set(got):
+                        own = getattr(table, name)(*asked)
+                        np.testing.assert_allclose(got[name][row], own, rtol=1e-4, atol=1e-4)
+                        assert got[name][row].shape == np.shape(own)
                     if network.layout.choices:
                         assert got["probabilities"][row] == pytest.approx(
                             table.probabilities(*asked), abs=1e-5
@@ -95,8 +99,8 @@ def agree(one_onnx_registry):
 
 @pytest.fixture(scope="session")
 def exported_agrees(agree):
-    def exported_agrees(policy):
+    def exported_agrees(policy, values=False):
         (network,) = policy.networks.values()
-        return agree(to_onnx(Standalone(network)), policy, network.spec.agents)
+        return agree(to_onnx(Standalone(network, values=values)), policy, network.spec.agents)
 
     return exported_agrees

@@ -122,7 +122,15 @@ class CopyBatch(BatchedEnv):
             turns[c] = turn
 
     def render(self) -> Frame | None:
-        return frame_of(self.copies[0].env)
+        return frame_of(self.copies[0].env, self.request.for_a_person)
+
+    def action_names(self, seat: int, actions: list[int]) -> list[str]:
+        if (names := self.attribute("action_names")) is None:
+            return super().action_names(seat, actions)
+        count = self.spec.actions_of(seat).mask_width
+        if not isinstance(names, Sequence | np.ndarray) or len(names) < count:
+            raise InputError(f"action_names must be a list of {count} names, not {names!r:.60}.")
+        return [str(names[action]) for action in actions]
 
     def live_states(self, copies: Sequence[int]) -> list[Any]:
         return [self.copies[c].env for c in copies]

@@ -92,12 +92,16 @@ class BoardEnv(BatchedEnv):
         self.keep_final_frame()
         self._start_games(self.done)
 
-    def render(self) -> np.ndarray:
+    def stones(self) -> np.ndarray:
+        """Of the first copy, as [row, column, seat]."""
         rules = self._rules
         stones = np.zeros((rules.rows, rules.columns, 2), np.uint8)
         observe(rules, tuple(self._states[0, :: -1 if self.acting[0, 1] else 1]), stones.ravel())
-        canvas = Canvas(rules.columns + 0.2, rules.rows + 0.2, BLUE)
-        for (row, column), owner in np.ndenumerate(stones @ [1, 2]):
+        return stones
+
+    def render(self) -> np.ndarray:
+        canvas = Canvas(self._rules.columns + 0.2, self._rules.rows + 0.2, BLUE)
+        for (row, column), owner in np.ndenumerate(self.stones() @ [1, 2]):
             canvas.disc(column + 0.6, row + 0.6, 0.41, (PAPER, RED, YELLOW)[int(owner)])
         return canvas.pixels()
 

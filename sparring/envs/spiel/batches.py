@@ -78,6 +78,17 @@ class LiveGame(BatchedEnv):
     def render(self) -> str:
         return str(self._states[0])
 
+    def render_for(self, seat: int) -> str | None:
+        state, kind = self._states[0], self.game.get_type()
+        if not self.spec.hidden_information:
+            return self.render()
+        if kind.provides_information_state_string:
+            return str(state.information_state_string(seat))
+        return state.observation_string(seat) if kind.provides_observation_string else None
+
+    def action_names(self, seat: int, actions: list[int]) -> list[str]:
+        return [self._states[0].action_to_string(seat, action) for action in actions]
+
     def live_states(self, copies: Sequence[int]) -> list[State]:
         return [self._states[copy] for copy in copies]
 

@@ -28,6 +28,9 @@ def export(
     float32: Annotated[
         bool, typer.Option("--float32", help="Also for soft Q, which else works in float64.")
     ] = False,
+    values: Annotated[
+        bool, typer.Option("--values", help="Add the outputs value, and q_values if it has any.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Write a run's policy as ONNX, which runs without Sparring."""
@@ -41,18 +44,15 @@ def export(
 
     policy = load_policy(folder, trust=True)
     wanted = policy.networks if agent is None else {agent: policy.network_of(agent)}
-    models = []
-    for name, network in wanted.items():
-        module, file = (
-            Standalone(network, float32),
-            to if len(wanted) == 1 else to.with_stem(f"{to.stem}-{safe(name)}"),
-        )
+    modules, models = {name: Standalone(network, float32, values) for name, network in wanted.items()}, []
+    for name, module in modules.items():
+        file = to if len(wanted) == 1 else to.with_stem(f"{to.stem}-{safe(name)}")
         write_atomically(file, to_onnx(module))
         ports = {
             side: {name: {"dtype": dtype, "shape": ["batch", *shape]} for name, (dtype, shape) in own.items()}
             for side, own in (("inputs", module.inputs), ("outputs", module.outputs))
         }
-        models.append({"file": str(file), "agents": network.spec.agents, **ports})
+        models.append({"file": str(file), "agents": module.network.spec.agents, **ports})
     output.result({"models": models}, *_tables(models))
 
 

@@ -20,6 +20,7 @@ USED = {
     "check": ENVIRONMENT,
     "evaluate": (*_PLAYING, "metrics", "evaluation.episodes", "evaluation.against"),
     "record": (*_PLAYING, "evaluation.episodes", "evaluation.against"),
+    "play": (*_LAST_STAGE, "seed"),
     "tournament": (
         *_PLAYING,
         "evaluation.episodes",

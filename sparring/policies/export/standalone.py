@@ -1,13 +1,14 @@
 """What an exported model takes and gives: the environment's own arrays, with a batch axis first."""
 
-from contextlib import nullcontext
-from typing import NamedTuple
+from contextlib import AbstractContextManager, nullcontext, suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from sparring.envs.spaces import Space
+from sparring.errors import InputError
 from sparring.policies.export.operations import exportable
 from sparring.policies.networks import Network
 from sparring.policies.networks.base import Inputs
@@ -21,7 +22,7 @@ class Port(NamedTuple):
 
 
 class Standalone(nn.Module):
-    def __init__(self, network: Network, float32: bool = False) -> None:
+    def __init__(self, network: Network, float32: bool = False, values: bool = False) -> None:
         super().__init__()
         self.network, self.is_float64 = network, network.needs_float64 and not float32
         spec, options = network.spec, (network.layout.mask_width,)
@@ -44,12 +45,52 @@ class Standalone(nn.Module):
             self.outputs["probabilities"] = Port("float32", options)
         if network.memory_size:
             self.inputs["memory"] = self.outputs["next_memory"] = Port("float32", (network.memory_size,))
+        if values:
+            self._add_values()
+
+    @torch.no_grad()
+    def _add_values(self) -> None:
+        network, inputs = self.network, self._inputs(self.example(1))
+        try:
+            with self._precision():
+                network.value(inputs)
+        except InputError as error:
+            raise InputError(f"{error} Export it without --values.") from None
+        self.outputs["value"] = Port("float32", ())
+        with suppress(InputError), self._precision():
+            count = network.q_values(inputs).shape[1]
+            layouts = [network.spec.actions_of(seat) for seat in range(len(network.spec.agents))]
+            places = np.arange(count).reshape(network.layout.choices)
+            orders = [places.transpose(layout.own_choices) for layout in layouts]
+            self.q_orders = torch.tensor(np.array([order.ravel() for order in orders]))
+            is_alike = len({order.shape for order in orders}) == 1
+            self.outputs["q_values"] = Port("float32", orders[0].shape if is_alike else (count,))
 
     def example(self, batch: int) -> list[Tensor]:
         return [torch.from_numpy(np.zeros((batch, *shape), dtype)) for dtype, shape in self.inputs.values()]
 
     def forward(self, arrays: list[Tensor]) -> list[Tensor]:
-        network = self.network
+        network, inputs, found = self.network, self._inputs(arrays), {}
+        with exportable(), self._precision():
+            best, found["next_memory"] = network.algorithm.greedy(network, inputs)
+            action = network.for_environment(best, torch.tensor)
+            for name in ("probabilities", "value", "q_values"):
+                if name in self.outputs:
+                    found[name] = getattr(network, name)(inputs)
+        found.update(zip(self.outputs, self._leaves(action), strict=False))
+        if self.orders:
+            found["probabilities"] = found["probabilities"].gather(1, self.orders[1][inputs.seat])
+            if "q_values" in found:
+                found["q_values"] = found["q_values"].gather(1, self.q_orders[inputs.seat])
+        return [
+            found[name].reshape(arrays[0].shape[0], *shape).to(getattr(torch, dtype))
+            for name, (dtype, shape) in self.outputs.items()
+        ]
+
+    def _precision(self) -> AbstractContextManager[Any]:
+        return InFloat64() if self.is_float64 else nullcontext()
+
+    def _inputs(self, arrays: list[Tensor]) -> Inputs:
         given, count = dict(zip(self.inputs, arrays, strict=True)), arrays[0].shape[0]
         inputs = Inputs(
             self._rows(arrays),
@@ -58,20 +99,8 @@ class Standalone(nn.Module):
             given.get("memory", torch.zeros(count, 0)),
         )
         if self.orders and "mask" in given:
-            inputs = inputs._replace(mask=inputs.mask.gather(1, self.orders[0][inputs.seat]))
-        with exportable(), InFloat64() if self.is_float64 else nullcontext():
-            best, memory = network.algorithm.greedy(network, inputs)
-            action = network.for_environment(best, torch.tensor)
-            probabilities = network.probabilities(inputs) if network.layout.choices else best
-        results = [*self._leaves(action)]
-        if self.orders:
-            probabilities = probabilities.gather(1, self.orders[1][inputs.seat])
-        results += [probabilities] * ("probabilities" in self.outputs)
-        results += [memory] * ("next_memory" in self.outputs)
-        return [
-            result.reshape(count, *shape).to(getattr(torch, dtype))
-            for result, (dtype, shape) in zip(results, self.outputs.values(), strict=True)
-        ]
+            return inputs._replace(mask=inputs.mask.gather(1, self.orders[0][inputs.seat]))
+        return inputs
 
     def _rows(self, leaves: list[Tensor]) -> Tensor:
         """As `ObservationLayout.pack` makes them, but all floats, since ONNX cannot read bytes as floats."""

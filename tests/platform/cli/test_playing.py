@@ -5,11 +5,15 @@ import re
 
 import numpy as np
 import pettingzoo
+import pyspiel
 import pytest
+from rich.console import Console
 
 import sparring
+from examples.kalah import Kalah
 from sparring.platform.cli import main
-from sparring.platform.cli.terminal_game.screen import ASCII_BARS, _histogram
+from sparring.platform.cli.terminal_game.screen import ASCII_BARS, _histogram, drawn
+from tests.support.turn_games import Row, started
 
 EVERY_CELL = "".join(f"{cell}\n" for cell in range(1, 10))
 
@@ -98,6 +102,105 @@ def test_another_game_is_pointed_to_record(play):
     assert "sparring record" in play("", run_of("run", "bandit", "ucb", model={}), status=2)
 
 
+@pytest.fixture(scope="module")
+def kalah(tmp_path_factory):
+    return run_of(tmp_path_factory.mktemp("kalah"), "examples.kalah:Kalah", "c51")
+
+
+def test_a_game_of_ones_own_is_played_by_the_names_of_its_moves(play, kalah):
+    out = play("z\n?\n" + "A\nb\nc\nd\n" * 40, kalah, "--search", "10")
+    game, replies = started(Kalah()), re.findall(r"plays (\w)", out)
+    typed = iter("abcd" * 40)
+    while not game.terminations["player_0"]:
+        legal = [name for name, seeds in zip("abcd", game.rows[game.agent_selection], strict=False) if seeds]
+        is_person = game.agent_selection == "player_0"
+        game.step(
+            "abcd".index(next(name for name in typed if name in legal) if is_person else replies.pop(0))
+        )
+    assert (replies, game.render() in out, "these moves: a, b, c, d." in out) == ([], True, True)
+    assert out.splitlines()[-1] == ["It is a draw.", "You win.", "The policy wins."][game.rewards["player_0"]]
+
+
+def test_a_temperature_varies_the_policys_moves_and_a_seed_repeats_them(play, kalah):
+    def openings(*options):
+        outs = (play("", kalah, "--second", f"seed={seed}", *options) for seed in range(6))
+        return [re.search(r"plays (\w)", out)[1] for out in outs]
+
+    assert len(set(openings())) == 1 < len(set(openings("--temperature", "9")))
+    assert openings("--temperature", "9") == openings("--temperature", "9")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--temperature", "2", "--greedy"], "either --temperature"),
+        (["--temperature", "inf"], "0 or more"),
+        (["--agent", "player_1", "--first"], "either --agent"),
+        (["--agent", "player1"], 'Did you mean "player_1"'),
+        (["env_args.pits=5"], "was trained on observations"),
+    ],
+)
+def test_options_that_cannot_hold_are_refused(play, kalah, options, message):
+    assert message in play("", kalah, *options, status=2)
+
+
+def test_openspiels_moves_have_its_names(play):
+    out = play("B 2\nq\n", run_of("run", "openspiel/hex(board_size=4)", "ppo"), "--search", "5")
+    state = pyspiel.load_game("hex(board_size=4)").new_initial_state()
+    for name in ("b2", re.search(r"plays (\w+)", out)[1]):
+        state.apply_action(state.string_to_action(name))
+    assert str(state).rstrip() in out
+    assert play("5\nq\n", "run", "--search", "5") == out
+
+
+def test_the_policys_card_stays_hidden_until_the_end(play):
+    run = run_of("run", "openspiel/kuhn_poker", "ppo", env_args={"players": 3})
+    out = play("bet\n", run, "--agent", "player_1")
+    before, after = out.split("Your move:")
+    cards = re.search(r"^(\d) (\d) (\d)", after, re.MULTILINE)
+    assert re.fullmatch(
+        rf"You are .*\s+The policy \(player_0\) has moved.\s+{cards[2]}[pb]\s+Moves: .*\s+", before
+    )
+    assert "hidden information" in play("", run, "--search", "5", status=2)
+
+
+class Printing(Row):
+    def render(self):
+        print("coins", *self.coins)
+
+
+class ForHumans(Row):
+    render_mode = None
+
+    def begin(self, seed):
+        super().begin(seed)
+        self.metadata = {"render_modes": ["human"]}
+
+    def render(self):
+        return Printing.render(self) if self.render_mode == "human" else None
+
+
+@pytest.mark.parametrize("game", [Printing, ForHumans])
+def test_a_game_may_print_itself_and_leave_its_moves_unnamed(play, game):
+    out = play("1\n", run_of("run", f"{__name__}:{game.__name__}", "ppo"))
+    assert "coins 2 1 9 3 1 4 2\n\nMoves: 0, 1\n" in out
+
+
+def test_a_game_that_does_not_render_is_refused(play):
+    assert "a game that renders" in play("", run_of("run", "tests.support.turn_games:Row", "ppo"), status=2)
+
+
+def test_an_image_is_drawn_in_half_blocks_or_else_in_shades():
+    image = np.zeros((2, 2, 3), np.uint8)
+    image[0] = [[255, 0, 0], [255, 255, 255]]
+    coloured = drawn(image, Console(color_system="truecolor", no_color=False))
+    assert [span.style for span in coloured.spans if span.style] == [
+        "#ff0000 on #000000",
+        "#ffffff on #000000",
+    ]
+    assert drawn(image, Console(color_system=None)).plain == ":@"
+
+
 def test_a_histogram_puts_each_return_at_its_place():
-    drawn = _histogram(np.array([-7, 0.02, 0.5, 0.53]), np.array([1, 0, 24, 24]) / 49, ASCII_BARS)
-    assert drawn == "." + " " * 14 + "@" + " " * 5
+    bars = _histogram(np.array([-7, 0.02, 0.5, 0.53]), np.array([1, 0, 24, 24]) / 49, ASCII_BARS)
+    assert bars == "." + " " * 14 + "@" + " " * 5

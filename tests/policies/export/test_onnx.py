@@ -30,6 +30,7 @@ SMALL_OBSERVATION = spaces.Tuple(
     [spaces.MultiBinary(2), spaces.Box(-1, 1, (2,)), spaces.Discrete(3, start=2)]
 )
 CHOICES = spaces.MultiDiscrete([2, 3])
+UNSORTED = spaces.Dict([("walk", spaces.Discrete(2)), ("look", spaces.Discrete(3))])
 
 
 def task(observation, action):
@@ -64,11 +65,16 @@ CASES = {
     "implicit, several choices": (task(SMALL_OBSERVATION, CHOICES), replayed("iqn", temperature=0.5), GRU),
     "qmix": ("spread", replayed("qmix"), SMALL),
     "sac, memory": ("Pendulum-v1", replayed("sac"), GRU),
-    "binned table": (task(SMALL_OBSERVATION, CHOICES), "q-learning", {}),
+    "binned table": (task(SMALL_OBSERVATION, UNSORTED), "q-learning", {}),
     "table by seat": ("rock-paper-scissors", {"name": "q-learning", "temperature": 0.2}, {}),
     "random prediction": ("Taxi-v3", {"name": "td", "policy": "random"}, {}),
     "arms": (task(spaces.Discrete(3), CHOICES), "thompson", {}),
     "linear arms": ("bandit", "ucb", {"env_args": {"contexts": 3}}),
+}
+VALUES = {
+    "ppo, nested": ["value"],
+    "implicit, several choices": ["value", "q_values"],
+    "binned table": ["value", "q_values"],
 }
 
 
@@ -81,7 +87,18 @@ def run(*arguments):
 @pytest.mark.parametrize("case", CASES)
 def test_every_family_agrees_with_the_loaded_policy(exported_agrees, trained, case):
     env, algorithm, keys = CASES[case]
-    exported_agrees(trained(env, algorithm, 300, resources={"envs_per_runner": 4}, **keys))
+    policy = trained(env, algorithm, 300, resources={"envs_per_runner": 4}, **keys)
+    _, outputs = exported_agrees(policy, values=case in VALUES)
+    assert [name for name in outputs if "value" in name] == VALUES.get(case, [])
+
+
+def test_values_are_an_option_that_a_central_critic_cannot_take(trained, agree, capsys):
+    policy = trained("tic-tac-toe", replayed("dqn"), 200, output="dqn", **SMALL)
+    assert run("export", "dqn", "--to", "dqn.onnx", "--values") == 0
+    assert agree("dqn.onnx", policy, policy.agents)[1] == ["action", "probabilities", "value", "q_values"]
+    trained("tic-tac-toe", quick("mappo"), 100, output="mappo", **SMALL)
+    assert run("export", "mappo", "--to", "mappo.onnx", "--values") == 2
+    assert "critic is central" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

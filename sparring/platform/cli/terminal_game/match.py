@@ -3,93 +3,133 @@
 from __future__ import annotations
 
 import sys
-from typing import Any
 
 import numpy as np
 from rich.console import Console
 
-from sparring.envs.builtin.boards import game_with
-from sparring.envs.builtin.in_a_row import START, is_legal, observe, step
-from sparring.envs.protocol import MASK_KEY
-from sparring.errors import InputError
-from sparring.platform.cli.terminal_game.screen import STONES, appraisal, board
+from sparring.errors import InputError, did_you_mean
+from sparring.platform.cli.terminal_game import screen
+from sparring.platform.cli.terminal_game.tables import Table
+from sparring.platform.reports.wording import by_agent
 from sparring.policies.policy import Policy
 
 HINT, QUIT = ("?", "h", "hint", "help"), ("q", "quit", "exit")
 
 
+def persons_seat(table: Table, policy: Policy, first: bool | None, agent: str | None) -> int:
+    """By default the first to move, unless there is one that the policy cannot play."""
+    agents, (start,) = table.spec.agents, table.movers
+    order = [*range(start, len(agents)), *range(start)]
+    untrained = [seat for seat in order if agents[seat] not in policy.agents]
+    if agent is None:
+        seat = (untrained or order)[0] if first is None else order[not first]
+    elif agent in agents:
+        seat = agents.index(agent)
+    else:
+        hint = did_you_mean(agent, agents) or f" It has {', '.join(agents)}."
+        raise InputError(f'This game has no agent "{agent}".{hint}')
+    if missing := [agents[other] for other in untrained if other != seat]:
+        advice = " Take that seat." * (len(untrained) == 1)
+        raise InputError(f'This policy was not trained to play "{missing[0]}".{advice}')
+    return seat
+
+
 class Match:
-    def __init__(self, policy: Policy, person_starts: bool | None, greedy: bool) -> None:
-        policy_spec = next(iter(policy.networks.values())).spec
-        game = game_with(policy_spec.observation, policy_spec.action)
-        if game is None or not set(game.agents) & set(policy.agents):
-            raise InputError(
-                "play needs a policy for connect-four or tic-tac-toe. "
-                "To watch any other, use `sparring record RUN --to FILE.gif`."
-            )
-        if person_starts is None:
-            person_starts = game.agents[1] in policy.agents
-        if (opposite := game.agents[person_starts]) not in policy.agents:
-            raise InputError(f'This policy was not trained to play "{opposite}". Take the other seat.')
-        self._policy, self._greedy, self._agents, self._rules = policy, greedy, game.agents, game.rules
-        self._person, self._state, self._mover = int(not person_starts), START, 0
-        self._place = "column" if game.rules.gravity else "cell"
+    def __init__(self, table: Table, policy: Policy, person: int, temperature: float | None) -> None:
+        """With no `temperature`, the policy samples as it was trained to."""
+        self._table, self._policy, self._person, self._temperature = table, policy, person, temperature
         self._console = Console(markup=False, emoji=False, highlight=False)
 
     def play(self) -> None:
         """Raises EOFError if the person leaves."""
-        say, over, won = self._console.print, False, 0.0
-        say(
-            f"You are {STONES[self._person]}. Type the number of a {self._place}, ? for a hint, or q to quit."
-        )
-        while not over:
-            move = self._persons_move() if self._mover == self._person else self._policys_move()
-            self._state, won, over = step(self._rules, self._state, move)
-            self._mover = 1 - self._mover
-        self._show_board()
-        say("It is a draw." if not won else "The policy wins." if self._mover == self._person else "You win.")
+        table, say = self._table, self._console.print
+        say(f"You are {table.name_of(self._person)}. Type {table.instruction}, ? for a hint, or q to quit.")
+        while movers := table.movers:
+            is_secret = table.spec.hidden_information or len(movers) > 1
+            table.play(
+                {
+                    seat: self._persons_move()
+                    if seat == self._person
+                    else self._policys_move(seat, is_secret)
+                    for seat in movers
+                }
+            )
+        self._show_game()
+        if table.return_bound is None:
+            say("Returns:", by_agent(dict(zip(table.spec.agents, table.returns.tolist(), strict=True))))
+        say(self._verdict())
 
-    def _policys_move(self) -> int:
-        seen, agent = self._observation(), self._agents[self._mover]
-        considered = appraisal(self._policy, seen, agent, self._place, self._console.options.ascii_only)
-        move = int(self._policy.act(seen, agent, greedy=self._greedy))
-        self._console.print("", considered, f"The policy plays {move + 1}.", sep="\n")
+    def _verdict(self) -> str:
+        table = self._table
+        if (table.env.truncated & ~table.env.terminated).any():
+            return "The game was cut off before its end."
+        name = table.spec.agents[self._person]
+        team = next((team for team in table.spec.teams or () if name in team), (name,))
+        if (is_ours := np.isin(table.spec.agents, team)).all():
+            return "The game is over."
+        lead = table.returns[is_ours].mean() - table.returns[~is_ours].max()
+        return "You win." if lead > 0 else "The policy wins." if lead < 0 else "It is a draw."
+
+    def _policys_move(self, seat: int, is_secret: bool) -> int:
+        table = self._table
+        who = "The policy" + f" ({table.name_of(seat)})" * (len(table.spec.agents) > 2)
+        considered = None if is_secret else self._appraisal(seat)
+        action = self._policy.act(**table.question(seat), state=table.state, temperature=self._temperature)
+        move = int(table.spec.actions_of(seat).pack(action)[0])
+        if is_secret:
+            self._console.print(f"{who} has moved.")
+        else:
+            self._console.print("", considered, f"{who} plays {table.moves(seat)[move]}.", sep="\n")
         return move
 
     def _persons_move(self) -> int:
-        seen, agent = self._observation(), self._agents[self._mover]
-        moves = {str(move + 1): int(move) for move in np.flatnonzero(seen[MASK_KEY])}
-        self._show_board()
-        while (typed := self._ask()) not in moves:
-            if typed in QUIT:
+        table, say, agent = self._table, self._console.print, self._table.spec.agents[self._person]
+        moves = table.moves(self._person)
+        names = (", " if table.lists_moves else " ").join(moves.values())
+        self._show_game()
+        if table.lists_moves:
+            say(f"Moves: {names}", soft_wrap=True)
+        while (move := _named(typed := self._ask(), moves)) is None:
+            if typed.lower() in QUIT:
                 raise EOFError
-            if typed not in HINT:
-                self._console.print(f"Choose a {self._place} that has room: {' '.join(moves)}.")
+            if typed.lower() not in HINT:
+                say(f"{table.correction}: {names}.", soft_wrap=True)
             elif agent in self._policy.agents:
-                self._console.print(
-                    appraisal(self._policy, seen, agent, self._place, self._console.options.ascii_only)
-                )
+                say(self._appraisal(self._person))
             else:
-                self._console.print("The policy was not trained to play your seat.")
+                say("The policy was not trained to play your seat.")
         if agent in self._policy.agents and self._policy.network_of(agent).memory_size:
-            self._policy.act(seen, agent)  # so that later hints remember this position
-        return moves[typed]
+            self._policy.act(**table.question(self._person))  # so that later hints remember this position
+        return move
+
+    def _appraisal(self, seat: int) -> screen.Table:
+        table, question = self._table, self._table.question(seat)
+        chances = self._policy.probabilities(
+            **question, state=table.state, temperature=self._temperature or None
+        )
+        columns = screen.estimates(
+            self._policy, question, table.return_bound, self._console.options.ascii_only
+        )
+        return screen.appraisal(table.place, table.moves(seat), chances, *columns)
 
     def _ask(self) -> str:
         typed = input("Your move: ")
         if not sys.stdin.isatty():  # nothing has echoed the end of the line
             print()
-        return typed.strip().lower()
+        return typed.strip()
 
-    def _show_board(self) -> None:
-        stones = self._observation()["observation"]
-        self._console.print(
-            "", board(stones[..., ::-1] if self._mover else stones, self._rules.gravity), "", sep="\n"
-        )
+    def _show_game(self) -> None:
+        picture = screen.drawn(self._table.picture(self._person), self._console)
+        self._console.print("", picture, "", sep="\n", soft_wrap=True)
 
-    def _observation(self) -> dict[str, Any]:
-        rules = self._rules
-        stones = np.zeros((rules.rows, rules.columns, 2), np.uint8)
-        observe(rules, self._state, stones.ravel())
-        legal = [is_legal(rules, self._state, action) for action in range(rules.actions)]
-        return {"observation": stones, MASK_KEY: np.array(legal)}
+
+def _named(typed: str, moves: dict[int, str]) -> int | None:
+    """Spaces do not count, nor does case where it tells no moves apart. An action's number does too, unless
+    numbers are names.
+    """
+    for plain in (lambda text: "".join(text.split()), lambda text: "".join(text.lower().split())):
+        if len(found := [move for move, name in moves.items() if plain(name) == plain(typed)]) == 1:
+            return found[0]
+    if any(name.lstrip("-").isdecimal() for name in moves.values()):
+        return None
+    return next((move for move in moves if str(move) == typed), None)
