@@ -89,12 +89,12 @@ class Executor:
             recorded.calls += 1
             if recorded.calls < recorded.next_check:
                 return recorded.tape.tensors(arrays) if stays else recorded.tape(arrays, rows)
-            return self._check(recorded, partial(function, *options), arrays, device, rows)
+            return self._check(recorded, partial(function, *options), arrays, device, room)
         bound = partial(function, *options)
         if self.records and device.type in ("cpu", "cuda") and self._has_room():
             self._seen[key] += 1
             if self._seen[key] == SIGHTINGS:
-                padded = [np.resize(each, (room, *each.shape[1:])) if room else each for each in arrays]
+                padded = _padded(arrays, room) if room else arrays
                 tape, outputs = (
                     record(bound, padded) if device.type == "cpu" else capture(bound, padded, device)
                 )
@@ -108,12 +108,19 @@ class Executor:
         function: Function,
         arrays: Sequence[np.ndarray],
         device: torch.device,
-        rows: int | None,
+        room: int | None,
     ) -> list[np.ndarray]:
         from sparring.policies.executors.tape.checking import checked
 
         recorded.next_check = min(CHECK_SPACING * recorded.calls, recorded.calls + LONGEST_UNCHECKED)
-        in_torch = partial(_in_torch, function, arrays, device)
+        rows = len(arrays[0]) if room else None
+
+        def in_torch() -> list[np.ndarray]:
+            if device.type == "cpu" or not room:
+                return _in_torch(function, arrays, device)
+            # For fewer rows than the graph's, cuDNN may take another kernel, and only some round to TF32.
+            return [each[:rows] for each in _in_torch(function, _padded(arrays, room), device)]
+
         try:
             return checked(recorded.tape, in_torch, arrays, rows)
         except Exception as error:
@@ -131,6 +138,10 @@ def round_up(count: int, digits: int) -> int:
     """To this many binary digits. A tape serves one shape, so sizes that vary should take few values."""
     step = 1 << max((count - 1).bit_length() - digits, 0)
     return -(-count // step) * step
+
+
+def _padded(arrays: Sequence[np.ndarray], rows: int) -> list[np.ndarray]:
+    return [np.resize(each, (rows, *each.shape[1:])) for each in arrays]
 
 
 def _eagerly(function: Function, arrays: Sequence[np.ndarray], device: torch.device) -> list[Any]:

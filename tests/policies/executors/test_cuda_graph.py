@@ -43,6 +43,17 @@ def test_a_graph_serves_a_few_rows_fewer(counts):
     assert counts["captures"] == 1
 
 
+def test_a_graph_is_kept_though_fewer_rows_would_be_rounded_otherwise(counts):
+    executor = Executor(True)
+
+    def coarse_if_aligned(x):
+        return [x.bfloat16().float() if len(x) % 8 == 0 else x.clone()]
+
+    for _ in range(CALLS):
+        executor.by_row(coarse_if_aligned, [np.full(13, 1 / 3, np.float32)], CUDA)
+    assert counts["replays"] == CALLS - SIGHTINGS
+
+
 def test_a_graph_that_differs_from_torch_is_dropped_before_it_is_used(counts, caplog):
     executor, total, factor = Executor(True), torch.zeros(1, device=CUDA), 0
 
