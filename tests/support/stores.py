@@ -16,7 +16,7 @@ from moto.s3.models import s3_backends
 from werkzeug.serving import WSGIRequestHandler, make_server
 from werkzeug.wrappers import Request, Response
 
-from sparring.platform.rllib import checkpoint
+from sparring.platform.rllib import learner_files
 from sparring.policies import files
 
 BUCKET, PREFIX = "bucket", "team/name/run"
@@ -40,7 +40,7 @@ class Disk(Store):
         (io, ["open"]),
         (os, ["open", "stat", "listdir", "mkdir", "rename", "replace", "unlink", "rmdir", "fsync"]),
         (files, ["save_file", "load_file"]),
-        (checkpoint, ["save_file", "load_file"]),
+        (learner_files, ["save_file", "load_file"]),
     )
 
     def __init__(self, root):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sparring.errors import InputError
+from sparring.paths import exists
 from sparring.platform.config.algorithms import tolerating_lost_classes
 from sparring.platform.config.building import build_config
 from sparring.platform.config.choices import still_chosen, user_keys, with_choices
@@ -73,7 +74,7 @@ def with_inferred_choices(table: Table, file: Path) -> Table:
     folder = file.absolute().parent
     run = folder.parents[1] if folder.parent.name == "checkpoints" else folder
     written = max(run.glob("checkpoints/*/config.yaml"), default=run / "config.yaml")
-    if table[PROVENANCE].is_known or file.name == GIVEN or not ((run / GIVEN).exists() and written.exists()):
+    if table[PROVENANCE].is_known or file.name == GIVEN or not (exists(run / GIVEN) and exists(written)):
         return table
     given = read_table(run / GIVEN)
     if PROVENANCE in given:

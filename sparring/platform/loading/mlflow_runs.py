@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from unittest.mock import patch
 
 from sparring.errors import InputError
+from sparring.paths import exists
 from sparring.platform.config.credentials import without_credentials
 from sparring.platform.runs.storage import scratch_folder
 from sparring.platform.tracking.job import FOLDER_TAG, ID_TAG
@@ -48,7 +49,7 @@ def _asking_about(run_id: str) -> Iterator[MlflowClient]:
     uri = store_uri()
     failure = without_credentials(f"Cannot get runs:/{run_id} from {uri}:")
     advice = "MLFLOW_TRACKING_URI names another store."
-    if (file := sqlite_file(uri)) and not file.exists():
+    if (file := sqlite_file(uri)) and not exists(file):
         raise InputError(f"{failure} there is no such file. {advice}")
     with patch.dict(os.environ):  # the caller's own use of MLflow keeps its settings
         try:

@@ -10,7 +10,8 @@ from pydantic import BaseModel
 from safetensors import SafetensorError, safe_open
 
 from sparring.checksums import sha256_of
-from sparring.platform.runs.storage import ABSENT, files_under, reporting
+from sparring.paths import ABSENT
+from sparring.platform.runs.storage import files_under, reporting
 
 MANIFEST = "manifest.json"
 HISTORY = "history.json"

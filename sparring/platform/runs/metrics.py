@@ -8,6 +8,8 @@ from typing import Any
 
 import pydantic_core
 
+from sparring.paths import exists
+
 METRICS = "metrics.jsonl"
 Record = dict[str, Any]
 
@@ -40,7 +42,7 @@ class Tail:
         self._offset, self._last_read = 0, b""
 
     def new_records(self) -> list[Record]:
-        if not self._file.exists():
+        if not exists(self._file):
             return []
         with self._file.open("rb") as file:
             file.seek(self._offset - len(self._last_read))

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from sparring.errors import InputError
+from sparring.paths import exists
 from sparring.platform.config.credentials import without_credentials
 from sparring.platform.runs.locks import Lease
 from sparring.platform.runs.storage import LOCK, Storage, failure, files_under, scratch_folder
@@ -98,7 +99,7 @@ class RemoteStorage(Storage):
         if self._lease:
             self._lease.confirm()
         for name, file in self._working.items():
-            if file.exists() and hash(content := file.read_bytes()) != self._stored[name]:
+            if exists(file) and hash(content := file.read_bytes()) != self._stored[name]:
                 self.write(name, content)
                 self._stored[name] = hash(content)
 

@@ -13,12 +13,11 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from sparring.errors import StorageError
+from sparring.paths import ABSENT, is_folder
 from sparring.platform.config.credentials import without_credentials
 from sparring.platform.runs.locks import file_lock
 
 LOCK, UNFINISHED = ".lock", ".unfinished"
-ABSENT = (FileNotFoundError, NotADirectoryError)
-"""The only errors that show that a file does not exist."""
 
 
 class Storage(ABC):
@@ -152,7 +151,7 @@ def write_atomically(file: Path, content: bytes) -> None:
 def files_under(folder: Path) -> Iterator[str]:
     """Unlike `rglob`, this does not pass over a folder that cannot be read."""
     for name in sorted(os.listdir(folder)):
-        if (folder / name).is_dir():
+        if is_folder(folder / name):
             yield from (f"{name}/{inner}" for inner in files_under(folder / name))
         else:
             yield name

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sparring.paths import exists
 from sparring.platform.config.credentials import without_credentials
 from sparring.platform.runs import RunFolder
 from sparring.platform.runs.folder import CONFIG, PICTURES_FOLDER
@@ -123,7 +124,7 @@ class Mirror:
 
     def _open_run(self) -> Run:
         job, client = self._job, self._client
-        link = Link.read(job.link_file.read_bytes()) if job.link_file.exists() else None
+        link = Link.read(job.link_file.read_bytes()) if exists(job.link_file) else None
         run = linked = find_run(client, link.run_id) if link else None
         problem = self._why_not(linked) if linked else None
         if run is None or problem:

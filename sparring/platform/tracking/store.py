@@ -14,6 +14,7 @@ from urllib.parse import quote, unquote
 
 from filelock import FileLock
 
+from sparring.paths import exists
 from sparring.platform.config import Tracking
 from sparring.platform.config.credentials import hide, masked_uri, redacted, without_credentials
 from sparring.platform.runs.places import home
@@ -60,7 +61,7 @@ def store_near(uri: str, run_folder: str, run_id: str) -> str | None:
         candidate = folder.joinpath(*file.parts[-depth:])
         if os.path.isfile(candidate) and (candidate == file or holds_run(candidate, run_id)):
             return _sqlite_uri(candidate) + separator + options
-    return uri if file.exists() else None
+    return uri if exists(file) else None
 
 
 def artifact_root(uri: str) -> str | None:
@@ -81,7 +82,7 @@ def connect(uri: str) -> MlflowClient:
     configure_mlflow()
     from mlflow import MlflowClient
 
-    if (file := sqlite_file(uri)) and not file.exists():
+    if (file := sqlite_file(uri)) and not exists(file):
         _create_database(file)
     client = MlflowClient(uri)
     if file:
@@ -99,7 +100,7 @@ def _create_database(file: Path) -> None:
 
     logging.getLogger("mlflow.store.db").setLevel(logging.WARNING)
     with FileLock(f"{file}.lock"), tempfile.TemporaryDirectory() as scratch:
-        if not file.exists():
+        if not exists(file):
             new = Path(scratch, "mlflow.db")
             event.listen(Engine, "connect", skip_syncs)
             try:
