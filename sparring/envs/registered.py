@@ -1,5 +1,6 @@
 """Environments by a name from `ray.tune.register_env`."""
 
+import pickle
 import sys
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
@@ -14,23 +15,24 @@ class _SameEnvironment(Exception):
     """The creator under a name asked Sparring for the environment of that name."""
 
 
-def is_registered(name: str) -> bool:
+def creator_of(name: str) -> Callable[..., Any] | None:
     """Nothing can have been registered unless Tune is loaded, so this imports nothing."""
-    registry = sys.modules.get("ray.tune.registry")
-    if registry is None or not name.isascii():
-        return False
-    return bool(registry._global_registry.contains(registry.ENV_CREATOR, name))
+    tune = sys.modules.get("ray.tune.registry")
+    if tune is None or not name.isascii():
+        return None
+    registry, key = tune._global_registry, (tune.ENV_CREATOR, name)
+    if sys.modules["ray"].is_initialized():
+        return registry.get(*key) if registry.contains(*key) else None
+    # Asked now, the registry would connect to any cluster that this process has started.
+    return pickle.loads(registry._to_flush[key]) if key in registry._to_flush else None
 
 
 def find(name: str, env_args: Mapping[str, Any], is_taken: Callable[[], bool]) -> Callable[..., Any] | None:
     """A factory for the registered name. `is_taken` says whether Sparring knows that name too."""
     if _being_tried.get() == name:
         raise _SameEnvironment
-    if not is_registered(name):
+    if (creator := creator_of(name)) is None:
         return None
-    from ray.tune.registry import ENV_CREATOR, _global_registry
-
-    creator = _global_registry.get(ENV_CREATOR, name)
     if not is_taken():
         return lambda env_config: creator(env_config)
     # A process without the registration would take the other environment, and say nothing.

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, PlainValidator, StringConstraints, model_validator
 
 from sparring.envs.catalog import BUILT_IN
-from sparring.envs.registered import is_registered
+from sparring.envs.registered import creator_of
 from sparring.errors import did_you_mean
 from sparring.imports import CodeName
 from sparring.platform.config.algorithms import (
@@ -192,7 +192,7 @@ def _switch(value: Any) -> Any:
 
 
 def _usual_env(env: Any) -> Any:
-    is_ours = isinstance(env, str) and canonical_name(env) in BUILT_IN and not is_registered(env)
+    is_ours = isinstance(env, str) and canonical_name(env) in BUILT_IN and not creator_of(env)
     return canonical_name(env) if is_ours else env
 
 

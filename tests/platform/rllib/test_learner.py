@@ -8,7 +8,7 @@ from ray.rllib.algorithms.ppo.torch.ppo_torch_learner import PPOTorchLearner
 
 import sparring
 from sparring import InputError
-from sparring.envs.registered import is_registered
+from sparring.envs.registered import creator_of
 from sparring.platform.rllib import SparringLearner
 from tests.support.toys import Cue, small
 
@@ -59,7 +59,7 @@ def test_it_reaches_the_actors_as_does_a_registered_name_which_outlives_their_ra
     algorithm, results = trained(Idle, env="remote-cue", resources={"learners": 1, "runners": 1})
     algorithm.stop()
     assert not ray.is_initialized()
-    assert is_registered("remote-cue")
+    assert creator_of("remote-cue")
     assert results["learners"]["agent"]["calls"] == 100
     assert results["env_runners"]["episode_return_mean"] >= 40
 
