@@ -17,6 +17,7 @@ from torch.overrides import TorchFunctionMode
 
 from benchmarks.gpu.training import Case, Training
 from sparring.policies.executors import EAGER, as_tensors
+from sparring.policies.executors.precision import fastest_precision
 from sparring.policies.experience import Inputs
 from sparring.policies.trainers import build_trainer
 
@@ -65,6 +66,12 @@ def check(case: Case, device: str) -> Result:
         on_cpu = _moved(graphs, "cpu")
         errors = gradient_error(on_cpu, device), graph_error, _moves_alike(graphs, on_cpu)
         _round(_moved(on_cpu, device))
+        torch.backends.cudnn.allow_tf32, torch.backends.cudnn.deterministic = True, False  # torch's defaults
+        fastest = Training(case, device, precision=fastest_precision(device))
+        while fastest.trainer.updates < UPDATES:
+            _round(fastest)
+    if not fastest.inner.optimiser.weights.isfinite().all():
+        complaints.append(f"its weights are not finite in {fastest_precision(device)}")
     return Result(*errors, replays, transfers, waits, complaints)
 
 
