@@ -3,6 +3,7 @@
 Needs Linux, root, and Debian's iproute2, slurmctld, slurmd and slurm-client. No packet can leave the machine.
 """
 
+import argparse
 import json
 import re
 import subprocess
@@ -72,6 +73,7 @@ class Slurm:
 
 
 def main() -> None:
+    argparse.ArgumentParser(prog="python -m benchmarks.slurm", description=__doc__).parse_args()
     isolate("benchmarks.slurm")
     slurm = Slurm()
     # The first node keeps a core for the driver, so two runners need the second.
