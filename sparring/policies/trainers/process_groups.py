@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
@@ -12,6 +13,9 @@ from sparring.errors import InputError
 
 TIMEOUT = timedelta(minutes=10)
 LOOPBACK = "127.0.0.1"
+STAR_BYTES = 2**22
+"""Up to this much from all learners, two hops through the first are quicker than Gloo's ring."""
+TAG = 0
 
 
 class ProcessGroups:
@@ -39,7 +43,22 @@ class ProcessGroups:
         tensor.copy_(shared)
 
     def _all_reduce(self, group: Any, tensor: torch.Tensor, operation: dist.ReduceOp.RedOpType) -> None:
-        group.allreduce(tensor, operation).wait()
+        if group is self.gloo and self.size * tensor.nbytes <= STAR_BYTES:
+            self._through_first(tensor, torch.sum if operation == dist.ReduceOp.SUM else torch.amax)
+        else:
+            group.allreduce(tensor, operation).wait()
+
+    def _through_first(self, tensor: torch.Tensor, reduce: Callable[..., torch.Tensor]) -> None:
+        if self.rank:
+            self.gloo.send([tensor], 0, TAG).wait()
+            self.gloo.recv([tensor], 0, TAG).wait()
+            return
+        gathered, others = torch.stack([tensor] * self.size), range(1, self.size)
+        for receipt in [self.gloo.recv([gathered[rank]], rank, TAG) for rank in others]:
+            receipt.wait()
+        tensor.copy_(reduce(gathered, 0))
+        for sending in [self.gloo.send([tensor], rank, TAG) for rank in others]:
+            sending.wait()
 
 
 def can_use_nccl(gpus: list[str]) -> bool:
