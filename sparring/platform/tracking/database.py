@@ -63,7 +63,7 @@ def abandon(file: Path, run_id: str, points: Iterable[tuple[int, int]]) -> None:
 
 @contextmanager
 def _transaction(file: Path, mode: str = "rw") -> Iterator[sqlite3.Connection]:
-    connection = sqlite3.connect(f"{file.as_uri()}?mode={mode}", _LOCK_SECONDS, uri=True)
+    connection = sqlite3.connect(f"{file.as_uri()}?mode={mode}", timeout=_LOCK_SECONDS, uri=True)
     with closing(connection), connection:
         yield connection
 

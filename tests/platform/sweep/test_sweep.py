@@ -139,6 +139,7 @@ def test_mlflows_pages_show_a_self_play_run_and_a_sweep(browsing, free_port, ser
         page.locator(".js-plotly-plot").first.wait_for()
         sections = dict(re.findall(r"^([\w/]+)\s*\((\d+)\)$", page.inner_text("body"), re.MULTILINE))
         assert {"return", "evaluation/score", "learning", "progress"} <= sections.keys()
+        assert sections.pop("time") == "5"
         assert sum(map(int, sections.values())) <= 20
         page.goto(f"{page.url.partition(game)[0]}{game}/artifacts/pictures/episode.gif")
         page.wait_for_function("[...document.images].some(image => image.naturalWidth == 360)")

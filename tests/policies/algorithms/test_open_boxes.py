@@ -80,7 +80,7 @@ def test_a_replay_of_format_1_keeps_its_actions():
     trainer = build_trainer(of_format_1("sac", -np.inf, np.inf), 0)
     trainer.load_state({name: each for name, each in trainer.state().items() if ".box." not in name})
     ends = {"next": np.array([-1]), "previous": np.array([-1]), "added": np.array([1])}
-    trainer.load_replay({"action": np.float32([[[0.5]]]), **ends})
+    trainer.load_replay({"observation": np.zeros((1, 1, 1)), "action": np.float32([[[0.5]]]), **ends})
     stored = {"action": trainer.replay.take("action", np.array([0]))[0]}
     assert trainer.prepared(stored)["action"].tolist() == [[0.5]]
     trainer.network.box.widen(np.array([[True], [True]]))

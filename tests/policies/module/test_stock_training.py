@@ -46,7 +46,8 @@ def test_dqn_learns_the_soft_values():
 def test_dqn_learns_a_distribution():
     coin = (lambda rng: 2.0 * rng.integers(2), None)
     moves = [{0: (0, 1), 1: (1, None)}, {0: coin, 1: coin}]
-    module = learned(dqn(num_atoms=3, v_min=0.0, v_max=2.0), DistributionalQModule, moves, 80)
+    config = dqn(num_atoms=3, v_min=0.0, v_max=2.0, train_batch_size_per_learner=64)
+    module = learned(config, DistributionalQModule, moves, 80)
     probabilities = module.compute_q_values(PLACES)["qf_probs"][0].detach()
     np.testing.assert_allclose(probabilities, [[0.5, 0, 0.5], [0, 1, 0]], atol=0.15)
 
