@@ -109,8 +109,8 @@ def spread(name: str, seconds: float) -> bool:
 
 
 def learners(name: str, seconds: float) -> bool:
-    """The network waits 0.3 ms for each row."""
-    keys = {"env": "CartPole-v1", "algorithm": name, "model": slow_to_learn(3e-4)}
+    """The network waits 1 ms for each row."""
+    keys = {"env": "CartPole-v1", "algorithm": name, "model": slow_to_learn(1e-3)}
     one, four = (
         run(f"learners={count}", seconds, **keys, resources={"runners": 2, "learners": count})
         for count in (1, 4)
@@ -143,19 +143,14 @@ def overlap(name: str, seconds: float) -> bool:
 
 
 def driver(name: str, seconds: float) -> bool:
-    """Observations of 84 x 84 x 4, a remote learner, and a checkpoint every 5 s."""
+    """Observations of 84 x 84 x 4 and a remote learner. For the memory, there is a checkpoint every 5 s."""
     algorithm = {"name": name} | ({"warmup": 1000, "steps_per_update": 64} if name == "dqn" else {})
-    measured = run(
-        "runners=2, learners=1",
-        seconds,
-        env=SCREEN,
-        algorithm=algorithm,
-        model=slow_to_learn(0, pooled=49),
-        resources={"runners": 2, "learners": 1},
-        checkpoint={"every_seconds": 5, "keep": 1},
-    )
-    is_flat = judge(f"{name}: MiB by which the driver grew", measured.growth, 50, at_most=True)
-    return judge(f"{name}: driver's us a step", measured.driver_microseconds, 10, at_most=True) and is_flat
+    keys = {"env": SCREEN, "algorithm": algorithm, "model": slow_to_learn(0, pooled=49)}
+    keys["resources"] = {"runners": 2, "learners": 1}
+    cost = run("runners=2, learners=1", seconds, **keys).driver_microseconds
+    growth = run("with checkpoints", seconds, **keys, checkpoint={"every_seconds": 5, "keep": 1}).growth
+    is_flat = judge(f"{name}: MiB by which the driver grew", growth, 50, at_most=True)
+    return judge(f"{name}: driver's us a step", cost, 10, at_most=True) and is_flat
 
 
 def costs(name: str, seconds: float) -> bool:

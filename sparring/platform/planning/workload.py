@@ -41,4 +41,5 @@ def workload_of(config: Config, surveys: list[Survey], group: Group, agents: tup
         runners=config.resources.runners,
         learners=config.resources.learners,
         curiosity=config.curiosity,
+        stale_rollouts=config.resources.overlaps,
     )

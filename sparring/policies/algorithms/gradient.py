@@ -26,6 +26,9 @@ logger = logging.getLogger(__name__)
 
 ROLLOUT_BYTES, MINIBATCH_BYTES = 2**29, 2**24
 FEWEST_ROUNDS = 40
+MOVES_OF_A_COPY = 64 * FEWEST_ROUNDS
+STEPS_OF_A_REFERENCE = 512
+"""A rollout of pictures goes through the object stores. Keeping track of it costs the driver a few ms."""
 WIDEST_INPUT = 10**7
 MOST_ONE_HOTS = 2**15
 """Options of all the choices that a network observes. Each costs a row of weights in every update."""
@@ -156,7 +159,11 @@ class GradientAlgorithm(Algorithm):
         """Each runner's share of `total` copies."""
         runners = max(work.runners, 1)
         affordable = ROLLOUT_BYTES / (32 * work.decisions * work.row_bytes)
-        wanted = max(total // runners, 16 if work.vectorised else 4)
+        efficient = 16 if work.vectorised else 4
+        if work.stale_rollouts and not self.keeps_replay:
+            # Else many runners would cut a short run into rollouts of a few moves, too few for a trace.
+            efficient = min(efficient, work.steps // (MOVES_OF_A_COPY * runners))
+        wanted = max(total // runners, efficient)
         if self.batch != "auto":
             wanted = min(wanted, self.batch // runners)
         return max(int(min(wanted, affordable)), 1)
@@ -169,6 +176,8 @@ class GradientAlgorithm(Algorithm):
     def batch_within_limits(self, work: Workload, copies: int, wanted: int, moves: int) -> int:
         """About `wanted` steps, and at least `moves` of each copy."""
         each_move = copies * max(work.runners, 1)
+        if work.is_visual and work.runners and work.learners:
+            wanted = max(wanted, STEPS_OF_A_REFERENCE * max(work.runners, 2))
         affordable = ROLLOUT_BYTES / (work.decisions * work.row_bytes)
         steps = min(max(wanted, moves * each_move), affordable, work.steps / FEWEST_ROUNDS)
         return each_move * max(int(steps // each_move), 1)

@@ -37,6 +37,8 @@ class Workload:
     runners: int
     learners: int
     curiosity: float
+    stale_rollouts: bool = False
+    """Runners may sample with older weights."""
 
     @property
     def row_bytes(self) -> int:

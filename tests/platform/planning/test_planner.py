@@ -181,3 +181,20 @@ def test_a_curriculum_may_add_agents():
     history = sparring.train(env="spread", algorithm="qmix", **config).history
     assert next(len(line["return"]) for line in history if line["return"]) == 2
     assert len(history[-1]["return"]) == 4
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "steps", "synchronous", "copies", "moves"),
+    [
+        ("ppo", 81_920, True, 16, 16),
+        ("ppo", 81_920, False, 4, 64),
+        ("ppo", 10**6, False, 16, 16),
+        ({"name": "dqn", "lambda": 0.8}, 81_920, False, 2, 64),
+    ],
+)
+def test_stale_rollouts_of_a_short_run_are_not_cut_into_a_few_moves(
+    algorithm, steps, synchronous, copies, moves
+):
+    resources = {"runners": 8, "synchronous": synchronous}
+    plan = plan_of(env="CartPole-v1", algorithm=algorithm, stop={"steps": steps}, resources=resources)
+    assert (plan.config.resources.envs_per_runner, plan.rollout_steps) == (copies, moves)

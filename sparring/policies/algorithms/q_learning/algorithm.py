@@ -177,6 +177,19 @@ class QLearning(ReplayAlgorithm):
     def most_steps_per_update(self) -> int:
         return 16 if self.head == "scalar" else 8
 
+    def _halves_rounds(self, work: Workload) -> bool:
+        """Q(lambda) carries a value back by one trace a round, and stale rollouts end traces sooner."""
+        return work.stale_rollouts and not (self.keeps_replay or work.is_plentiful or work.is_visual)
+
+    def choose_copies(self, work: Workload) -> int:
+        copies = super().choose_copies(work)
+        return max(copies // 2, 1) if self._halves_rounds(work) else copies
+
+    def choose_batch(self, work: Workload, copies: int) -> int:
+        if self._halves_rounds(work):
+            return super().choose_batch(work, 2 * copies) // 2
+        return super().choose_batch(work, copies)
+
     def choose_settings(self, model: ModelSettings, work: Workload, batch: int) -> Self:
         chosen = fill(
             self if self.keeps_replay else fill(self, lr=[2e-3, 0.0], epochs=2),
