@@ -160,8 +160,8 @@ class GradientAlgorithm(Algorithm):
         runners = max(work.runners, 1)
         affordable = ROLLOUT_BYTES / (32 * work.decisions * work.row_bytes)
         efficient = 16 if work.vectorised else 4
-        if work.stale_rollouts and not self.keeps_replay:
-            # Else many runners would cut a short run into rollouts of a few moves, too few for a trace.
+        if work.stale_rollouts:
+            # Else a short run on many runners has few rounds, or rollouts too short for a trace.
             efficient = min(efficient, work.steps // (MOVES_OF_A_COPY * runners))
         wanted = max(total // runners, efficient)
         if self.batch != "auto":

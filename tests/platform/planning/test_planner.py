@@ -189,6 +189,7 @@ def test_a_curriculum_may_add_agents():
         ("ppo", 81_920, True, 16, 16),
         ("ppo", 81_920, False, 4, 64),
         ("ppo", 10**6, False, 16, 16),
+        ("dqn", 40_960, False, 2, 32),
         ({"name": "dqn", "lambda": 0.8}, 81_920, False, 2, 64),
     ],
 )

@@ -167,19 +167,21 @@ def q_lambda(env="CartPole-v1", **settings):
 
 
 @pytest.mark.parametrize(
-    ("q", "sign", "targets"),
+    ("q", "sign", "kept", "targets"),
     [
         # G1 = 2 + 0.5 (8 + 0.8 (13 - 8)) = 8;  G0 = 1 + 0.5 (4 + 0.8 (8 - 4)) = 4.6
-        ([[2, 0], [4, 1], [8, 3]], 1, [4.6, 8, 13]),
-        # The second action is no longer the best, so the trace ends at it:  G0 = 1 + 0.5 * 6
-        ([[2, 0], [4, 6], [8, 3]], 1, [4, 8, 13]),
+        ([[2, 0], [4, 1], [8, 3]], 1, 0, [4.6, 8, 13]),
+        # The runner explored, and the second action is not the best, so the trace ends:  G0 = 1 + 0.5 * 6
+        ([[2, 0], [4, 6], [8, 3]], 1, 0, [4, 8, 13]),
+        # It was the runner's best, so the trace goes on as Peng's:  G0 = 1 + 0.5 (6 + 0.8 (8 - 6))
+        ([[2, 0], [4, 6], [8, 3]], 1, 1, [4.8, 8, 13]),
         # Negamax:  G1 = 2 - 0.5 (8 + 0.8 (13 - 8)) = -4;  G0 = 1 - 0.5 (4 + 0.8 (-4 - 4)) = 2.2
-        ([[2, 0], [4, 1], [8, 3]], -1, [2.2, -4, 13]),
+        ([[2, 0], [4, 1], [8, 3]], -1, 0, [2.2, -4, 13]),
     ],
 )
-def test_retrace_takes_values_and_the_greedy_action_from_the_current_network(q, sign, targets):
+def test_retrace_takes_values_and_the_greedy_action_from_the_current_network(q, sign, kept, targets):
     trainer = q_lambda()
-    rows = chain(trainer, q, [0.9, 0.1, 0.9], [1, 2, 13], sign=sign, extras=77)
+    rows = chain(trainer, q, [0.9, 0.1, 0.9], [1, 2, 13], sign=sign, extras=[77, 77, kept, 77, 77])
     batch = batch_of(trainer, rows)
     assert batch["lambda_targets"] == pytest.approx(targets, abs=1e-4)
     assert batch["weights"] == pytest.approx([1 / 3] * 3)
@@ -193,6 +195,14 @@ def test_retrace_of_a_soft_policy():
     assert batch_of(trainer, rows)["lambda_targets"] == pytest.approx([expected, 10], abs=1e-4)
 
 
+def test_the_rest_of_a_soft_policy_s_trace_goes_on_with_the_runner_s_entropy_bonus():
+    """As above, but the runner did not explore. Half has the bonus -log 1/4, and half -log 1/2."""
+    trainer = q_lambda(temperature=1.0)
+    rows = chain(trainer, np.log([[1, 1], [1, 3]]), [0.5, 0.5], [1, 10], extras=[7 + np.log(2), 7, 1, 7, 1])
+    expected = 1 + 0.5 * (0.2 * np.log(4) + 0.8 * (10 + (np.log(4) + np.log(2)) / 2))
+    assert batch_of(trainer, rows)["lambda_targets"] == pytest.approx([expected, 10], abs=1e-4)
+
+
 @pytest.mark.parametrize(
     ("third", "seat", "target"),
     [
@@ -201,7 +211,7 @@ def test_retrace_of_a_soft_policy():
         ([3, 5], ABSENT, 1 + 0.5 * (3 + 0.8 * (10 - 3))),
     ],
 )
-def test_a_team_s_trace_ends_where_any_member_would_now_act_otherwise(third, seat, target):
+def test_a_team_s_trace_ends_where_any_member_explored_and_would_now_act_otherwise(third, seat, target):
     trainer = q_lambda("spread", name="vdn")
     q = [[[1, 0]] * 3, [[1, 0], [2, 0], third]]
     rows = chain(trainer, q, np.full(6, 0.9), [1, 10], seat=[[0, 1, 2], [0, 1, seat]])

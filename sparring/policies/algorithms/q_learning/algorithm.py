@@ -178,7 +178,7 @@ class QLearning(ReplayAlgorithm):
         return 16 if self.head == "scalar" else 8
 
     def _halves_rounds(self, work: Workload) -> bool:
-        """Q(lambda) carries a value back by one trace a round, and stale rollouts end traces sooner."""
+        """Q(lambda) carries a value back by one trace a round, which stale rollouts show only later."""
         return work.stale_rollouts and not (self.keeps_replay or work.is_plentiful or work.is_visual)
 
     def choose_copies(self, work: Workload) -> int:

@@ -19,13 +19,19 @@ class QLambdaTrainer(QTrainer, OnPolicyTrainer):
     network: QNetwork
 
     def corrected(self, transitions: Transitions) -> Transitions:
-        """Retrace (Munos et al. 2016): values and pi are this network's, and mu is the runner's.
+        """Values are this network's, and the share min(1, pi / mu) of a trace is Retrace's (Munos 2016).
 
-        Q is learned for the action that was taken, so the row's own weight needs no correction.
+        The best action changes too often to end the rest of it there. So as much as the runner would have
+        kept goes on as in Peng's Q(lambda), with the runner's entropy bonus.
         """
-        extras = self.predict(self.network.current_extras, transitions).reshape(transitions.extras.shape)
-        extras[:, :, 2] = np.minimum(extras[:, :, 2] * np.exp(-transitions.log_prob), 1)
-        return replace(transitions, extras=extras)
+        then = transitions.extras
+        now = self.predict(self.network.current_extras, transitions).reshape(then.shape)
+        retraced = np.minimum(now[:, :, 2] * np.exp(-transitions.log_prob), 1)
+        kept = np.maximum(retraced, then[:, :, 2])
+        share = np.divide(retraced, kept, out=np.ones_like(kept), where=kept > 0)
+        gap_now, gap_then = (extras[:, :, 0] - extras[:, :, 1] for extras in (now, then))
+        now[:, :, 1], now[:, :, 2] = now[:, :, 0] - share * gap_now - (1 - share) * gap_then, kept
+        return replace(transitions, extras=now)
 
     def learn_from(self, transitions: Transitions, progress: float) -> None:
         if transitions.ready.any():
