@@ -97,5 +97,6 @@ class CentralModel(ModelSettings):
 
 
 def central_model(model: ModelSettings) -> CentralModel:
-    changes = {"memory": "none", "network": model.critic_network, "critic_network": model.network}
-    return CentralModel(**vars(model) | changes | {"module": None})
+    swapped = {"network": model.critic_network, "critic_network": model.network}
+    fields: dict[str, Any] = {**vars(model), **swapped, "memory": "none", "module": None}
+    return CentralModel(**fields)

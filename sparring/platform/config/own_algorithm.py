@@ -39,7 +39,7 @@ class Unloaded(Algorithm):
 
 def own_algorithm(name: str) -> Algorithm:
     """The class of that name, with its defaults."""
-    kind: Any = import_subclass(name, Algorithm, "algorithm", check=lambda kind: _check(kind, name))  # type: ignore[type-abstract]
+    kind: Any = import_subclass(name, Algorithm, "algorithm", check=lambda kind: _check(kind, name))
     if name.rpartition(":")[0].endswith(".py"):
         copyreg.pickle(kind, _by_name)
     return typing.cast(Algorithm, kind.named(name))
@@ -81,7 +81,7 @@ def _check(kind: type[Algorithm], name: str) -> None:
     for each in classes:
         _evaluate_annotations(each, name)
     _refuse_misspelt(kind, classes, name)
-    for field in fields(kind):  # type: ignore[arg-type]
+    for field in fields(kind):
         if field.default is MISSING and field.default_factory is MISSING:
             raise InputError(f"algorithm: {name} needs a default for its setting {field.name}.")
         hidden = (vars(base).get(field.name) for base in kind.__mro__ if base not in classes)

@@ -67,7 +67,7 @@ class MirroredConfig(AlgorithmConfig):
         self._validate_config = False
         self.changes: dict[str, Any] = {}
         model = vars(self)["model"] | {"vf_share_layers": "auto"}
-        shown = dict.fromkeys(_SINGLE) | {name: {} for name in TABLES} | {"model": model}
+        shown: dict[str, Any] = dict.fromkeys(_SINGLE) | {name: {} for name in TABLES} | {"model": model}
         fixed = {name: values[0] for name, values in stock.FIXED.items() if "." not in name}
         vars(self).update(fixed | copy.deepcopy(shown), origin=Origin(shown=shown))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -107,7 +107,7 @@ class Transitions:
         joined.next += np.repeat(np.cumsum(sizes) - sizes, sizes) * (joined.next >= 0)
         return joined
 
-    def _with(self, columns: dict[str, np.ndarray]) -> Transitions:
+    def _with(self, columns: dict[str, Any]) -> Transitions:
         added = {name: columns.pop(name) for name in self.added}
         return Transitions(**columns, source=self.source, number=self.number, added=added)
 
