@@ -260,6 +260,8 @@ class SparringAlgorithm(Algorithm):
         progress = min(run_metrics.progress, 1.0)
         for sampled, *_ in deliveries:
             run_metrics.add(sampled.rollout)
+            if sampled.stage < run_metrics.stage:  # its episodes say nothing about the current stage
+                run_metrics.stage_began = run_metrics.episodes
             self.league.observe(sampled.rollout)
             self.clock.add_rollout(sampled, self.plan.config.resources.runners or 1)
         self.pipeline.learn(deliveries, progress)
@@ -296,7 +298,7 @@ class SparringAlgorithm(Algorithm):
 
     def _clock(self) -> float:
         """Seconds, but it stands still while code is compiled."""
-        waited = self.learner_group.compile_seconds + self.env_runner_group.compile_seconds
+        waited = self.learner_group.compile_seconds + self.pipeline.compile_seconds
         return time.perf_counter() - numba_timer.seconds - waited
 
     def evaluate(self, parallel_train_future: Any = None) -> dict[str, Any]:
@@ -357,7 +359,8 @@ class SparringAlgorithm(Algorithm):
     def _own_state(self) -> dict[str, Any]:
         """What the learners do not hold."""
         check_finite(self._latest_module())
-        self.evaluator.finish_admission(wait=not self._interrupted)
+        with self.clock.evaluating():
+            self.evaluator.finish_admission(wait=not self._interrupted)
         learner, settings = self.config.learner_class, self.config.learner_config_dict
         own_learner = {"learner": reference_to(learner), "learner_has_settings": bool(settings)}
         return {

@@ -14,6 +14,7 @@ class Sampled(NamedTuple):
     rollout: Rollout
     policies: tuple[str, ...]
     """That have transitions in it."""
+    stage: int
     seconds: float
     compile_seconds: float
 
@@ -45,4 +46,4 @@ def cut(sampled: Sampled, count: int) -> list[Any]:
 
 def learner_of(runner: int, piece: int, learners: int) -> int:
     """Always the same one, since its replay joins each rollout to the last."""
-    return (runner + piece) % learners
+    return (max(runner - 1, 0) + piece) % learners

@@ -149,6 +149,11 @@ class SparringLearnerGroup(LearnerGroup):
         while self._rounds:
             self.receive(ray.wait(self.answers)[0][0])
 
+    def check_alive(self) -> None:
+        """Raises LearnerLost."""
+        if self._workers:
+            self._gather([worker.__ray_ready__.remote() for worker in self._workers])
+
     def shared_weights(self) -> ray.ObjectRef:
         """The latest, for runners. A remote learner's do not pass through the driver."""
         self._shared = self._shared or ray.put(self.module.get_state())
@@ -171,6 +176,7 @@ class SparringLearnerGroup(LearnerGroup):
     def load_states(self, weights: Weights, states: Sequence[dict[str, Weights]] = ({},)) -> None:
         """If there are more learners than states, they are used again in turn."""
         self.finish()
+        self.fetch_weights()  # `weights` may be those of only some policies
         whole = [{**state, COMPONENT_RL_MODULE: weights} for state in states]
         if self._learner:
             self._learner.set_state(whole[0])
@@ -198,6 +204,12 @@ class SparringLearnerGroup(LearnerGroup):
 
     def read_files(self, part: str, folder: Landmark, saved: int, policies: list[str]) -> None:
         """If there are more learners than the `saved` ones, their files are used again in turn."""
+        if part == COMPONENT_REPLAY and saved != self.size:
+            logger.warning(
+                "The checkpoint is of %d learners, not %d. Each takes what fits of one's replay.",
+                saved,
+                self.size,
+            )
         for rank in range(self.size):
             file = folder.file.with_name(file_name(part, rank % saved))
             learner_files.restore(partial(self._ask, rank), part, file, folder, policies)

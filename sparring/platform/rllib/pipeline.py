@@ -18,8 +18,8 @@ QUEUE_FROM, QUEUE_BY = 0.6, 0.8
 """A runner's next request is queued between these shares of its rollout: late, for the newest weights."""
 DELIVERY_SECONDS = 0.02
 """Allowed for a request and its weights to reach the runner."""
-SATED_ROUNDS = 10
-"""Learners that have not waited for this many rounds need no second round sampled ahead of them."""
+MEMORY_ROUNDS = 10
+"""For how long it counts that the learners had to wait, or that a runner's rollout was dropped."""
 
 
 class Pipeline:
@@ -29,7 +29,11 @@ class Pipeline:
         self._arrived: list[Delivery] = []
         self._stage, self._opponents = 0, tuple[OpponentWeights, ...]()
         self._starved_at = -math.inf
+        self._dropped_at: dict[int, int] = {}
+        """By runner, the last round that one of its rollouts was too stale for."""
         self._first_round = 0
+        self.compile_seconds = 0.0
+        """That runners held up the first round for. Later, one's compiling does not hold up the others."""
 
     def start(self, stage: int) -> None:
         """Have the runners build their environments, and forget what they had sampled."""
@@ -42,7 +46,10 @@ class Pipeline:
         if not self._size:
             self._learners.fetch_weights()
             return [self._runners.sample_here(stage, opponents, self._learners.version)]
-        return self._first_to_arrive() if self._runners.overlaps else self._one_from_each()
+        deliveries = self._first_to_arrive() if self._runners.overlaps else self._one_from_each()
+        if self._learners.submitted == self._first_round:
+            self.compile_seconds += max(each.sampled.compile_seconds for each in deliveries)
+        return deliveries
 
     def learn(self, deliveries: list[Delivery], progress: float) -> None:
         """With overlap, remote learners are still at it when this returns."""
@@ -65,7 +72,7 @@ class Pipeline:
                 self._ask(runner)
             while True:
                 for answer in _ready(self._runners.answers):
-                    deliveries += self._runners.receive(answer, self._stage)
+                    deliveries += self._receive(answer)
                 if not self._runners.requests:
                     break
         return sorted(deliveries, key=lambda each: each.runner)
@@ -94,17 +101,24 @@ class Pipeline:
                 if answer in awaited:
                     learners.receive(answer)
                 else:
-                    self._arrived += runners.receive(answer, self._stage)
+                    self._arrived += self._receive(answer)
             runners.looked_at = time.monotonic()
             self._drop_too_stale()
             timeout = self._request()
             if is_done():
                 return
 
+    def _receive(self, answer: ray.ObjectRef) -> list[Delivery]:
+        restarts, deliveries = self._runners.restarts, self._runners.receive(answer, self._stage)
+        if self._runners.restarts > restarts and not self._learners.unfinished:
+            self._learners.check_alive()  # the runner may have failed for weights that were lost with them
+        return deliveries
+
     def _drop_too_stale(self) -> None:
         oldest = self._learners.submitted - self._max_staleness
         stale = [each for each in self._arrived if each.version < oldest]
         self._runners.dropped_steps += sum(each.sampled.rollout.steps for each in stale)
+        self._dropped_at |= {each.runner: self._learners.submitted for each in stale}
         self._arrived = [each for each in self._arrived if each.version >= oldest]
 
     def _request(self, learning_here: bool = False) -> float:
@@ -113,7 +127,8 @@ class Pipeline:
         Returns the seconds until the next one does. `learning_here`: the driver is about to be busy.
         """
         runners, learners, size = self._runners, self._learners, self._size
-        is_sated = learners.submitted - self._starved_at > SATED_ROUNDS
+        # Learners that never wait need no second round sampled ahead of them.
+        is_sated = learners.submitted - self._starved_at > MEMORY_ROUNDS
         lag = 1 if is_sated else min(self._max_staleness, 2)
         backlog = len(self._arrived) + size * (learners.unfinished + learning_here)
         room = (lag + 1) * size - backlog - runners.requests
@@ -125,6 +140,8 @@ class Pipeline:
         soon = time.monotonic() + DELIVERY_SECONDS + learning_here * learners.latest_seconds
         timeout = math.inf
         for runner, began, lasts in runners.on_last_request() if room > 0 else ():
+            if learners.submitted - self._dropped_at.get(runner, -math.inf) <= MEMORY_ROUNDS:
+                continue  # it is slow, and needs the very newest weights
             if soon < began + QUEUE_FROM * lasts:
                 timeout = min(timeout, began + QUEUE_BY * lasts - soon)
             elif room > 0:

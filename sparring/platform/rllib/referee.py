@@ -46,13 +46,16 @@ def evaluate(league: League, snapshot: Snapshot, stage: int) -> Evaluated:
 class Referee:
     """It has the driver's node, folder and variables, since opponents may be named by path or by address."""
 
-    def __init__(self, plan: Plan, folder: str, variables: dict[str, str]) -> None:
+    def __init__(self, plan: Plan, folder: str) -> None:
         os.chdir(folder)
+        torch.set_num_threads(1)
+        self._league, self._watchdog = League(plan), Watchdog(plan.config)
+
+    def adopt(self, variables: dict[str, str]) -> None:
+        """They may hold secrets, and Ray's head would keep a constructor's arguments."""
         os.environ.update({name: text for name, text in variables.items() if name not in os.environ})
         if "CUDA_VISIBLE_DEVICES" in variables:  # in a sweep, the GPUs that the trial has reserved
             os.environ["CUDA_VISIBLE_DEVICES"] = variables["CUDA_VISIBLE_DEVICES"]
-        torch.set_num_threads(1)
-        self._league, self._watchdog = League(plan), Watchdog(plan.config)
 
     def evaluate(
         self, new: OpponentWeights, stage: int, kept: dict[str, OpponentWeights], ladder: list[Result]
@@ -106,7 +109,8 @@ class RemoteReferee:
                 num_cpus=0, scheduling_strategy=here, runtime_env=self._runtime_env
             )
             variables = {name: text for name, text in os.environ.items() if not name.startswith("RAY_")}
-            self._actor = actor_class.remote(self._plan, os.getcwd(), variables)
+            self._actor = actor_class.remote(self._plan, os.getcwd())
+            self._actor.adopt.remote(variables)
 
     def submit(self, method: str, snapshot: Snapshot, stage: int, *arguments: Any) -> None:
         self.start()

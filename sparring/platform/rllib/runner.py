@@ -69,7 +69,7 @@ class ColumnarEnvRunner(EnvRunner):
         rollout = self.sample(stage=stage, opponent_weights=opponent_weights)
         compiling = numba_timer.seconds - compiled
         return Sampled(
-            rollout, tuple(rollout.transitions), time.perf_counter() - began - compiling, compiling
+            rollout, tuple(rollout.transitions), stage, time.perf_counter() - began - compiling, compiling
         )
 
     def deliver(self, stage: int, weights: Weights | None, *opponent_weights: OpponentWeights) -> Any:

@@ -70,11 +70,9 @@ class RunnerGroup(EnvRunnerGroup):
         self._up: dict[int, _Runner] = {}
         self._snapshots: dict[int, ray.ObjectRef] = {}
         self._deaths: Counter[int] = Counter()
-        self._first_version: int | None = None
         self.started = False
         self.patience = STRAGGLER_SECONDS if self.overlaps else math.inf
         self.salt = self.restarts = self.dropped_steps = 0
-        self.compile_seconds = 0.0
         self.looked_at = 0.0
         """When the driver last looked for answers."""
         self._worker_manager.add_actors([self._new_actor(index + 1) for index in range(self._size)])
@@ -135,8 +133,6 @@ class RunnerGroup(EnvRunnerGroup):
         answer, *pieces = answers if self._pieces else [answers]
         if not runner.requests:
             runner.began = time.monotonic()
-        if self._first_version is None:
-            self._first_version = version
         runner.weights, self._asked[answer] = weights, index
         runner.requests.append(_Request(answer, pieces, version))
 
@@ -169,8 +165,6 @@ class RunnerGroup(EnvRunnerGroup):
         runner.began = max(runner.began + sampled.seconds + sampled.compile_seconds, self.looked_at)
         runner.lasted = sampled.seconds
         del self._deaths[index]
-        if request.version == self._first_version:  # later, one runner's compiling holds up nobody else
-            self.compile_seconds = max(self.compile_seconds, sampled.compile_seconds)
         return [Delivery(sampled, request.pieces, index, request.version)]
 
     def _replace(self, runner: int, stage: int, cause: RayError) -> None:

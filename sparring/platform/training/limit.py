@@ -1,31 +1,37 @@
 """One line on what limited a run's speed, and which setting would help."""
 
 from sparring.platform.planning.plan import Plan
+from sparring.platform.runs.metrics import Record
 
 
-def limit_of(time: dict[str, float], plan: Plan) -> str:
-    """`time` holds the shares of the clock. Runners do two of its parts, so those count together."""
+def limit_of(record: Record, plan: Plan) -> str:
+    """Runners do two of the parts of the record's `time`, so those count together."""
+    time = record["time"]
     sampling = max("environment", "inference", key=time.__getitem__)
     rivals = {name: time[name] for name in ("learning", "evaluation", "waiting")}
     rivals[sampling] = time["environment"] + time["inference"]
     part = max(rivals, key=rivals.__getitem__)
-    return f"{part}, {time[part]:.0%} of the time; {_remedy(part, plan)}"
+    return f"{part}, {time[part]:.0%} of the time; {_remedy(part, record, plan)}"
 
 
-def _remedy(part: str, plan: Plan) -> str:
+def _remedy(part: str, record: Record, plan: Plan) -> str:
     resources = plan.config.resources
     if part == "environment":
-        return "raise resources.runners"
+        return "raise resources.runners" + ", as far as there are cores" * bool(resources.runners)
     if part == "inference":
         return "raise resources.envs_per_runner or resources.runners"
+    if part == "evaluation" and plan.config.self_play.opponents == "nash":
+        return "lower self_play.nash_games or evaluation.episodes"
     if part == "evaluation":
         return "raise evaluation.every_seconds, or lower evaluation.episodes"
     if part == "learning":
         return _for_learning(plan)
     if resources.runners and not resources.overlaps:
         return "let sampling overlap with learning: resources.synchronous=false"
+    if resources.runners and record["runners"]["dropped_steps"] > 0.1 * record["steps"]:
+        return "many rollouts were too stale: raise resources.max_staleness"
     if resources.runners or resources.learners:
-        return "raise algorithm.batch, for fewer and larger messages"
+        return "raise algorithm.batch, for fewer messages, or checkpoint.every_seconds"
     return "raise checkpoint.every_seconds, or do less in on_iteration"
 
 

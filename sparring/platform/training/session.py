@@ -81,7 +81,7 @@ class Session:
             last = history[-1] if history else NOTHING_DONE
             summary = {"run": self.folder.path, **{name: last.get(name) for name in SUMMARY}}
             summary |= {"evaluation": last.get("evaluation"), "mlflow_run_id": tracker.run_id}
-            summary["limit"] = limit_of(last["time"], self.algorithm.plan) if "time" in last else None
+            summary["limit"] = limit_of(last, self.algorithm.plan) if "time" in last else None
             self.signals.run = run = Run(self.folder.path, summary, history)
         return run
 
@@ -176,14 +176,11 @@ class Session:
         evaluation = self.config.evaluation
         length = self.algorithm.league.cutoff.expected_length(record["episode_length"])
         steps = evaluation.episodes * length * (1 + len(self.algorithm.league.evaluation_opponents()))
-        return float(steps * max(self.config.resources.runners, 1) / record["steps_per_second"])
+        return float(steps * max(self.config.resources.runners, 1) / (record["steps_per_second"] or 1))
 
     def _evaluate(self, record: Record, done: bool) -> Record:
         """Begin the evaluation that is due, if any. Returns what the record gains from one that has ended."""
-        algorithm, gained = self.algorithm, {}
-        if ended := algorithm.evaluator.finished_evaluation():
-            self._evaluation_cost = ended.seconds
-            gained = {"evaluation": ended.scores, "evaluation_steps": ended.steps, **ended.standing}
+        algorithm, gained = self.algorithm, self._ended_evaluation()
         if not self._evaluation_due(record, done):
             return gained
         self._evaluated_at = algorithm.run_metrics.seconds
@@ -195,6 +192,12 @@ class Session:
         return {"evaluation": results["sparring"], **results["standing"]} | algorithm.clock.report(
             record["steps"]
         )
+
+    def _ended_evaluation(self) -> Record:
+        if not (ended := self.algorithm.evaluator.finished_evaluation()):
+            return {}
+        self._evaluation_cost = ended.seconds
+        return {"evaluation": ended.scores, "evaluation_steps": ended.steps, **ended.standing}
 
     def _log(self, record: Record) -> None:
         if record["steps"] > self._logged_steps:
@@ -213,7 +216,7 @@ class Session:
     def _save_on_interrupt(self) -> None:
         """SIGKILL may follow before a large replay is written, so the rest is committed first."""
         if self.algorithm.run_metrics.steps > self._saved_steps:
-            self._log(self.algorithm.record())
+            self._log(self.algorithm.record() | self._ended_evaluation())
             self._save(replay=False)
             if self.config.checkpoint.replay:
                 self._save()

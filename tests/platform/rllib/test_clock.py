@@ -67,11 +67,10 @@ def test_speed_counts_the_time_of_evaluations():
         ({"algorithm": "q-learning"}, (0.1, 0.1, 0.8, 0, 0), "no setting"),
         ({}, (0.1, 0.1, 0.1, 0.7, 0), "raise evaluation.every_seconds"),
         ({"resources": {"runners": 2, "synchronous": True}}, (0.1, 0.1, 0.1, 0, 0.7), "synchronous=false"),
+        ({"resources": {"runners": 2}}, (0.1, 0.1, 0.1, 0, 0.7), "raise resources.max_staleness"),
     ],
 )
 def test_the_summary_names_the_limit_and_a_setting(keys, parts, text):
     names = ("environment", "inference", "learning", "evaluation", "waiting")
-    assert text in limit_of(
-        dict(zip(names, parts, strict=True)),
-        plan_for(load_config({"env": "gridworld", "algorithm": "ppo", **keys})),
-    )
+    record = {"time": dict(zip(names, parts, strict=True)), "steps": 100, "runners": {"dropped_steps": 50}}
+    assert text in limit_of(record, plan_for(load_config({"env": "gridworld", "algorithm": "ppo", **keys})))

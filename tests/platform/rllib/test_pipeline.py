@@ -8,7 +8,9 @@ import pytest
 import ray
 
 import sparring
+from benchmarks.nodes import actors
 from sparring.platform.rllib import learner_files
+from sparring.platform.rllib.collective import LearnerLost
 from sparring.platform.rllib.learner_files import Landmark
 from sparring.platform.selfplay import arena
 from sparring.policies.experience import Transitions
@@ -62,8 +64,27 @@ def test_rows_go_from_runners_to_learners_and_into_checkpoints_past_the_driver(m
         assert "Some rollouts were lost" in caplog.text
         first, second = algorithm.learner_group.foreach_learner(lambda each: each.module.get_state())
         np.testing.assert_equal(first.get(), second.get())
+
+        # Setting the weights of some policies leaves the others at their latest.
+        algorithm.set_weights({})
+        np.testing.assert_equal(module.get_state(), first.get()["agent"])
+
+        # With no round to answer for, a learner's death shows when a runner fails for its weights.
+        algorithm.pipeline.start(stage=0)
+        actors("learner")[0].kill()
+        monkeypatch.setattr(algorithm.learner_group, "shared_weights", gone.piece.remote)
+        with pytest.raises(LearnerLost):
+            algorithm.pipeline.collect(stage=0)
     finally:
         algorithm.stop()
+
+
+def test_a_stage_is_not_judged_on_rollouts_of_the_one_before():
+    """The first stage pays 4, and the second nothing."""
+    stages = [{"after": {"return": 3}, "env_args": {"base": base}} for base in (0, 5)]
+    keys = small(steps=6000, resources={"runners": 1}, env_args={"pay": 0, "base": 1}, curriculum=stages)
+    keys["algorithm"] |= {"batch": 1000, "minibatch": 1000}
+    assert {record["stage"] for record in sparring.train(**keys).history} == {1}
 
 
 def test_evaluations_and_nash_matches_go_on_beside_training(monkeypatch, checkpoints):
