@@ -42,7 +42,7 @@ def measure(keys: dict[str, Any], seconds: float) -> Measured:
     memory = []
 
     def mark(record: dict[str, Any]) -> None:
-        if record["updates"]:
+        if record["updates"] and record.get("runners", {}).get("up", 0) == keys["resources"]["runners"]:
             lines.append(Mark(time.perf_counter(), time.process_time(), record))
         if len(lines) > WARM_UP_LINES and lines[-1].wall > lines[WARM_UP_LINES].wall + seconds:
             raise KeyboardInterrupt

@@ -18,6 +18,8 @@ from sparring.platform.rllib.runner import ColumnarEnvRunner
 from sparring.platform.rllib.runner_group import RunnerGroup
 
 RUNNERS, GOAL, BAR = 8, 0.8, 1.5
+FEWEST_EPISODES = 32
+"""The first episodes to end are the shortest, so their return says little."""
 ALGORITHMS = {"ppo": "ppo", "q-lambda": {"name": "dqn", "lambda": 0.8}, "dqn": "dqn"}
 STEPS = {
     "CartPole-v1": {"ppo": 80_000, "q-lambda": 150_000, "dqn": 50_000},
@@ -68,8 +70,8 @@ def curve_of(env: str, name: str, synchronous: bool, seed: int) -> Curve:
     try:
         while not result["done"]:
             result = algorithm.train()
-            if returns := result["sparring"]["return"]:
-                curve.append((result["sparring"]["steps"], fmean(returns.values())))
+            if (record := result["sparring"])["episodes"] >= FEWEST_EPISODES:
+                curve.append((record["steps"], fmean(record["return"].values())))
     finally:
         algorithm.stop()
     return curve

@@ -17,6 +17,8 @@ class Sampled(NamedTuple):
     stage: int
     seconds: float
     compile_seconds: float
+    idle_seconds: float = 0.0
+    """Since the runner's last rollout."""
 
 
 class Delivery(NamedTuple):

@@ -16,8 +16,6 @@ from sparring.platform.rollout.opponent_slots import OpponentWeights
 
 QUEUE_FROM, QUEUE_BY = 0.6, 0.8
 """A runner's next request is queued between these shares of its rollout: late, for the newest weights."""
-DELIVERY_SECONDS = 0.02
-"""Allowed for a request and its weights to reach the runner."""
 MEMORY_ROUNDS = 10
 """For how long it counts that the learners had to wait, or that a runner's rollout was dropped."""
 
@@ -137,7 +135,7 @@ class Pipeline:
             if room > 0 or backlog < lag * size:
                 self._ask(runner)
                 room -= 1
-        soon = time.monotonic() + DELIVERY_SECONDS + learning_here * learners.latest_seconds
+        soon = time.monotonic() + learning_here * learners.latest_seconds
         timeout = math.inf
         for runner, began, lasts in runners.on_last_request() if room > 0 else ():
             if learners.submitted - self._dropped_at.get(runner, -math.inf) <= MEMORY_ROUNDS:

@@ -37,7 +37,7 @@ class ColumnarEnvRunner(EnvRunner):
         self.plan = plan
         self.module: Any = module
         self._sampler: TrainingSampler | None = None
-        self._stage = 0
+        self._stage, self._sampled_at = 0, time.monotonic()
         self.watchdog = Watchdog(plan.config)
 
     def start(self, stage: int, salt: int) -> None:
@@ -76,9 +76,10 @@ class ColumnarEnvRunner(EnvRunner):
         """What the driver asks of an actor. It gives no weights if they are the same as last time."""
         if weights is not None:
             self.module.set_state(weights)
+        idle = time.monotonic() - self._sampled_at
         with self.watchdog.watching():
-            sampled = self.sample_timed(stage, opponent_weights)
-        pieces = count_pieces(self.plan.config.resources)
+            sampled = self.sample_timed(stage, opponent_weights)._replace(idle_seconds=idle)
+        self._sampled_at, pieces = time.monotonic(), count_pieces(self.plan.config.resources)
         return cut(sampled, pieces) if pieces else sampled
 
     def get_state(self, *args: Any, **kwargs: Any) -> dict[str, Weights]:

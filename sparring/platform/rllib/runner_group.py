@@ -34,6 +34,7 @@ class _Request(NamedTuple):
     answer: ray.ObjectRef
     pieces: list[ray.ObjectRef]
     version: int
+    was_queued: bool
 
 
 @dataclass
@@ -47,6 +48,8 @@ class _Runner:
     """When it began its current rollout, at the earliest."""
     lasted: float | None = None
     """The seconds of its last one."""
+    lead: float = 0.02
+    """Seconds for a request and its weights to get there. It grows if a queued one still comes late."""
 
 
 class RunnerGroup(EnvRunnerGroup):
@@ -91,9 +94,9 @@ class RunnerGroup(EnvRunnerGroup):
         return [index for index, runner in self._up.items() if not runner.requests]
 
     def on_last_request(self) -> list[tuple[int, float, float]]:
-        """The runners with nothing queued: when each began its rollout, and how long that should take."""
+        """Those with nothing queued: when each began its rollout, less its lead, and how long that takes."""
         return [
-            (index, runner.began, runner.lasted)
+            (index, runner.began - runner.lead, runner.lasted)
             for index, runner in self._up.items()
             if len(runner.requests) == 1 and runner.lasted is not None
         ]
@@ -134,7 +137,7 @@ class RunnerGroup(EnvRunnerGroup):
         if not runner.requests:
             runner.began = time.monotonic()
         runner.weights, self._asked[answer] = weights, index
-        runner.requests.append(_Request(answer, pieces, version))
+        runner.requests.append(_Request(answer, pieces, version, bool(runner.requests)))
 
     def _shared(self, snapshot: OpponentWeights) -> ray.ObjectRef:
         """While the driver holds a snapshot's reference, each node keeps its copy."""
@@ -164,6 +167,7 @@ class RunnerGroup(EnvRunnerGroup):
         request, self._up[index] = runner.requests.popleft(), self._up.pop(index)
         runner.began = max(runner.began + sampled.seconds + sampled.compile_seconds, self.looked_at)
         runner.lasted = sampled.seconds
+        runner.lead = min(0.9 * runner.lead + request.was_queued * sampled.idle_seconds, sampled.seconds)
         del self._deaths[index]
         return [Delivery(sampled, request.pieces, index, request.version)]
 
