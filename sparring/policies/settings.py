@@ -7,6 +7,7 @@ A number's `metadata` holds its bounds, under pydantic's names.
 from __future__ import annotations
 
 from dataclasses import dataclass, field, fields, replace
+from functools import cache
 from typing import Any, Literal, NewType
 
 import numpy as np
@@ -20,13 +21,16 @@ Schedule = float | list[float] | list[tuple[float, float]]
 """A number; values spread evenly over the run; or (share of the run, value) points."""
 
 
+_evenly = cache(np.linspace)
+
+
 def scheduled(schedule: Schedule, progress: float) -> float:
     """The schedule's value when `progress` (0 to 1) of the run is done."""
     if not isinstance(schedule, list):
         return schedule
     points = np.asarray(schedule, float)
     if points.ndim == 1:
-        return float(np.interp(progress, np.linspace(0, 1, len(points)), points))
+        return float(np.interp(progress, _evenly(0, 1, len(points)), points))
     return float(np.interp(progress, points[:, 0], points[:, 1]))
 
 

@@ -55,7 +55,8 @@ def networks_of(modules: MultiRLModule) -> dict[str, Network]:
 
 def check_finite(modules: MultiRLModule) -> None:
     for name, network in networks_of(modules).items():
-        if not all(weight.isfinite().all() for weight in network.parameters()):
+        weights = [weight.detach().flatten() for weight in network.parameters()]
+        if weights and not torch.cat(weights).isfinite().all():
             own = ", ".join(network.spec.own_classes)
             doubt = f" Or your own code ({own}) gave such a loss, as a log of 0 or -inf times 0 does."
             raise FloatingPointError(

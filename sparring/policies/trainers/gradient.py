@@ -131,6 +131,8 @@ class GradientTrainer(Trainer):
         It sets `sequences`, and returns this learner's shares for `descend`: as a gradient weighs as much
         as the rows that it was drawn from, every row counts alike. All learners call it together.
         """
+        if self.collective.size == 1:
+            return np.full(updates if held else 0, held)
         holds = by_learner(self.collective, held) > 0 if updates else np.zeros(0, bool)
         if not (holders := int(holds.sum())) or not held:
             return np.zeros(updates if holders else 0, np.int64)

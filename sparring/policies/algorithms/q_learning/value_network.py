@@ -94,5 +94,5 @@ class ValueNetwork(Network):
     def explorers(self, count: int, rng: np.random.Generator, mode: Mode) -> np.ndarray:
         """Which of these decisions are to be made at random."""
         if mode == "train" and (epsilon := self.epsilon.item()) > 0:
-            return np.flatnonzero(rng.random(count) < epsilon)
+            return (rng.random(count) < epsilon).nonzero()[0]
         return np.empty(0, np.int64)
