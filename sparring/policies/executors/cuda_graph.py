@@ -3,16 +3,15 @@
 It follows https://docs.pytorch.org/docs/stable/notes/cuda.html#cuda-graphs
 """
 
-import gc
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from sparring.imports import without_collecting
 from sparring.policies.executors.tape.program import storage_of
 from sparring.policies.executors.tape.recording import (
     Interceptor,
@@ -95,7 +94,7 @@ class CudaGraph:
         # Other threads, such as NCCL's watchdog, may use CUDA meanwhile.
         with (
             _capturing,
-            _no_collection(),
+            without_collecting(),  # CUDA abandons a capture in which an older graph is destroyed
             torch.cuda.stream(self._stream),
             torch.cuda.graph(self._graph, stream=self._stream, capture_error_mode="thread_local"),
         ):
@@ -123,15 +122,3 @@ class CudaGraph:
     def restore(self, saved: Sequence[np.ndarray]) -> None:
         for place, value in zip(self._state, as_tensors(saved, self._device), strict=True):
             place.copy_(value.view_as(place))
-
-
-@contextmanager
-def _no_collection() -> Iterator[None]:
-    """CUDA would abandon a capture in which the garbage collector destroys an older graph."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
