@@ -219,7 +219,8 @@ class Policy:
             raise InputError(
                 f"This policy remembers {len(memory)} games, not {len(rows)}. Call reset() or fork()."
             )
-        return name, network, Inputs(rows, mask_rows, np.full(len(rows), seat), memory)
+        seats = np.array(seat).repeat(len(rows))  # np.full takes a twentieth of a whole `act`
+        return name, network, Inputs(rows, mask_rows, seats, memory)
 
     def _name(self, agent: Any) -> str:
         if agent is None:
