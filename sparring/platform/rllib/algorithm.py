@@ -259,9 +259,7 @@ class SparringAlgorithm(Algorithm):
         self._interruptible = False
         progress = min(run_metrics.progress, 1.0)
         for sampled, *_ in deliveries:
-            run_metrics.add(sampled.rollout)
-            if sampled.stage < run_metrics.stage:  # its episodes say nothing about the current stage
-                run_metrics.stage_began = run_metrics.episodes
+            run_metrics.add(sampled.rollout, sampled.stage)
             self.league.observe(sampled.rollout)
             self.clock.add_rollout(sampled, self.plan.config.resources.runners or 1)
         self.pipeline.learn(deliveries, progress)

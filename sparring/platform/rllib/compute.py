@@ -25,3 +25,19 @@ class _NumbaTimer(event.Listener):
 
 numba_timer = _NumbaTimer()
 event.register("numba:compiler_lock", numba_timer)
+
+
+class Stopwatch:
+    """It starts when it is made."""
+
+    def __init__(self) -> None:
+        self._began, self._compiled = time.perf_counter(), numba_timer.seconds
+
+    @property
+    def compile_seconds(self) -> float:
+        return numba_timer.seconds - self._compiled
+
+    @property
+    def seconds(self) -> float:
+        """Without `compile_seconds`."""
+        return time.perf_counter() - self._began - self.compile_seconds

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Mapping
 from functools import partial
 from operator import methodcaller
@@ -18,7 +17,7 @@ from sparring.errors import InputError
 from sparring.platform.planning.plan import Plan
 from sparring.platform.process.seeding import seed_globals
 from sparring.platform.rllib.collective import Rendezvous, TorchCollective, host_rendezvous
-from sparring.platform.rllib.compute import numba_timer
+from sparring.platform.rllib.compute import Stopwatch
 from sparring.platform.rllib.devices import device_of, learner_networks
 from sparring.platform.rllib.learner_files import COMPONENT_REPLAY, COMPONENT_TRAINERS
 from sparring.platform.rllib.stock_settings import overridden
@@ -107,12 +106,6 @@ class SparringLearner(TorchLearner):
         for joint in self.joint_trainers:
             joint.update(progress)
 
-    def update_timed(self, batches: list[LearnerBatch], progress: float) -> float:
-        """Returns the seconds that it took, but for compiling."""
-        began = time.perf_counter() - numba_timer.seconds
-        self.update(batches, progress)
-        return time.perf_counter() - numba_timer.seconds - began
-
     def receive(self, *pieces: dict[str, Any]) -> None:
         """Ray has fetched them from the runners."""
         self._received = pieces
@@ -131,8 +124,9 @@ class SparringLearner(TorchLearner):
         batches = [(piece, *label) for piece, label in zip(pieces, labels, strict=True)] if pieces else []
         for (policies, stale), steps in totals.items():
             batches.append(({name: self.trainers[name].no_transitions() for name in policies}, steps, stale))
-        compiled, seconds = numba_timer.seconds, self.update_timed(batches, progress)
-        updated = Updated(seconds, numba_timer.seconds - compiled, pieces is None)
+        watch = Stopwatch()
+        self.update(batches, progress)
+        updated = Updated(watch.seconds, watch.compile_seconds, pieces is None)
         return updated, None if self.rank else self.module.get_state()
 
     def compute_loss_for_module(

@@ -19,6 +19,7 @@ from sparring.errors import InputError
 from sparring.platform.planning.plan import Plan
 from sparring.platform.rllib import learner_files
 from sparring.platform.rllib.collective import LearnerLost
+from sparring.platform.rllib.compute import Stopwatch
 from sparring.platform.rllib.delivery import Delivery, learner_of
 from sparring.platform.rllib.learner import SparringLearner
 from sparring.platform.rllib.learner_files import COMPONENT_REPLAY, Landmark, file_name
@@ -103,7 +104,9 @@ class SparringLearnerGroup(LearnerGroup):
         if self._learner:
             rollouts = [each.sampled.rollout for each in deliveries]
             batches = [(each.transitions, each.steps, old) for each, old in zip(rollouts, stale, strict=True)]
-            self.latest_seconds, self._shared = self._learner.update_timed(batches, progress), None
+            watch = Stopwatch()
+            self._learner.update(batches, progress)
+            self.latest_seconds, self._shared = watch.seconds, None
             self.seconds += self.latest_seconds
             return
         size = len(self._workers)

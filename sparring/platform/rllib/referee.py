@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import os
-import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -16,7 +15,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from sparring.platform.planning.plan import Plan
 from sparring.platform.process.seeding import own_globals
 from sparring.platform.process.watchdog import Watchdog
-from sparring.platform.rllib.compute import numba_timer
+from sparring.platform.rllib.compute import Stopwatch
 from sparring.platform.rllib.runner_group import death_in
 from sparring.platform.rollout.opponent_slots import OpponentWeights
 from sparring.platform.selfplay.ladder import Result
@@ -36,11 +35,10 @@ class Evaluated(NamedTuple):
 
 
 def evaluate(league: League, snapshot: Snapshot, stage: int) -> Evaluated:
-    began = time.perf_counter() - numba_timer.seconds
+    watch = Stopwatch()
     scores = league.scores(snapshot.networks, stage)
     standing = league.standing(snapshot, scores, stage)
-    seconds = time.perf_counter() - numba_timer.seconds - began
-    return Evaluated(snapshot.steps, scores, standing, league.ladder.results, seconds)
+    return Evaluated(snapshot.steps, scores, standing, league.ladder.results, watch.seconds)
 
 
 class Referee:

@@ -33,7 +33,8 @@ class RunMetrics:
         self._unmerged: list[Any] = []
         self._reward, self._reward_steps = np.zeros((2, len(self.agents)))
 
-    def add(self, rollout: Rollout) -> None:
+    def add(self, rollout: Rollout, stage: int) -> None:
+        """`stage` is that of the curriculum in which it was sampled."""
         self.steps += rollout.steps
         present = ~np.isnan(rollout.reward)
         np.add(self._reward_steps, rollout.steps, self._reward_steps, where=present)
@@ -47,6 +48,8 @@ class RunMetrics:
             self._unmerged.append(rollout.episodes)
             if len(self._unmerged) > WINDOW:
                 del self._unmerged[0]
+        if stage < self.stage:  # its episodes say nothing about the current stage
+            self.stage_began = self.episodes
 
     def missing_metrics(self) -> list[str]:
         """Those that no episode has reported so far."""

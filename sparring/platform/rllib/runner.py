@@ -15,7 +15,7 @@ from sparring.platform.planning.plan import Plan
 from sparring.platform.planning.sampler import TrainingSampler
 from sparring.platform.process.seeding import seed_globals
 from sparring.platform.process.watchdog import Watchdog
-from sparring.platform.rllib.compute import numba_timer
+from sparring.platform.rllib.compute import Stopwatch
 from sparring.platform.rllib.delivery import Sampled, count_pieces, cut
 from sparring.platform.rllib.devices import runner_networks
 from sparring.platform.rollout import Rollout
@@ -65,12 +65,9 @@ class ColumnarEnvRunner(EnvRunner):
         return self._sampler.sample(opponent_weights)
 
     def sample_timed(self, stage: int, opponent_weights: tuple[OpponentWeights, ...]) -> Sampled:
-        began, compiled = time.perf_counter(), numba_timer.seconds
+        watch = Stopwatch()
         rollout = self.sample(stage=stage, opponent_weights=opponent_weights)
-        compiling = numba_timer.seconds - compiled
-        return Sampled(
-            rollout, tuple(rollout.transitions), stage, time.perf_counter() - began - compiling, compiling
-        )
+        return Sampled(rollout, tuple(rollout.transitions), stage, watch.seconds, watch.compile_seconds)
 
     def deliver(self, stage: int, weights: Weights | None, *opponent_weights: OpponentWeights) -> Any:
         """What the driver asks of an actor. It gives no weights if they are the same as last time."""
