@@ -32,15 +32,18 @@ class Objective(nn.Module):
         self._values = torch.zeros(len(self._schedules), device=network.device)
         self._algorithm = copy.copy(given)
         vars(self._algorithm).update(zip(given.schedules, self._values, strict=True))
+        self._held: list[float] | None = []
+        """What `_values` holds, unless it has been scaled."""
         self.set_progress(0.0)
 
     def set_progress(self, progress: float) -> None:
-        if self._schedules:
-            values = np.array([scheduled(each, progress) for each in self._schedules], np.float32)
-            self._values.copy_(self.network.tensors(values)[0])
+        if (values := [scheduled(each, progress) for each in self._schedules]) != self._held:
+            self._values.copy_(self.network.tensors(np.array(values, np.float32))[0])
+            self._held = values
 
     def scale_schedules(self, names: tuple[str, ...], factor: float) -> None:
         """Until the progress is next set."""
+        self._held = None
         for name in names:
             getattr(self._algorithm, name).mul_(factor)
 

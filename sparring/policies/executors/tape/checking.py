@@ -88,7 +88,8 @@ def _excess(taped: np.ndarray, plain: np.ndarray, before: np.ndarray | None) -> 
         allowed = TOLERANCE * (change + min(change.mean(), 1)) + ROUNDING[torch.float32] * np.abs(finite)
         error[error <= allowed + NEGLIGIBLE] = 0
         # Adam magnifies the rounding of a gradient's smallest entries, so an update is judged as a whole.
-        if before is not None and np.linalg.norm(error) <= TOLERANCE * np.linalg.norm(change):
+        # Not by np.linalg.norm, whose threads would go on spinning beside the training.
+        if before is not None and np.square(error).sum() <= TOLERANCE**2 * np.square(change).sum():
             error[:] = 0
     return error
 

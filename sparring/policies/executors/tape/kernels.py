@@ -8,7 +8,17 @@ import numba
 import numpy as np
 
 from sparring.policies.executors.tape.elementwise import ONE, ZERO, F, apply, loop
-from sparring.policies.executors.tape.machine import LANES, PANELS, ROWS, floats_at, multiply_block
+from sparring.policies.executors.tape.machine import (
+    FEW_ROWS,
+    LANES,
+    NARROW,
+    ROWS,
+    TILE,
+    WIDEST,
+    floats_at,
+    multiply_block,
+    transpose_tile,
+)
 
 ADDRESSES, NUMBERS = 6, 9
 NEGLIGIBLE = F(1e-30)
@@ -17,6 +27,7 @@ NEGLIGIBLE = F(1e-30)
 
 class Kind(IntEnum):
     COPY = auto()
+    TRANSPOSE = auto()
     MAP = auto()
     SUM = auto()
     LARGEST = auto()
@@ -47,6 +58,21 @@ def _copy(out: int, source: int, numbers: Any) -> None:
             else:
                 for k in range(count):
                     to[k * to_step] = start[k * from_step]
+
+
+@loop
+def _transpose(out: int, source: int, numbers: Any) -> None:
+    """A copy whose last axis is dense in `out`, and the middle one in `source`. The last tiles overlap."""
+    out_step, source_step = 4 * numbers[4], 4 * numbers[8]
+    for i in range(numbers[0]):
+        to, start = out + 4 * i * numbers[3], source + 4 * i * numbers[6]
+        for tile_column in range(0, numbers[2], TILE):
+            k = min(tile_column, numbers[2] - TILE)
+            for tile_row in range(0, numbers[1], TILE):
+                j = min(tile_row, numbers[1] - TILE)
+                transpose_tile(
+                    to + j * out_step + 4 * k, out_step, start + k * source_step + 4 * j, source_step
+                )
 
 
 @numba.njit(fastmath={"reassoc", "nsz"})
@@ -82,21 +108,31 @@ def _largest(out: Any, source: Any, outer: int, count: int, inner: int, wants_pl
 
 @loop
 def _product(out: int, start: int, left: int, right: int, numbers: Any) -> None:
-    """numbers: rows, panels of LANES columns, depth, then strides: of the rows of `out` and `start`,
-    the rows and columns of `left`, and the rows and panels of `right`.
+    """numbers: rows, columns, depth, then strides: of the rows of `out` and `start`, the rows and columns of
+    `left`, and the rows and panels of `right`. There is room for whole panels of LANES columns.
     """
-    out_step, start_step, left_step = 4 * numbers[3], 4 * numbers[4], 4 * numbers[5]
-    for panel in range(0, numbers[1], PANELS):
-        column = 4 * LANES * panel
-        for row in range(0, numbers[0], ROWS):
-            to = out + row * out_step + column, out_step
-            first = start + row * start_step + column, start_step
+    out_step, start_step, left_step, depth = 4 * numbers[3], 4 * numbers[4], 4 * numbers[5], numbers[2]
+    for column in range(0, numbers[1], WIDEST):
+        width = numbers[1] - column
+        row = 0
+        columns = right + 4 * (column // LANES) * numbers[8], 4 * numbers[7], 4 * numbers[8]
+        while row < numbers[0]:
+            rows = numbers[0] - row
+            to = out + row * out_step + 4 * column, out_step
+            first = start + row * start_step + 4 * column, start_step
             factors = left + row * left_step, left_step, 4 * numbers[6]
-            columns = right + 4 * panel * numbers[8], 4 * numbers[7], 4 * numbers[8]
-            if panel + PANELS <= numbers[1]:
-                multiply_block(to, first, factors, columns, numbers[0] - row, numbers[2], PANELS)
+            if width <= NARROW:
+                multiply_block(to, first, factors, columns, rows, depth, NARROW, NARROW)
+                row += NARROW
+            elif width <= WIDEST - LANES:
+                multiply_block(to, first, factors, columns, rows, depth, ROWS, LANES)
+                row += ROWS
+            elif rows <= FEW_ROWS or ROWS < rows <= 2 * FEW_ROWS:
+                multiply_block(to, first, factors, columns, rows, depth, FEW_ROWS, WIDEST)
+                row += FEW_ROWS
             else:
-                multiply_block(to, first, factors, columns, numbers[0] - row, numbers[2], 1)
+                multiply_block(to, first, factors, columns, rows, depth, ROWS, WIDEST)
+                row += ROWS
 
 
 @loop
@@ -146,6 +182,8 @@ def run(instructions: np.ndarray) -> None:
             apply(numbers[0], out, a, b, c, numbers[1])
         elif kind == Kind.COPY:
             _copy(at[0], at[1], numbers)
+        elif kind == Kind.TRANSPOSE:
+            _transpose(at[0], at[1], numbers)
         elif kind == Kind.PRODUCT:
             _product(at[0], at[1], at[2], at[3], numbers)
         elif kind == Kind.SUM:

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from sparring.policies.executors.tape.elementwise import Map
 from sparring.policies.executors.tape.kernels import Kind
-from sparring.policies.executors.tape.machine import LANES, ROWS
+from sparring.policies.executors.tape.machine import LANES, ROWS, TILE
 
 Operand = Tensor | float
 SHORT = 8
@@ -63,10 +63,15 @@ class Program:
             for parts in zip(out.unbind(shortest), source.unbind(shortest), strict=True):
                 self.copy(*parts)
             return out
-        if axes and axes[-1][0] < SHORT:
+        transposes = (
+            len(axes) > 1 and axes[-1][1] == axes[-2][2] == 1 and min(axes[-1][0], axes[-2][0]) >= TILE
+        )
+        if axes and axes[-1][0] < SHORT and not transposes:
             axes.sort()
         sizes, to_strides, from_strides = zip(*[(1, 1, 1)] * (3 - len(axes)), *axes, strict=True)
-        self.emit(Kind.COPY, [out], [source], *sizes, *to_strides, *from_strides)
+        self.emit(
+            Kind.TRANSPOSE if transposes else Kind.COPY, [out], [source], *sizes, *to_strides, *from_strides
+        )
         return out
 
     def dense(self, tensor: Tensor) -> Tensor:
@@ -130,7 +135,7 @@ class Program:
         first = start if start is not None and starts_inside else torch.zeros(panels * LANES).expand(rows, -1)
         right = self._panels(right)
         strides = place.stride(0), first.stride(0), *left.stride(), right.stride(1), right.stride(0)
-        self.emit(Kind.PRODUCT, [place], [first, left, right], rows, panels, depth, *strides)
+        self.emit(Kind.PRODUCT, [place], [first, left, right], rows, columns, depth, *strides)
         if place is not out:
             self.copy(out, place[:, :columns])
         if start is not None and not starts_inside:
