@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numba
 import numpy as np
 
-from sparring.policies.experience.transitions import END, OPEN, Transitions
+from sparring.policies.experience.transitions import END, OPEN, Transitions, rows_of
 
 if TYPE_CHECKING:
     from sparring.policies.executors import DeviceColumn
@@ -67,12 +67,13 @@ class Replay:
         )
         self._open_rows[transitions.source] = transitions.number, open_rows
         newest = slice(-self.capacity, None)
+        places = places[newest]
         for name, column in columns.items():
             if column.size:
-                self.columns[name][places[newest]] = column[newest]
+                self.columns[name][places] = column[newest]
         if self._on_device:
-            self._on_device.send(places[newest])
-        return places[newest]
+            self._on_device.send(places)
+        return places
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray | None:
         """Places of rows whose outcome is known; None if there are none yet."""
@@ -94,7 +95,7 @@ class Replay:
             return self.columns[name].take(stacks, 0).reshape(len(places), 1, -1)
         if self._on_device and name == "observation":
             return self._on_device.take(places)
-        return self.columns[name].take(places, 0)
+        return rows_of(self.columns[name], places)
 
     def state(self) -> dict[str, np.ndarray]:
         filled = {name: column[: len(self)] for name, column in self.columns.items()}

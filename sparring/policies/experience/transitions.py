@@ -64,7 +64,7 @@ class Transitions:
     def take(self, name: str, rows: np.ndarray) -> np.ndarray:
         if self.on_device and name == "observation" and self.on_device.host is self.observation:
             return self.on_device.take(rows)
-        return (self.added[name] if name in self.added else getattr(self, name)).take(rows, 0)
+        return rows_of(self.added[name] if name in self.added else getattr(self, name), rows)
 
     def subset(self, rows: np.ndarray, room: int = 0) -> Transitions:
         """A copy of these rows, which must include all that they link to, then zeros up to `room` rows."""
@@ -72,7 +72,7 @@ class Transitions:
         for name, column in self.columns().items():
             columns[name] = np.zeros((max(room, len(rows)), *column.shape[1:]), column.dtype)
             if column.size:
-                columns[name][: len(rows)] = column[rows]
+                columns[name][: len(rows)] = column.take(rows, 0)
         links = columns["next"][: len(rows)]
         links[links >= 0] = np.searchsorted(rows, links[links >= 0])
         return self._with(columns)
@@ -110,6 +110,11 @@ class Transitions:
     def _with(self, columns: dict[str, Any]) -> Transitions:
         added = {name: columns.pop(name) for name in self.added}
         return Transitions(**columns, source=self.source, number=self.number, added=added)
+
+
+def rows_of(column: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """NumPy would visit each row even of a column that has no width, as most masks and memories are."""
+    return column.take(rows, 0) if column.size else np.empty(rows.shape + column.shape[1:], column.dtype)
 
 
 COLUMNS = tuple(column.name for column in fields(Transitions) if column.type == "np.ndarray")

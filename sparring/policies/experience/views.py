@@ -53,21 +53,26 @@ def _window(
     shape = updates, n, length * count
     linked, reached = np.zeros(shape, np.bool_), np.empty(shape, np.int64)
     rewards, discount = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
-    for u, i in np.ndindex(updates, count):
-        row, outcomes, stopped = starts[u, i], 0, False
-        for t in range(length + n):
-            rows[u, t, i] = row
-            outcomes += not stopped and next_row[row] >= END
-            stopped = next_row[row] < 0
-            row = row if stopped else next_row[row]
+    outcomes, so_far = np.empty(count, np.int64), np.empty(count)
+    # Sequences are the innermost loop, so that the reads from a large replay wait for memory together.
+    for u in range(updates):
+        for i in range(count):
+            rows[u, 0, i], outcomes[i] = starts[u, i], 0
+        for t in range(length + n - 1):
+            for i in range(count):
+                row = rows[u, t, i]
+                outcomes[i] += (t == 0 or next_row[rows[u, t - 1, i]] >= 0) & (next_row[row] >= END)
+                rows[u, t + 1, i] = row if next_row[row] < 0 else next_row[row]
         for t in range(length):
-            at, so_far, links = t * count + i, 1.0, 1
+            so_far[:] = 1.0
             for j in range(n):
-                if t + j < outcomes:
-                    row, links = rows[u, t + j, i], j + 1
-                    linked[u, j, at], rewards[u, j, at] = True, so_far * reward[row]
-                    so_far *= 0.0 if next_row[row] == END else gamma * sign[row]
-                reached[u, j, at], discount[u, j, at] = at + links * count, so_far
+                for i in range(count):
+                    at, links = t * count + i, max(min(outcomes[i] - t, j + 1), 1)
+                    if t + j < outcomes[i]:
+                        row = rows[u, t + j, i]
+                        linked[u, j, at], rewards[u, j, at] = True, so_far[i] * reward[row]
+                        so_far[i] *= 0.0 if next_row[row] == END else gamma * sign[row]
+                    reached[u, j, at], discount[u, j, at] = at + links * count, so_far[i]
     return rows, linked, rewards, reached, discount
 
 

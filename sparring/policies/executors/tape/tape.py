@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 
 import numpy as np
 import torch
@@ -19,7 +19,11 @@ class Tape:
         instructions = _needed(program, outputs)
         self._homes = _lay_out(program, instructions, [*inputs, *outputs])
         """By storage. They also keep alive all that the instructions point to."""
-        self._inputs = [(i, self._place(each).numpy()) for i, each in enumerate(inputs) if each.numel()]
+        read = {storage_of(tensor) for tensor in chain(outputs, *(each.read for each in instructions))}
+        used = [
+            (index, each) for index, each in enumerate(inputs) if each.numel() and storage_of(each) in read
+        ]
+        self._inputs = [(index, self._place(each).numpy()) for index, each in used]
         self._outputs = [(self._place(each).numpy(), each.numpy(force=True).dtype) for each in outputs]
         written = {storage_of(tensor) for each in instructions for tensor in each.written if tensor.numel()}
         self.state = [self._homes[storage].numpy() for storage in written - program.own.keys()]
