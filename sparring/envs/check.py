@@ -16,9 +16,10 @@ from sparring.envs.adapters.copy import ApiViolation, EnvWarning
 from sparring.envs.adapters.vector import VectorBatch
 from sparring.envs.catalog import Env, make_env
 from sparring.envs.factories import Wrapper
-from sparring.envs.protocol import BatchedEnv, EnvSpec, Request
+from sparring.envs.protocol import BatchedEnv, EnvSpec, Request, Symmetry
 from sparring.envs.random_play import RandomPlayer
 from sparring.envs.spaces import ActionLayout, ObservationLayout
+from sparring.envs.symmetries import Make, UntestableError, fault_of
 from sparring.errors import EnvError
 
 MOST_STEPS, MOST_SECONDS = 3000, 3.0
@@ -45,14 +46,16 @@ class Report:
     steps_per_second: float = 0.0
     """Of one copy, without a policy."""
     violations: list[ApiViolation] = field(default_factory=list)
+    symmetries: list[str] = field(default_factory=list)
+    """What playing showed of each that is declared."""
 
 
 def check_env(env: Env, env_args: Mapping[str, Any], wrappers: Sequence[Wrapper] = ()) -> Report:
     """An InputError, or an exception in the environment's own code, passes through."""
     report = Report()
 
-    def make(copies: int = 1) -> BatchedEnv:
-        return make_env(env, env_args, Request(copies, state=True), wrappers)
+    def make(seed: int = 0, copies: int = 1) -> BatchedEnv:
+        return make_env(env, env_args, Request(copies, seed, state=True), wrappers)
 
     try:
         with _warnings_into(report.violations):
@@ -65,6 +68,8 @@ def check_env(env: Env, env_args: Mapping[str, Any], wrappers: Sequence[Wrapper]
                 report.violations.append(IGNORES_SEED)
             elif playable and report.api != "batched":
                 _start_many_episodes(make(copies=2))
+            if playable and IGNORES_SEED not in report.violations:
+                _play_symmetries(report.spec.symmetries, make, report)
     except EnvError as error:
         fix = "Return what the API and the spaces promise; training would stop here."
         report.violations.append(ApiViolation(str(error), fix, fatal=True))
@@ -88,6 +93,20 @@ def _warnings_into(violations: list[ApiViolation]) -> Iterator[None]:
 
         warnings.showwarning = keep
         yield
+
+
+def _play_symmetries(symmetries: Sequence[Symmetry], make: Make, report: Report) -> None:
+    for index, symmetry in enumerate(symmetries):
+        try:
+            fault = fault_of(symmetry, make, MOST_SECONDS / len(symmetries))
+        except UntestableError as reason:
+            report.symmetries.append(f"not tested, since {reason}")
+            continue
+        report.symmetries.append("wrong" if fault else "confirmed")
+        if fault:
+            fix = "Mend its function or its order of actions, or remove it: training would learn from it."
+            problem = f'metadata["symmetries"][{index}] is no symmetry: {fault}.'
+            report.violations.append(ApiViolation(problem, fix, fatal=True))
 
 
 def _start_many_episodes(batch: BatchedEnv) -> None:

@@ -54,6 +54,12 @@ class EnvSpec:
     """Two seats that move one at a time, though one may move twice; zero sum; nothing hidden."""
     hidden_information: bool = False
     """It says so of itself, or its library does."""
+    perfect_information: bool = False
+    """Likewise. Of a game that has neither, nothing is known."""
+    board: tuple[int, int, int] | None = None
+    """The planes, height and width of the board that a flat observation holds."""
+    plays_openings: bool = False
+    """It is known to honour `Request.openings`."""
     unsearchable: str | None = "it is neither OpenSpiel's nor a PettingZoo AEC environment."
     """Why tree search cannot play on its `live_states`, or None if it can."""
     symmetries: tuple[Symmetry, ...] = ()

@@ -55,11 +55,17 @@ class Convolution:
     stride: int = setting(1, "Cells between windows.", ge=1)
     padding: int = setting(0, "Zeros around the edge.", ge=0, le=64)
 
+    def side_after(self, side: int) -> int:
+        return (side + 2 * self.padding - self.kernel) // self.stride + 1
+
 
 @dataclass(frozen=True)
 class ModelSettings:
     hidden: list[int] | Auto = setting("auto", "Units of each dense layer.", ge=1, le=16384)
     conv: list[Convolution] | Auto = setting("auto", "Layers for images and boards; [] flattens.")
+    board: list[int] | Auto | None = setting(
+        "auto", "[planes, height, width] of a game's board, for a residual network with a spatial head.", ge=1
+    )
     activation: Literal["relu", "tanh", "auto"] = setting("auto", "Of the dense layers.")
     layer_norm: bool | Auto = setting("auto", "Normalise the first dense layer.")
     memory: Literal["none", "gru"] = setting("none", "What carries over between decisions.")
@@ -86,6 +92,10 @@ class ModelSettings:
     )
 
     @property
+    def has_board(self) -> bool:
+        return isinstance(self.board, list) and bool(self.conv) and not (self.network or self.module)
+
+    @property
     def own_classes(self) -> list[str]:
         """The user's classes that it imports."""
         return [name for name in (self.network, self.critic_network, self.module) if name]
@@ -102,5 +112,5 @@ class CentralModel(ModelSettings):
 
 def central_model(model: ModelSettings) -> CentralModel:
     swapped = {"network": model.critic_network, "critic_network": model.network}
-    fields: dict[str, Any] = {**vars(model), **swapped, "memory": "none", "module": None}
+    fields: dict[str, Any] = {**vars(model), **swapped, "memory": "none", "module": None, "board": None}
     return CentralModel(**fields)

@@ -76,6 +76,7 @@ class PolicySpec:
         if name not in PRESETS and ":" not in name:
             raise InputError(f'This policy was trained with "{name}", which needs a newer Sparring.')
         conv = [Convolution(**layer) for layer in data["model"]["conv"]]
+        model: dict[str, Any] = {"board": None, **_portable(data["model"]), "conv": conv}
         arguments = read_arguments(data["model"].get("network_args", {}))
         spec = PolicySpec(
             agents=tuple(data["agents"]),
@@ -83,7 +84,7 @@ class PolicySpec:
             action=Space.from_json(data["action"]),
             masked=data["masked"],
             algorithm=_read_algorithm(data["settings"]),
-            model=ModelSettings(**{**_portable(data["model"]), "conv": conv, "network_args": arguments}),
+            model=ModelSettings(**model | {"network_args": arguments}),
             members=data["members"],
             state=data["state"] and Space.from_json(data["state"]),
             symmetries=tuple(

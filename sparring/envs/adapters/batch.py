@@ -68,8 +68,10 @@ class CopyBatch(BatchedEnv):
             probe_copy.close()
         if isinstance(probe_copy, AECCopy):
             hides, reason = hides_information(probe_copy.env), why_unsearchable(probe_copy.env)
-            spec = replace(spec, hidden_information=bool(hides), unsearchable=reason)
-        super().__init__(spec, request)
+            spec = replace(
+                spec, hidden_information=bool(hides), perfect_information=hides is False, unsearchable=reason
+            )
+        super().__init__(replace(spec, plays_openings=True), request)
         self.agent_ids = agents
         """As the environment gives them. The spec has them as text."""
         self.copies = [make() for _ in range(request.copies)]

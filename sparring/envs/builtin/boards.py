@@ -1,7 +1,7 @@
 """Board games for two: how each looks from outside, and the batched environment that plays any."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -35,7 +35,8 @@ class Game:
         board = Space.box(0, 1, (self.rules.rows, self.rules.columns, 2), "int8")
         observation, action = Space.dict_of({"observation": board}), Space.discrete(self.rules.actions)
         players = Group((0, 1), observation, action, mask="observation")
-        return EnvSpec(self.agents, (players,), negamax=True, symmetries=self._symmetries(), vectorised=True)
+        spec = EnvSpec(self.agents, (players,), negamax=True, symmetries=self._symmetries(), vectorised=True)
+        return replace(spec, perfect_information=True, plays_openings=True)
 
     def _symmetries(self) -> tuple[Symmetry, ...]:
         rules = self.rules

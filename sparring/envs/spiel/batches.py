@@ -35,7 +35,7 @@ def make_batch(env: str, /, request: Request, **env_args: Any) -> BatchedEnv:
     game, parameters = load_with_parameters(env, env_args)
     if with_seed(parameters, 0) != parameters:
         return LiveGame(game, request, parameters)
-    if size_of(game) <= NODES_WORTH_WALKING and not (request.openings[1] or request.render):
+    if size_of(game) <= NODES_WORTH_WALKING and not request.render:
         return WalkedGame(game, request)
     return LiveGame(game, request)
 
@@ -106,7 +106,7 @@ class LiveGame(BatchedEnv):
             if not state.is_terminal():
                 self.opening_reward[copy] = self._paid[copy] = state.returns()
                 return self._show(copy)
-        raise InputError(f"No game outlasts {self.request.openings[0]} random opening moves. Ask for fewer.")
+        raise _too_long(self.request)
 
     def _sample_chance(self, state: State) -> None:
         while state.is_chance_node():
@@ -123,6 +123,7 @@ class LiveGame(BatchedEnv):
 
 class WalkedGame(BatchedEnv):
     def __init__(self, game: Game, request: Request) -> None:
+        check_openings(request.openings, game.max_game_length())
         self.game, self._tree = game, (tree := walk(str(game)))
         bounds = min(tree.observation.min(), 0), max(tree.observation.max(), 1)
         super().__init__(replace(spec_of(game, bounds), vectorised=True, walked_game=str(game)), request)
@@ -150,10 +151,15 @@ class WalkedGame(BatchedEnv):
         return self._state_at(parent).child(int(self._tree.action[node]))
 
     def _start_games(self, fresh: np.ndarray) -> None:
-        _start_games(
-            self._tree, self._nodes, fresh, self.opening_reward,
+        if not _start_games(
+            self._tree, self._nodes, fresh, self.request.openings, self.opening_reward,
             self.acting, self.observation[0], self.mask[0], self._rng,
-        )  # fmt: skip
+        ):  # fmt: skip
+            raise _too_long(self.request)
+
+
+def _too_long(request: Request) -> InputError:
+    return InputError(f"No game outlasts {request.openings[0]} random opening moves. Ask for fewer.")
 
 
 @njit(cache=True, inline="always")
@@ -163,6 +169,21 @@ def _sample_chance(tree: Tree, node: int, rng: np.random.Generator) -> int:
         while node < last and left >= tree.chance[node]:
             left, node = left - tree.chance[node], node + 1
     return node
+
+
+@njit(cache=True)
+def _opening(tree: Tree, openings: tuple[int, int], rng: np.random.Generator) -> int:
+    """The node after some random moves, or -1 if they always end the game."""
+    for _ in range(MOST_ATTEMPTS_TO_START):
+        node, moves = _sample_chance(tree, 0, rng), openings[0]
+        if openings[1] > moves:
+            moves = int(rng.integers(moves, openings[1] + 1))
+        while tree.mover[node] != FINAL and (moves or tree.joined[node]):
+            node = _sample_chance(tree, rng.integers(tree.first_child[node], tree.first_child[node + 1]), rng)
+            moves -= not tree.joined[node]
+        if tree.mover[node] != FINAL:
+            return node
+    return -1
 
 
 @njit(cache=True)
@@ -196,19 +217,19 @@ def _start_games(
     tree: Tree,
     nodes: np.ndarray,
     fresh: np.ndarray,
+    openings: tuple[int, int],
     opening_reward: np.ndarray,
     acting: np.ndarray,
     observation: np.ndarray,
     mask: np.ndarray,
     rng: np.random.Generator,
-) -> None:
-    """Start games in the `fresh` copies, and show every mover what it knows."""
+) -> bool:
+    """Start games in the `fresh` copies, and show every mover what it knows. Returns whether it could."""
     acting[:] = False
     for copy, node in enumerate(nodes):
         if fresh[copy]:
-            node = _sample_chance(tree, 0, rng)
-            while tree.mover[node] == FINAL:
-                node = _sample_chance(tree, 0, rng)
+            if (node := _opening(tree, openings, rng)) < 0:
+                return False
             nodes[copy] = node
             for player in range(acting.shape[1]):
                 opening_reward[copy, player] = tree.returns[node, player]
@@ -220,3 +241,4 @@ def _start_games(
             for action in range(mask.shape[2]):
                 mask[copy, player, action] = tree.mask[infoset, action]
             node = tree.first_child[node]
+    return True

@@ -111,8 +111,22 @@ def spec_of(game: Game, bounds: tuple[float, float] = (-math.inf, math.inf)) -> 
         and kind.dynamics == GameType.Dynamics.SEQUENTIAL
         and kind.information == GameType.Information.PERFECT_INFORMATION,
         hidden_information=kind.information != GameType.Information.PERFECT_INFORMATION,
+        perfect_information=kind.information == GameType.Information.PERFECT_INFORMATION,
+        board=_board_of(game),
+        plays_openings=True,
         unsearchable=_why_unsearchable(kind),
     )
+
+
+def _board_of(game: Game) -> tuple[int, int, int] | None:
+    if game.get_type().provides_information_state_tensor:
+        return None
+    match game.observation_tensor_shape():
+        case [planes, height, width]:
+            return planes, height, width
+        case [planes, cells] if cells == game.num_distinct_actions() == math.isqrt(cells) ** 2:
+            return planes, math.isqrt(cells), math.isqrt(cells)
+    return None
 
 
 def _why_unsearchable(kind: Any) -> str | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
@@ -109,6 +110,7 @@ def _findings(report: Report) -> dict[str, Any]:
         "state": str(spec.state) if spec and spec.state else None,
         "teams": spec and spec.teams,
         "negamax": bool(spec and spec.negamax),
+        "symmetries": report.symmetries,
         "algorithms": [name for name in PRESETS if groups and all(name in g["algorithms"] for g in groups)],
         "steps": report.steps,
         "episodes": report.episodes,
@@ -136,6 +138,7 @@ def _tables(findings: dict[str, Any]) -> Iterator[Table]:
         "global state": findings["state"],
         "teams": " against ".join(map(listed, findings["teams"] or ())),
         "negamax": findings["negamax"] and "declared",
+        "symmetries": "; ".join(f"{count} {what}" for what, count in Counter(findings["symmetries"]).items()),
         "random play": f"{played}, {number(findings['steps_per_second'])} steps per second on one copy",
         "problems": not findings["breaches"] and "none found",
     }

@@ -84,6 +84,8 @@ def _watch(start: Callable[..., Run], config: Config, output: Output) -> None:
             places["mlflow"] = without_credentials(store_of(config.tracking, folder))
         for name, place in places.items():
             progress.say(f"{name}: {place}")
+        if game := folder.about.get("game"):
+            progress.say(f"game: {game}")
 
     places: dict[str, str] = {}
     status = 0

@@ -16,12 +16,15 @@ from sparring.platform.config.own_algorithm import Unloaded
 from sparring.platform.config.provenance import Provenance, checksum
 from sparring.platform.config.schema import Config, as_tree
 from sparring.platform.config.trees import Table, flatten
+from sparring.policies.algorithms import Algorithm
 from sparring.policies.algorithms.presets import PRESETS
 
 PLANNED = ("algorithm", "model", "policies", "metrics", "self_play", "resources")
 """The blocks in which planning fills in values."""
 _ADDED_TO = ("policies.", "metrics.")
 """Here it adds keys. In the other blocks it replaces `auto`."""
+
+_NAME = "algorithm.name"
 
 _FOLLOW_FROM = {
     "algorithm.compile": ("model.precision",),
@@ -62,8 +65,22 @@ def with_choices(before: Config, after: Config) -> Config:
     replaced = {key: asked[key] for key in keys if key in asked and not _is_auto(asked[key])}
     if "policies" in asked and "policies" not in complete:
         replaced["policies"] = asked["policies"]
+    keys += [_NAME] if _NAME in still_chosen(as_tree(before), provenance) else []
     chosen = {key: checksum(complete[key]) for key in keys}
     return after.with_provenance(replace(provenance, chosen=chosen, asked=replaced))
+
+
+def with_chosen_algorithm(config: Config, algorithm: Algorithm) -> Config:
+    provenance = replace(config.provenance, chosen={_NAME: checksum(algorithm.name)})
+    return config.model_copy(update={"algorithm": algorithm}).with_provenance(provenance)
+
+
+def without_chosen_algorithm(table: Table, provenance: Provenance) -> Table:
+    """If Sparring chose the algorithm, only the user's own keys stay in its block."""
+    if _NAME not in still_chosen(table, provenance):
+        return table
+    preset = as_tree(PRESETS[table["algorithm"]["name"]], ("algorithm",))
+    return table | {"algorithm": _users_keys(table, provenance, preset)}
 
 
 def still_chosen(table: Table, provenance: Provenance) -> dict[str, str]:
@@ -81,7 +98,7 @@ def reopened(table: Table, provenance: Provenance, keys: Collection[str]) -> Tab
         result = {}
         for name, value in block.items():
             key = f"{prefix}{name}"
-            if key not in keys:
+            if key not in keys or key == _NAME:
                 is_planned = isinstance(value, Mapping) and (prefix or name in PLANNED)
                 result[name] = restored(value, f"{key}.") if is_planned else value
             elif key in provenance.asked or not key.startswith(_ADDED_TO):
@@ -127,14 +144,19 @@ def without_old_preset(table: Table, provenance: Provenance) -> Table:
         defaults = build_algorithm(old) if old in PRESETS or ":" in old else None
     if defaults is None or isinstance(defaults, Unloaded):
         return table
-    preset, chosen = as_tree(defaults, ("algorithm",)), still_chosen(table, provenance)
+    return table | {"algorithm": _users_keys(table, provenance, as_tree(defaults, ("algorithm",)))}
+
+
+def _users_keys(table: Table, provenance: Provenance, preset: Table) -> Table:
+    """Of the block `algorithm`."""
+    chosen = still_chosen(table, provenance)
 
     def is_users(name: str, value: Any) -> bool:
         key = f"algorithm.{name}"
         is_edited = name not in preset or checksum(value) != checksum(preset[name])
         return key not in chosen and (is_edited or key in provenance.given)
 
-    return table | {"algorithm": {name: value for name, value in block.items() if is_users(name, value)}}
+    return {name: value for name, value in as_table(table["algorithm"]).items() if is_users(name, value)}
 
 
 def _planned(table: Table) -> dict[str, Any]:

@@ -70,7 +70,8 @@ def _matches(old: Any, new: Any, is_exact: bool) -> bool:
 def _was_flattened_to(new: Any, old: Any) -> bool:
     """Format 1 saved tuples and arrays as lists, paths as text, and URIs without their credentials."""
     if not is_typed(new):
-        return bool(new == f"<secret in {old}>")
+        # Some keys that were off by default are `auto` now.
+        return bool(new == f"<secret in {old}>" or (new == "auto" and old in (0, None)))
     value = decode(new)
     if isinstance(value, np.ndarray | np.generic | Path):
         return _matches(old, str(value) if isinstance(value, Path) else value.tolist(), True)

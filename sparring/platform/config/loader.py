@@ -125,7 +125,8 @@ def _reconsidered(table: Table) -> Config:
         afresh = {PROVENANCE: replace(provenance, chosen={}, asked={})}
         asked = build_config(choices.reopened(table, provenance, chosen) | afresh)
         if fingerprint(asked) != provenance.chosen_for:
-            return asked
+            table = choices.without_chosen_algorithm(table, provenance)
+            return build_config(choices.reopened(table, provenance, chosen) | afresh)
     return build_config(table)
 
 

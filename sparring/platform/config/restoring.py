@@ -95,6 +95,9 @@ def with_inferred_choices(table: Table, file: Path) -> Table:
 
 
 def _from_format_1(table: Table) -> Table:
+    model = table.get("model")
+    if isinstance(model, dict) and model.get("conv", "auto") != "auto":
+        table = table | {"model": {"board": None} | model}
     evaluation = table.get("evaluation")
     if isinstance(evaluation, dict) and evaluation.get("max_steps") == MAX_STEPS_OF_FORMAT_1:
         return table | {"evaluation": evaluation | {"max_steps": "auto"}}

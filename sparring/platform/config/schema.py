@@ -128,7 +128,12 @@ class SelfPlay(Block):
     negamax: bool | Auto = key(
         "auto", "Negamax backups for two-player zero-sum games; auto is as the environment declares."
     )
-    openings: int = key(0, "Training games start with up to this many random moves.", ge=0, le=10_000)
+    openings: int | Auto = key(
+        "auto",
+        "Training games start with up to this many random moves; auto only with nothing hidden.",
+        ge=0,
+        le=10_000,
+    )
 
 
 class Resources(Block):

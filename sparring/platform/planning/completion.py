@@ -12,14 +12,16 @@ from sparring.policies.settings import ModelSettings
 from sparring.policies.spec import PolicySpec
 
 
-def completed(config: Config, policy_specs: dict[str, PolicySpec], copies: int, negamax: bool) -> Config:
-    return with_choices(config, _filled(config, policy_specs, copies, negamax))
+def completed(config: Config, policy_specs: dict[str, PolicySpec], copies: int, **self_play: Any) -> Config:
+    return with_choices(config, _filled(config, policy_specs, copies, self_play))
 
 
-def _filled(config: Config, policy_specs: dict[str, PolicySpec], copies: int, negamax: bool) -> Config:
+def _filled(
+    config: Config, policy_specs: dict[str, PolicySpec], copies: int, self_play: dict[str, Any]
+) -> Config:
     update: dict[str, Any] = {
         "resources": config.resources.model_copy(update={"envs_per_runner": copies}),
-        "self_play": config.self_play.model_copy(update={"negamax": negamax}),
+        "self_play": config.self_play.model_copy(update=self_play),
     }
     entries = config.entries
     first, *others = ((policy_spec.algorithm, policy_spec.model) for policy_spec in policy_specs.values())

@@ -38,6 +38,8 @@ class Plan:
     memory: dict[str, Needs] = field(default_factory=dict)
     """By policy."""
     demonstrations: dict[str, Transitions] = field(default_factory=dict)
+    game: str | None = None
+    """What kind of game it was taken for, in words."""
 
     @property
     def learning_agents(self) -> Agents:

@@ -13,6 +13,7 @@ from sparring.platform.config.unused import warn_or_hold
 from sparring.platform.evaluation import check
 from sparring.platform.planning.compatibility import require_fit
 from sparring.platform.planning.completion import completed
+from sparring.platform.planning.games import game_of, openings_for, with_algorithm_for
 from sparring.platform.planning.memory import checked_memory
 from sparring.platform.planning.negamax import uses_negamax
 from sparring.platform.planning.plan import Plan
@@ -42,17 +43,19 @@ def make_plan(config: Config) -> Plan:
     config = config.model_copy(update={"metrics": dict(specs[0].metrics) | config.metrics})
     spaces = lineup.spaces_by_agent(specs)
     lineup.check_teams(config, spaces)
+    game, start = game_of(config, surveys[0]), load_networks(config.init) if config.init else {}
+    config = with_algorithm_for(game, config, surveys[0], start)
     assigned, fixed = _learning_and_fixed(config, specs, spaces)
     for name, agents in assigned.items():
         group = spaces[agents[0]]
         require_fit(config.algorithm_for(name), agents[0], group.observation, group.action)
 
     loads = {
-        name: workload_of(config, surveys, spaces[agents[0]], agents) for name, agents in assigned.items()
+        name: workload_of(config, surveys, spaces[agents[0]], agents, game.kind if game else None)
+        for name, agents in assigned.items()
     }
     copies, rollout_steps = _rounds(config, surveys[0], loads)
     batch = copies * rollout_steps * max(config.resources.runners, 1)
-    start = load_networks(config.init) if config.init else {}
     policy_specs, followed, memory = {}, {}, {}
     for name, agents in assigned.items():
         work = loads[name]
@@ -70,7 +73,8 @@ def make_plan(config: Config) -> Plan:
         memory[name] = checked_memory(policy_specs[name], work, copies)
     check_wrappers(config, policy_specs)
 
-    complete = completed(config, policy_specs, copies, uses_negamax(config, surveys[0], policy_specs))
+    negamax, openings = uses_negamax(config, surveys[0], policy_specs), openings_for(game, config, surveys[0])
+    complete = completed(config, policy_specs, copies, negamax=negamax, openings=openings)
     plan = Plan(complete, specs[0], tuple(spaces), policy_specs, fixed, {}, rollout_steps)
     networks = plan.networks()
     check_pool(config, specs[0], networks)
@@ -81,6 +85,7 @@ def make_plan(config: Config) -> Plan:
         initial={name: initial.get(name, {}) | weights for name, weights in followed.items()},
         threads=choose_threads(networks.values(), config.resources.runners),
         memory=memory,
+        game=game.describe(complete) if game else None,
         demonstrations=load_demonstrations(config, networks),
     )
     warn_or_hold(unused_keys(config, plan, surveys, networks, loads))

@@ -80,7 +80,7 @@ class TrainingSampler:
             seed=seed,
             state=any(uses_state(policy_spec.state) for policy_spec in plan.policy_specs.values()),
             metrics=tuple(config.metrics),
-            openings=(0, config.self_play.openings),
+            openings=(0, int(config.self_play.openings)),
         )
         env = make_stage(config, stage, request)
         learners = {

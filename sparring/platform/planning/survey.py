@@ -7,10 +7,14 @@ import numpy as np
 
 from sparring.envs.protocol import BatchedEnv, EnvSpec, Request
 from sparring.envs.random_play import RandomPlayer
+from sparring.envs.spaces import ActionLayout
 from sparring.platform.config import Config
 from sparring.platform.config.schema import DEFAULT_STEPS
 from sparring.platform.planning.reward_size import reward_size
+from sparring.platform.rollout import lineup
 from sparring.platform.rollout.stages import make_stage
+from sparring.policies.networks.preprocessor import SMALLEST_PICTURE
+from sparring.policies.networks.size import image_side
 
 COPIES = 4
 FEWEST_MOVES, MOST_MOVES = 3, 500
@@ -38,6 +42,12 @@ class Survey:
     time_limit: float
     """The episodes' length if they were all truncated, and else infinity."""
     steps_per_second: float
+    stakes: float
+    """The mean size of the returns that were not 0, or 1 if there were none."""
+    is_contest: bool
+    """Its episodes end by themselves, and what one agent won in them the others lost."""
+    shares_rewards: bool
+    """All agents were paid alike, and something."""
 
 
 def survey_stages(config: Config) -> list[Survey]:
@@ -51,13 +61,26 @@ def survey_stages(config: Config) -> list[Survey]:
 
 
 def survey(config: Config, stage: int, plays: bool) -> Survey:
-    """Unless it `plays`, it makes only a few moves."""
-    request = Request(COPIES, config.seed, openings=(0, config.self_play.openings))
-    env = make_stage(config, stage, request)
+    """Unless it `plays`, it makes only a few moves, or as many as it takes to know a game for one."""
+    openings = config.self_play.openings
+    env = make_stage(
+        config, stage, Request(COPIES, config.seed, openings=(0, 0 if openings == "auto" else openings))
+    )
     try:
-        return _play_randomly(env, config.seed, MOST_MOVES if plays else FEWEST_MOVES)
+        may_be_game = (
+            not stage and lineup.two_sides(config, env.spec) is not None and has_game_spaces(env.spec)
+        )
+        return _play_randomly(env, config.seed, plays, may_be_game)
     finally:
         env.close()
+
+
+def has_game_spaces(spec: EnvSpec) -> bool:
+    """Discrete actions, and no pictures."""
+    return all(
+        ActionLayout(group.action).discrete and image_side(group.observation) < SMALLEST_PICTURE
+        for group in spec.groups
+    )
 
 
 def expected_steps(config: Config, first: Survey) -> int:
@@ -75,13 +98,17 @@ def expected_steps(config: Config, first: Survey) -> int:
     return 2 ** max(int(np.log2(stop.seconds * min(rate, FASTEST_TRAINING))), 0)
 
 
-def _play_randomly(env: BatchedEnv, seed: int, moves: int) -> Survey:
+def _play_randomly(env: BatchedEnv, seed: int, plays: bool, may_be_game: bool) -> Survey:
     env.reset()
     player, acting, rewards = RandomPlayer(env, seed), [env.acting.copy()], [np.zeros_like(env.reward)]
     paid, ended, quickest, seen = 0, 0, np.inf, [_seen(env)]
     first_cut, terminates = np.inf, False
     most_seen = MOST_SEEN_BYTES // sum(rows.nbytes for rows in env.observation)
-    while len(rewards) <= moves and (paid < ENOUGH_REWARDS or len(rewards) < (25 if ended else 200)):
+    spec, so_far, returns = env.spec, env.opening_reward.copy(), []
+    is_declared = spec.negamax or spec.hidden_information or spec.perfect_information
+    while len(rewards) <= (MOST_MOVES if plays or may_be_game else FEWEST_MOVES) and (
+        paid < ENOUGH_REWARDS or len(rewards) < (25 if ended else 200)
+    ):
         actions, began = player.actions(), time.perf_counter()
         env.step(actions)
         quickest, ended = min(quickest, time.perf_counter() - began), ended + int(env.done.sum())
@@ -92,6 +119,10 @@ def _play_randomly(env: BatchedEnv, seed: int, moves: int) -> Survey:
         if len(seen) < most_seen:
             seen.append(_seen(env))
         paid += int(env.reward.any(1).sum())
+        so_far += rewards[-1]
+        returns += list(so_far[env.done])
+        so_far[env.done] = env.opening_reward[env.done]
+        may_be_game &= is_declared or _sums_to_zero(rewards[-1])
     movers, reward = np.concatenate(acting), np.concatenate(rewards)
     # In a step that only resets a copy nobody acts, and its reward of 0 is no outcome of the game.
     played = reward[len(env.done) :][movers[: -len(env.done)].any(1)]
@@ -101,12 +132,19 @@ def _play_randomly(env: BatchedEnv, seed: int, moves: int) -> Survey:
         acting=movers.mean(0),
         reward=np.array([reward_size(own) for own in played.T]) * len(played) / len(reward),
         takes_turns=bool(movers.sum(1).max() <= 1),
-        zero_sum=bool(np.abs(reward.sum(1)).max() <= 1e-6 * np.abs(reward).max()),
+        zero_sum=_sums_to_zero(reward),
         seen=[np.concatenate(rows) for rows in zip(*seen, strict=True)],
         episode_length=(len(movers) - len(env.done)) / max(ended, 1),
         time_limit=np.inf if terminates else first_cut,
         steps_per_second=len(env.done) / quickest,
+        stakes=float(won.mean()) if len(won := np.abs(returns)[np.nonzero(returns)]) else 1.0,
+        is_contest=terminates and _sums_to_zero(reward) and bool(reward.any()),
+        shares_rewards=bool(reward.any() and (reward == reward[:, :1]).all()),
     )
+
+
+def _sums_to_zero(reward: np.ndarray) -> bool:
+    return bool(np.abs(reward.sum(1)).max() <= 1e-6 * np.abs(reward).max())
 
 
 def _seen(env: BatchedEnv) -> list[np.ndarray]:

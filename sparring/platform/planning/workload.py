@@ -5,12 +5,14 @@ from sparring.envs.spaces import ObservationLayout
 from sparring.platform.config import Config
 from sparring.platform.planning.survey import Survey, expected_steps
 from sparring.platform.rollout import lineup
-from sparring.policies.algorithms.workload import Workload
-from sparring.policies.networks.preprocessor import SMALLEST_PICTURE
+from sparring.policies.algorithms.workload import GameKind, Workload
+from sparring.policies.networks.preprocessor import SMALLEST_IMAGE, SMALLEST_PICTURE
 from sparring.policies.networks.size import image_side
 
 
-def workload_of(config: Config, surveys: list[Survey], group: Group, agents: tuple[str, ...]) -> Workload:
+def workload_of(
+    config: Config, surveys: list[Survey], group: Group, agents: tuple[str, ...], game: GameKind | None
+) -> Workload:
     first, seats = surveys[0], lineup.seats_of(surveys[0].spec, agents)
     # Where seats take turns, only the first has moved when an episode starts.
     decisions = max(
@@ -19,7 +21,7 @@ def workload_of(config: Config, surveys: list[Survey], group: Group, agents: tup
         if (own := lineup.seats_of(each.spec, agents))
     )
     reward = first.reward[seats].sum() / decisions
-    side = image_side(group.observation)
+    side, board = image_side(group.observation), first.spec.board
     seen = (
         first.seen[first.spec.place_of(seats[0])[0]]
         if seats
@@ -42,4 +44,8 @@ def workload_of(config: Config, surveys: list[Survey], group: Group, agents: tup
         learners=config.resources.learners,
         curiosity=config.curiosity,
         stale_rollouts=config.resources.overlaps,
+        game=game,
+        board=list(board) if board and min(board[1:]) >= SMALLEST_IMAGE else None,
+        episode_length=first.episode_length,
+        stakes=first.stakes,
     )

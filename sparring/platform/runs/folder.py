@@ -93,13 +93,16 @@ class RunFolder:
 
     @property
     def about(self) -> dict[str, Any]:
-        """`format`, a unique `id`, when it was `created`, and later `status` and `checkpointed`."""
+        """`format`, a unique `id`, when it was `created`, and later `game`, `status` and `checkpointed`."""
         if about := self._about or self._read_about():
             return about
         raise InputError(f"{self.storage.path_of(_ABOUT)} is missing or damaged. `sparring resume` mends it.")
 
     def set_status(self, status: str) -> None:
         self._note(status=status)
+
+    def set_game(self, game: str) -> None:
+        self._note(game=game)
 
     @contextmanager
     def lock(self) -> Iterator[None]:

@@ -66,6 +66,8 @@ class Session:
         status: Status = "FAILED"
         tracker.start()
         try:
+            if game := self.algorithm.plan.game:
+                self.folder.set_game(game)
             if on_start:
                 on_start(self.folder)
             self._train_through_losses()

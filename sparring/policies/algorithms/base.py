@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform, get_
 
 from sparring.imports import import_object
 from sparring.introspection import own_annotations
+from sparring.policies.algorithms.games import game_gamma
 from sparring.policies.settings import Auto, ModelSettings, fill, setting
 
 if TYPE_CHECKING:
@@ -65,6 +66,7 @@ class Algorithm(_Settings):
     starts_with_one_copy: ClassVar[bool] = False
     """Its first steps matter so much that it learns from each before it takes the next."""
     takes_symmetries: ClassVar[bool] = False
+    """It has a setting `symmetries`, with which its minibatches are turned by the environment's."""
     continues_compositions: ClassVar[bool] = False
 
     name: str = ""
@@ -182,7 +184,7 @@ class Algorithm(_Settings):
             ),
             **unused_if(
                 not self.takes_symmetries,
-                f"only dqn and its family learn from mirror images, not {self.name}",
+                f"{self.name} does not learn from mirror images",
                 "algorithm.symmetries",
             ),
         }
@@ -196,6 +198,8 @@ class Algorithm(_Settings):
 
     def choose_gamma(self, work: Workload) -> Self:
         """A horizon far past the time limit adds only variance, since no episode gets there."""
+        if work.game == "perfect":
+            return fill(self, gamma=game_gamma(work))
         return fill(self, gamma=round(min(max(1 - 2 / work.time_limit, 0.9), 0.99), 3))
 
     @abstractmethod

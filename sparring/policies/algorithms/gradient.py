@@ -5,10 +5,11 @@ from __future__ import annotations
 import logging
 from abc import abstractmethod
 from dataclasses import fields, replace
-from typing import TYPE_CHECKING, Any, Self, get_args, get_type_hints
+from typing import TYPE_CHECKING, Any, ClassVar, Self, get_args, get_type_hints
 
 from sparring.errors import InputError
 from sparring.policies.algorithms.base import Algorithm, Unused, unused_if
+from sparring.policies.algorithms.games import game_model
 from sparring.policies.settings import Auto, Convolution, ModelSettings, Schedule, fill, scheduled, setting
 
 if TYPE_CHECKING:
@@ -38,6 +39,9 @@ BYTES_PER_UNIT = 8
 
 class GradientAlgorithm(Algorithm):
     """It makes a few epochs over each round's transitions. Give it `build_network` and `loss`."""
+
+    columns_by_action: ClassVar[tuple[str, ...]] = ()
+    """Those of its own columns that have an entry for each action, which a mirror image reorders."""
 
     lr: Schedule | Auto = setting("auto", "Adam's learning rate.", ge=0)
     momentum: float = setting(
@@ -70,6 +74,10 @@ class GradientAlgorithm(Algorithm):
     def rounds_kept(self) -> int:
         """The latest rounds that each epoch goes over."""
         return 1
+
+    @property
+    def learns_from_mirror_images(self) -> bool:
+        return self.takes_symmetries and getattr(self, "symmetries", True) and not self.learns_as_team
 
     @property
     def keeps_replay(self) -> bool:
@@ -130,9 +138,14 @@ class GradientAlgorithm(Algorithm):
 
     def unused(self, situation: Situation) -> Unused:
         model = situation.model
-        is_flat = not (situation.observes_image or situation.state_has_image)
+        is_flat = not (situation.observes_image or situation.state_has_image or model.has_board)
         is_linear = not model.hidden and not self.sees_state
         return {
+            **unused_if(
+                not situation.has_symmetries, "the environment declares none", "algorithm.symmetries"
+            ),
+            **unused_if(self.learns_as_team, "a team's global state is not mirrored", "algorithm.symmetries"),
+            **unused_if(model.memory != "none", "model.memory cannot be mirrored", "algorithm.symmetries"),
             **super().unused(situation),
             **dict.fromkeys(
                 ["model.bins", "model.bounds"], f"it is for tables, and {self.name} has a network"
@@ -142,6 +155,7 @@ class GradientAlgorithm(Algorithm):
                 model.network and not situation.state_has_image, "model.network is the encoder", "model.conv"
             ),
             **unused_if(is_flat, "the observation holds no image or board of at least 5 x 5", "model.conv"),
+            **unused_if(not model.has_board, "no convolution of model.conv is in use", "model.board"),
             **unused_if(is_linear, "model.hidden has no layer", "model.activation", "model.layer_norm"),
             **unused_if(
                 not situation.standardises,
@@ -185,6 +199,7 @@ class GradientAlgorithm(Algorithm):
     def choose_model(self, model: ModelSettings, work: Workload) -> ModelSettings:
         from sparring.policies.executors.precision import fastest_precision
 
+        model = game_model(model, work)
         if work.is_visual:
             conv = [Convolution(32, 8, 4), Convolution(64, 4, 2), Convolution(64, 3, 1)]
         elif work.side >= 12:
@@ -194,6 +209,7 @@ class GradientAlgorithm(Algorithm):
         return fill(
             model,
             conv=conv,
+            board=None,
             hidden=hidden_layers(work, narrowest=64),
             activation="relu" if work.side or work.is_plentiful else "tanh",
             layer_norm=work.is_plentiful,

@@ -11,6 +11,8 @@ from sparring.policies.algorithms.tabular import ModelBased, Sarsa, TabularQLear
 BUILT_IN = PolicyGradient, QLearning, SoftQ, BehaviourCloning, TabularQLearning, Sarsa, ModelBased, Bandit
 PRESETS: dict[str, Algorithm] = {name: kind.named(name) for kind in BUILT_IN for name in kind.presets}
 """With no algorithm named, the first that has all the given keys is used."""
+FOR_GAMES = {"perfect": "soft-q-lambda", "hidden": "mmd"}
+"""What is used instead in self-play, by the kind of game."""
 
 
 def algorithm_named(name: str) -> Algorithm:

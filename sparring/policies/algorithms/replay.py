@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Self
 
 from sparring.policies.algorithms.base import Unused, unused_if
+from sparring.policies.algorithms.games import game_model
 from sparring.policies.algorithms.gradient import (
     BYTES_PER_UNIT,
     GradientAlgorithm,
@@ -71,7 +72,8 @@ class ReplayAlgorithm(GradientAlgorithm):
         )
 
     def choose_model(self, model: ModelSettings, work: Workload) -> ModelSettings:
-        chosen = fill(model, hidden=hidden_layers(work, narrowest=128), activation="relu", layer_norm=True)
+        chosen = model if self.keeps_replay else game_model(model, work)
+        chosen = fill(chosen, hidden=hidden_layers(work, narrowest=128), activation="relu", layer_norm=True)
         return super().choose_model(chosen, work)
 
     def choose_settings(self, model: ModelSettings, work: Workload, batch: int) -> Self:

@@ -44,7 +44,15 @@ class TabularAlgorithm(Algorithm):
             )
 
     def unused(self, situation: Situation) -> Unused:
-        of_network = ("hidden", "conv", "activation", "layer_norm", "scale_observations", "precision")
+        of_network = (
+            "hidden",
+            "conv",
+            "board",
+            "activation",
+            "layer_norm",
+            "scale_observations",
+            "precision",
+        )
         keys = [
             *(f"model.{name}" for name in of_network),
             "resources.gpus_per_learner",
@@ -71,7 +79,9 @@ class TabularAlgorithm(Algorithm):
             raise InputError(
                 f"{self.name} has no neural network, so it takes no model.memory or model.network."
             )
-        plain = fill(model, hidden=[], conv=[], activation="relu", layer_norm=False, precision="float32")
+        plain = fill(
+            model, hidden=[], conv=[], board=None, activation="relu", layer_norm=False, precision="float32"
+        )
         plain = replace(plain, scale_observations=False)
         return choose_bins(plain, work.observation, work.seen) if self.has_states(work.observation) else plain
 

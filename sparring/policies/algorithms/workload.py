@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from sparring.envs.spaces import ObservationLayout, Space
 from sparring.policies.settings import ModelSettings
+
+GameKind = Literal["perfect", "hidden"]
+"""Turns with nothing hidden; or hidden information, which includes simultaneous moves."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,13 @@ class Workload:
     curiosity: float
     stale_rollouts: bool = False
     """Runners may sample with older weights."""
+    game: GameKind | None = None
+    """None unless agents that learn compete. The rest count only in a game."""
+    board: list[int] | None = None
+    """[planes, height, width] of a flat observation, if the environment says."""
+    episode_length: float = 1.0
+    stakes: float = 1.0
+    """The size of a win or a loss."""
 
     @property
     def row_bytes(self) -> int:

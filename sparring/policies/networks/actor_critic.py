@@ -11,6 +11,7 @@ from sparring.policies.executors import Executor
 from sparring.policies.experience import Batch
 from sparring.policies.networks.actions import ActionHead
 from sparring.policies.networks.base import Choice, Greedy, Inputs, Mode, Network
+from sparring.policies.networks.board import SpatialHead
 from sparring.policies.networks.heads import ScalarHead
 from sparring.policies.networks.torso import Torso
 from sparring.policies.settings import central_model
@@ -22,6 +23,7 @@ class ActorCritic(Network):
 
     def __init__(self, spec: PolicySpec, has_critic: bool = True, shares_torso: bool | None = None) -> None:
         super().__init__(spec)
+        self.spatial: SpatialHead | None = None
         self.drawn_like = self.layout.empty(0)
         self._build_actor()
         self.critic_torso: Torso | None = None
@@ -32,6 +34,8 @@ class ActorCritic(Network):
     def _build_actor(self) -> None:
         self.torso = Torso(self.spec.observation, self.spec.model, len(self.spec.agents))
         self.actor = ActionHead(self.torso.width, self.layout)
+        is_one_choice = self.layout.discrete and self.layout.width == 1
+        self.spatial = SpatialHead.fitting(self.torso.encoder, self.layout.mask_width if is_one_choice else 0)
 
     def _build_critic(self, shares_torso: bool | None) -> None:
         spec = self.spec
@@ -46,16 +50,21 @@ class ActorCritic(Network):
     def outputs(self, inputs: Inputs, training: bool) -> tuple[Tensor, Tensor]:
         """The actor's outputs, and the new memory."""
         with self.precision(training):
-            features, memory = self.torso(self.preprocessor(inputs.observation), inputs.seat, inputs.memory)
-            return self.actor(features), memory
+            leaves = self.preprocessor(inputs.observation)
+            features, cells, memory = self.torso.with_cells(leaves, inputs.seat, inputs.memory)
+            return self.actor_outputs(features, cells), memory
+
+    def actor_outputs(self, features: Tensor, cells: Tensor | None) -> Tensor:
+        outputs = self.actor(features)
+        return outputs if self.spatial is None else outputs + self.spatial(cells)[:, :, 0]
 
     def forward_train(self, batch: Batch) -> dict[str, Tensor]:
         """The outputs of `actor` and `critic`, the `log_prob` of each action taken, and the `entropy`."""
         inputs = batch.inputs
         with self.precision(True):
             leaves = self.preprocessor(inputs.observation)
-            features, _ = self.torso(leaves, inputs.seat, inputs.memory)
-            outputs = {"actor": self.actor(features)}
+            features, cells, _ = self.torso.with_cells(leaves, inputs.seat, inputs.memory)
+            outputs = {"actor": self.actor_outputs(features, cells)}
             if self.critic_torso is not None:
                 outputs["critic"] = self.critic_outputs(inputs, batch.state, leaves)
             elif self.critic is not None:

@@ -13,12 +13,13 @@ from sparring.envs.spaces import Space
 from sparring.errors import InputError
 from sparring.imports import import_object
 from sparring.introspection import signature
-from sparring.policies.networks.preprocessor import Image, image_of, options_of, width_of
+from sparring.policies.networks.board import BoardEncoder, require_fitting_board
+from sparring.policies.networks.convolution import convolve
+from sparring.policies.networks.preprocessor import Image, board_of, image_of, options_of, width_of
 from sparring.policies.settings import CentralModel, Convolution, ModelSettings
 
 LARGEST_SIDE = 128
 """Larger pictures are averaged down to it."""
-THIN_PATCH = 64
 LOUDEST_ONE_HOT = 20.0
 
 
@@ -32,12 +33,16 @@ def sides_after(image: Image, layers: list[Convolution]) -> list[int] | None:
     for layer in layers:
         if min(sides) + 2 * layer.padding < layer.kernel:
             return None
-        sides = [(side + 2 * layer.padding - layer.kernel) // layer.stride + 1 for side in sides]
+        sides = [layer.side_after(side) for side in sides]
     return sides
 
 
 def require_fitting_convolutions(observation: Space, model: ModelSettings) -> None:
-    images = [image for _, leaf in observation.leaves if (image := image_of(leaf))]
+    require_fitting_board(observation, model)
+    leaves = [leaf for _, leaf in observation.leaves]
+    images = [
+        image for leaf in leaves if (image := board_of(leaf, model) if model.has_board else image_of(leaf))
+    ]
     if model.conv != "auto" and images and not any(sides_after(image, model.conv) for image in images):
         raise InputError(
             f"model.conv does not fit on an image of {images[0].height} x {images[0].width}. "
@@ -57,29 +62,14 @@ class Convolutions(nn.Module):
         self.width = channels * math.prod(sides)
         self.positions = [math.prod(sides_after(image, layers[: i + 1]) or ()) for i in range(len(layers))]
         """At which each layer is applied."""
-        self.starts_thin = image.channels * layers[0].kernel ** 2 <= THIN_PATCH and not layers[0].padding
 
     def forward(self, flat: Tensor) -> Tensor:
-        height, width, channels, channels_first = self.image
-        if channels_first:
-            x = flat.reshape(-1, channels, height, width).contiguous(memory_format=torch.channels_last)
-        else:
-            x = flat.reshape(-1, height, width, channels).permute(0, 3, 1, 2)
+        x = self.image.planes(flat)
         if self.pool != (1, 1):
             x = functional.avg_pool2d(x, self.pool)
         for layer in self.layers:
-            is_thin = layer is self.layers[0] and self.starts_thin and not torch.is_autocast_enabled("cpu")
-            x = _by_patches(layer, x) if is_thin else layer(x).relu_()
+            x = convolve(layer, x).relu()
         return x.permute(0, 2, 3, 1).flatten(1)
-
-
-def _by_patches(layer: Any, x: Tensor) -> Tensor:
-    """The same as one product, which on a board of few channels is over twice as fast."""
-    (side, _), (stride, _) = layer.kernel_size, layer.stride
-    patches = x.unfold(2, side, stride).unfold(3, side, stride).permute(0, 2, 3, 4, 5, 1)
-    weight = layer.weight.permute(0, 2, 3, 1).flatten(1)
-    y = functional.linear(patches.reshape(-1, weight.shape[1]), weight, layer.bias).relu()
-    return y.view(-1, *patches.shape[1:3], len(weight)).permute(0, 3, 1, 2)
 
 
 class LeafEncoder(nn.Module):
@@ -213,8 +203,12 @@ def _nested(space: Space, leaves: list[Tensor]) -> Any:
     return leaf if options_of(space) is not None else leaf.reshape(len(leaf), *space.shape or (1,))
 
 
-def build_encoder(space: Space, model: ModelSettings) -> LeafEncoder | UserEncoder:
+def build_encoder(
+    space: Space, model: ModelSettings, seats: int = 1
+) -> LeafEncoder | BoardEncoder | UserEncoder:
     assert model.conv != "auto"
+    if model.has_board:
+        return BoardEncoder(space, model, seats if model.seat else 1)
     if not model.network:
         return LeafEncoder(space, model.conv)
     return (UserStateEncoder if isinstance(model, CentralModel) else UserEncoder)(space, model)

@@ -16,6 +16,7 @@ from sparring.policies.executors import as_tensors
 from sparring.policies.losses.quantiles import equal_parts, quantile_loss
 from sparring.policies.losses.softmax import log_softmax, softmax
 from sparring.policies.losses.values import dueling, project
+from sparring.policies.networks.board import SpatialHead
 from sparring.policies.networks.torso import dense
 
 
@@ -29,11 +30,15 @@ class Head(nn.Module, ABC):
         super().__init__()
         self.atoms, self.dueling = atoms, dueling
         self.layer = dense(features, (actions + dueling) * atoms, 0.05)
+        self.spatial: SpatialHead | None = None
         self.register_buffer("centre", torch.zeros(()))
         self.register_buffer("radius", torch.ones(()))
 
-    def forward(self, features: Tensor, legal: Tensor | None = None) -> Tensor:
+    def forward(self, features: Tensor, legal: Tensor | None = None, cells: Tensor | None = None) -> Tensor:
         outputs = self._linear(features).float().view(len(features), -1, self.atoms)
+        if self.spatial is not None:
+            by_action = outputs[:, self.dueling :] + self.spatial(cells)
+            return dueling(outputs[:, :1], by_action, legal) if self.dueling else by_action
         return dueling(outputs[:, :1], outputs[:, 1:], legal) if self.dueling else outputs
 
     def _linear(self, features: Tensor) -> Tensor:
@@ -95,6 +100,8 @@ class PointsHead(Head):
     def _adjust(self, shift: float, stretch: float) -> None:
         self.layer.bias.sub_(shift).div_(stretch)
         self.layer.weight.div_(stretch)
+        for parameter in self.spatial.parameters() if self.spatial else ():
+            parameter.div_(stretch)
 
     def mean(self, outputs: Tensor) -> Tensor:
         return torch.addcmul(self.centre, outputs, self.radius)
@@ -143,6 +150,9 @@ class CategoricalHead(Head):
         interpolate = project(old, torch.ones_like(old), self.grid)
         spacings_outside = (old[:, 0].abs() - 1).clamp(min=0) / (2 * stretch / (self.atoms - 1))
         weight.copy_(interpolate @ weight)
+        for parameter in self.spatial.parameters() if self.spatial else ():
+            by_atom = parameter.view(len(parameter) // self.atoms, self.atoms, -1)
+            by_atom.copy_(interpolate @ by_atom)
         lowered = bias @ interpolate.T + self.UNSEEN * spacings_outside.clamp(max=1).square()
         # Atoms that sank lower with each widening would take ever longer to be learned.
         bias.copy_(lowered.maximum(lowered.amax(1, keepdim=True) + self.UNSEEN))

@@ -22,6 +22,17 @@ class Image(NamedTuple):
     channels: int
     channels_first: bool
 
+    @property
+    def cells(self) -> int:
+        return self.height * self.width
+
+    def planes(self, flat: Tensor) -> Tensor:
+        """[n, channel, height, width], with the channels adjacent in memory."""
+        height, width, channels, channels_first = self
+        if channels_first:
+            return flat.reshape(-1, channels, height, width).contiguous(memory_format=torch.channels_last)
+        return flat.reshape(-1, height, width, channels).permute(0, 3, 1, 2)
+
 
 def image_of(leaf: Space) -> Image | None:
     """The leaf as a picture or a board, if it looks like one."""
@@ -33,6 +44,17 @@ def image_of(leaf: Space) -> Image | None:
         first = a != b and (b == c or a < c)
         image = Image(b, c, a, True) if first else Image(a, b, c, False)
     return image if image and min(image.height, image.width) >= SMALLEST_IMAGE else None
+
+
+def board_of(leaf: Space, model: ModelSettings) -> Image | None:
+    """The leaf as `model.board`. Its planes come first, unless its own shape has them last."""
+    board = model.board
+    if not (model.has_board and isinstance(board, list) and len(board) == 3):
+        return None
+    planes, height, width = board
+    if leaf.kind not in ("Box", "MultiBinary") or leaf.size != planes * height * width:
+        return None
+    return Image(height, width, planes, leaf.shape != (height, width, planes))
 
 
 def _is_measured(leaf: Space) -> bool:
@@ -202,10 +224,9 @@ def _features(leaf: Space, model: ModelSettings) -> np.ndarray:
     Convolutions treat all cells alike, and the user's network may treat all rows alike. A scale for
     each cell would break that symmetry, so there is one for each channel or column.
     """
-    places, image = np.arange(leaf.size), image_of(leaf)
+    places, image = np.arange(leaf.size), board_of(leaf, model) or image_of(leaf)
     if image and (model.conv or model.network):
-        cells = image.height * image.width
-        shared = places // cells * cells if image.channels_first else places % image.channels
+        shared = places // image.cells * image.cells if image.channels_first else places % image.channels
     else:
         shared = places % leaf.shape[-1] if model.network and leaf.shape else places
     return shared if all((bound == bound[shared]).all() for bound in leaf.bounds) else places

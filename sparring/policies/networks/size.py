@@ -10,6 +10,7 @@ from torch.overrides import TorchFunctionMode
 
 from sparring.envs.spaces import Space
 from sparring.policies.networks import Network, build_network
+from sparring.policies.networks.board import BoardEncoder
 from sparring.policies.networks.encoders import Convolutions, pooled
 from sparring.policies.networks.heads import Head
 from sparring.policies.networks.preprocessor import image_of
@@ -68,7 +69,7 @@ def _units(network: Network) -> int:
     units = sum(each.numel() for name, each in network.named_parameters() if "bias" in name)
     units *= network.passes_per_decision
     for part in network.modules():
-        if isinstance(part, Convolutions):
+        if isinstance(part, Convolutions | BoardEncoder):
             layers: Any = part.layers
             units += sum(
                 each.out_channels * count for each, count in zip(layers, part.positions, strict=True)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sparring.envs.spaces import Space
+from sparring.policies.networks.board import BoardEncoder
 from sparring.policies.networks.encoders import build_encoder
 from sparring.policies.settings import ModelSettings
 
@@ -26,7 +27,7 @@ class Torso(nn.Module):
     def __init__(self, space: Space, model: ModelSettings, seats: int = 1) -> None:
         super().__init__()
         assert model.hidden != "auto"
-        self.encoder = build_encoder(space, model)
+        self.encoder = build_encoder(space, model, seats)
         self.knows_seat = model.seat and seats > 1
         if self.knows_seat:
             self.register_buffer("seat_codes", torch.eye(seats), persistent=False)
@@ -45,7 +46,15 @@ class Torso(nn.Module):
 
     def forward(self, leaves: list[Tensor], seat: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         """Features of each decision, and the memory after each sequence."""
-        x = self.encoder(leaves)
+        features, _, memory = self.with_cells(leaves, seat, memory)
+        return features, memory
+
+    def with_cells(
+        self, leaves: list[Tensor], seat: Tensor, memory: Tensor
+    ) -> tuple[Tensor, Tensor | None, Tensor]:
+        """Between the two, the features of each cell of `model.board`."""
+        encoder = self.encoder
+        x, cells = encoder(leaves, seat) if isinstance(encoder, BoardEncoder) else (encoder(leaves), None)
         if self.knows_seat and not self.layers:
             x = torch.cat([x, self.seat_codes[seat]], 1)
         norm, sits = self.norm, self.knows_seat
@@ -62,10 +71,10 @@ class Torso(nn.Module):
                 x, norm = norm(x), None
             x = activation(x)
         if self.cell is None:
-            return x, memory
+            return x, cells, memory
         recalled = []
         for now, present in zip(x.split(len(memory)), (seat >= 0).split(len(memory)), strict=True):
             memory = torch.where(present[:, None], self.cell(now, memory).float(), memory)
             recalled.append(memory)
         # The sum leaves a direct path, so what needs no memory is learned as quickly as without.
-        return x + torch.cat(recalled), memory
+        return x + torch.cat(recalled), cells, memory

@@ -19,6 +19,7 @@ from sparring.policies.networks import Network
 from sparring.policies.settings import scheduled
 from sparring.policies.trainers.base import Arrays, Trainer
 from sparring.policies.trainers.collective import ALONE, Collective, by_learner, total
+from sparring.policies.trainers.mirroring import Mirror
 from sparring.policies.trainers.objective import Objective
 from sparring.policies.trainers.optimiser import Optimiser
 from sparring.policies.trainers.running_mean_std import RunningMeanStd
@@ -64,6 +65,8 @@ class GradientTrainer(Trainer):
             for column, preprocessor in preprocessors.items()
             if preprocessor and preprocessor.standardises
         }
+        mirrors = self.algorithm.learns_from_mirror_images and not network.memory_size
+        self.mirror = Mirror(network.spec.symmetries if mirrors else (), self.algorithm.columns_by_action)
         self._logged: dict[str, float] = defaultdict(float)
         self._times_logged: Counter[str] = Counter()
 

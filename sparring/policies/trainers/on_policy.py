@@ -146,7 +146,7 @@ class OnPolicyTrainer(GradientTrainer):
             fields["weights"] *= fields[IMPORTANCE]
             if self.algorithm.learns_as_team:
                 fields["member_weights"] *= fields[IMPORTANCE].repeat(self.members, 1)
-        return fields
+        return self.mirror(fields)
 
     def predict(self, function: Callable[[Batch], Tensor], transitions: Transitions) -> np.ndarray:
         """A function of a batch for every row, without gradients. Each row has its stored memory.

@@ -81,7 +81,7 @@ class ReplayTrainer(GradientTrainer):
 
     def prepared(self, fields: Arrays) -> Arrays:
         """The fields of some rows, [update, ...], as the loss is to see them."""
-        return fields
+        return self.mirror(fields)
 
     def after_step(self) -> None:
         if self.updates % int(self.algorithm.target_every) == 0:

@@ -40,6 +40,7 @@ class PolicyGradient(GradientAlgorithm):
             "magnet": 0.3,
         },
     }
+    takes_symmetries = True
 
     lambda_: float = setting(0.95, "Of generalised advantage estimation (GAE).", ge=0, le=1)
     clip: float | None = setting(0.2, "How far a probability ratio may move; null is no limit.", gt=0)
@@ -51,6 +52,7 @@ class PolicyGradient(GradientAlgorithm):
     magnet_lag: float = setting(0.15, "Share of the run by which that copy trails the policy.", gt=0)
     baseline: bool = setting(True, "Learn a critic. Without one, whole episodes are waited for.")
     central: bool = setting(False, "One critic for the team, which sees the global state.")
+    symmetries: bool = setting(True, "Also learn from the mirror images that the environment declares.")
 
     def loss(self, network: Any, batch: Batch, outputs: dict[str, Tensor]) -> Tensor:
         log_ratio, weights = outputs["log_prob"] - batch.old_log_prob, batch.decision_weights
@@ -134,7 +136,7 @@ class PolicyGradient(GradientAlgorithm):
         }
 
     def _unused_beside_module(self) -> Unused:
-        of_layers = ("hidden", "conv", "activation", "layer_norm", "scale_observations")
+        of_layers = ("hidden", "conv", "board", "activation", "layer_norm", "scale_observations")
         return {
             "model.seat": "model.module is given the observation alone",
             **unused_if(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from sparring.errors import InputError
 from sparring.policies.algorithms.base import Unused, unused_if
+from sparring.policies.algorithms.games import MOVES_OF_A_ROLLOUT, game_batch
 from sparring.policies.algorithms.needs import few_discrete_actions
 from sparring.policies.algorithms.replay import ReplayAlgorithm
 from sparring.policies.settings import Auto, ModelSettings, OwnClass, Schedule, fill, setting
@@ -158,15 +159,6 @@ class QLearning(ReplayAlgorithm):
                 "each agent learns as a team of one",
                 "algorithm.mixer",
             ),
-            **unused_if(
-                not situation.has_symmetries, "the environment declares none", "algorithm.symmetries"
-            ),
-            **unused_if(
-                self.learns_as_team, "a mixer's global state is not mirrored", "algorithm.symmetries"
-            ),
-            **unused_if(
-                situation.model.memory != "none", "model.memory cannot be mirrored", "algorithm.symmetries"
-            ),
         }
 
     @property
@@ -181,19 +173,30 @@ class QLearning(ReplayAlgorithm):
         """Q(lambda) carries a value back by one trace a round, which stale rollouts show only later."""
         return work.stale_rollouts and not (self.keeps_replay or work.is_plentiful or work.is_visual)
 
+    def _plays_itself(self, work: Workload) -> bool:
+        return work.game == "perfect" and not self.keeps_replay
+
     def choose_copies(self, work: Workload) -> int:
+        if self._plays_itself(work):
+            return self.copies_within_limits(work, game_batch(work) // MOVES_OF_A_ROLLOUT)
         copies = super().choose_copies(work)
         return max(copies // 2, 1) if self._halves_rounds(work) else copies
 
     def choose_batch(self, work: Workload, copies: int) -> int:
+        if self._plays_itself(work):
+            return self.batch_within_limits(work, copies, game_batch(work), MOVES_OF_A_ROLLOUT)
         if self._halves_rounds(work):
             return super().choose_batch(work, 2 * copies) // 2
         return super().choose_batch(work, copies)
 
     def choose_settings(self, model: ModelSettings, work: Workload, batch: int) -> Self:
+        chosen = self
+        if self._plays_itself(work):
+            lr = [(0.0, 5e-4), (0.02, 3e-3), (1.0, 0.0)]
+            chosen = fill(chosen, lr=lr, epochs=1, minibatch=max(game_batch(work) // 16, 128))
         chosen = fill(
-            self if self.keeps_replay else fill(self, lr=[2e-3, 0.0], epochs=2),
-            temperature=float(f"{0.05 * work.reward or COLDEST:.2g}"),
+            chosen if self.keeps_replay else fill(chosen, lr=[2e-3, 0.0], epochs=2),
+            temperature=float(f"{0.05 * (work.stakes if work.game else work.reward) or COLDEST:.2g}"),
             double=work.is_visual or self.mixer != "none",
         )
         return super(QLearning, chosen).choose_settings(model, work, batch)

@@ -12,7 +12,6 @@ from sparring.policies.experience.transitions import ABSENT, END
 from sparring.policies.losses.returns import lambda_distributions, lambda_returns
 from sparring.policies.networks.base import to_numpy
 from sparring.policies.trainers import OnPolicyTrainer
-from sparring.policies.trainers.base import Arrays
 
 
 class QLambdaTrainer(QTrainer, OnPolicyTrainer):
@@ -40,9 +39,6 @@ class QLambdaTrainer(QTrainer, OnPolicyTrainer):
         else:
             self.fit_range()
         self.run_epochs(transitions)
-
-    def gather(self, transitions: Transitions, rows: np.ndarray, valid: np.ndarray) -> Arrays:
-        return self.mirror(super().gather(transitions, rows, valid), rows.shape[-1])
 
     def _targets(self, transitions: Transitions) -> np.ndarray:
         extras, head = transitions.extras if self.stale else self._extras(transitions), self.network.head

@@ -14,6 +14,7 @@ from sparring.policies.experience import Batch
 from sparring.policies.losses.softmax import only_legal
 from sparring.policies.losses.values import soft_policy
 from sparring.policies.networks.base import Choice, Greedy, Inputs, Mode, draw
+from sparring.policies.networks.board import SpatialHead
 from sparring.policies.networks.heads import head_class
 from sparring.policies.networks.torso import Torso
 from sparring.policies.spec import PolicySpec
@@ -46,6 +47,8 @@ class QNetwork(ValueNetwork):
                 self.torso.width, len(self.actions), algorithm.atoms, algorithm.dueling
             )
         )
+        if algorithm.head in ("scalar", "categorical", "quantile") and not self.skills:
+            self.head.spatial = SpatialHead.fitting(self.torso.encoder, len(self.actions), self.head.atoms)
         self.learns_distributions = self.head.atoms > 1
         self.most_entropy = math.log(len(self.actions))
         self.extras_width = 0 if algorithm.lambda_ is None else 3 + 2 * self.head.atoms
@@ -54,8 +57,9 @@ class QNetwork(ValueNetwork):
         """The head's outputs, the legal actions and the new memory."""
         legal = self.legal_combinations(inputs.mask)
         with self.precision(training):
-            features, memory = self.torso(self.preprocessor(inputs.observation), inputs.seat, inputs.memory)
-            outputs = self.head(features, legal)
+            leaves = self.preprocessor(inputs.observation)
+            features, cells, memory = self.torso.with_cells(leaves, inputs.seat, inputs.memory)
+            outputs = self.head(features, legal, cells) if self.head.spatial else self.head(features, legal)
         return self.plus_skills(outputs, [skill.assess(inputs).q for skill in self.skills]), legal, memory
 
     def assess(self, inputs: Inputs, training: bool = False) -> Assessment:

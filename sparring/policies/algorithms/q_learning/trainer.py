@@ -16,7 +16,7 @@ MARGIN = 0.2
 
 
 class QTrainer(GradientTrainer):
-    """Keeps the head's range around the returns, as PopArt does, and augments batches by symmetries."""
+    """Keeps the head's range around the returns, as PopArt does."""
 
     network: ValueNetwork
     counters = (*GradientTrainer.counters, "range_is_set")
@@ -30,11 +30,6 @@ class QTrainer(GradientTrainer):
             self._set_range(*(end / self.members for end in algorithm.support))
         for head in (skill.head for skill in network.skills):
             self.expect((head.centre - head.radius).item(), (head.centre + head.radius).item())
-        usable = algorithm.symmetries and not network.memory_size and algorithm.mixer == "none"
-        self._symmetries = [
-            (np.array(each.observation), np.array(each.action), np.argsort(each.action))
-            for each in (network.spec.symmetries if usable else ())
-        ]
 
     def observe(self, transitions: Transitions, steps: int, stale: bool = False) -> None:
         if not self.range_is_set and transitions.ready.any():
@@ -94,26 +89,9 @@ class QTrainer(GradientTrainer):
     def after_first_range(self) -> None:
         """Called when the head's range is first set, which changes every prediction."""
 
-    def mirror(self, fields: Arrays, sequences: int) -> Arrays:
-        """Turn equal shares of each minibatch's sequences by each symmetry, in place."""
-        parts, action = len(self._symmetries) + 1, fields["action"]
-        for index, (cells, options, renamed) in enumerate(self._symmetries):
-            part = slice(index * sequences // parts, (index + 1) * sequences // parts)
-            observations, masks, actions = (
-                array.reshape(len(action) * action.shape[1] // sequences, sequences, array.shape[2])[:, part]
-                for array in (fields["observation"], fields["mask"], action)
-            )
-            observations[:], actions[:] = observations.take(cells, 2), renamed[actions]
-            if masks.size:
-                masks[:] = masks.take(options, 2)
-        return fields
-
 
 class ReplayQTrainer(QTrainer, ReplayTrainer):
     counters = (*ReplayTrainer.counters, "range_is_set")
-
-    def prepared(self, fields: Arrays) -> Arrays:
-        return self.mirror(fields, self.sequences)
 
     def after_updates(self, feedback: Arrays) -> None:
         if self.range_is_set:
