@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from sparring.envs.spaces import ActionLayout
 from sparring.policies.settings import Convolution, ModelSettings, fill
 
@@ -39,19 +41,18 @@ def _layers_for_board(cells: int, work: Workload) -> dict[str, Any]:
 
 
 def game_model(model: ModelSettings, work: Workload) -> ModelSettings:
-    if work.game is None or work.is_visual:
-        return model
     from sparring.policies.networks.board import board_in
 
     # Standardising would give a rare stone the weight of many.
-    if set(map(float, {*work.seen.flat})) <= {-1, 0, 1}:
+    if work.game and np.isin(work.seen, (-1, 0, 1)).all():
         model = fill(model, scale_observations=False)
-    if work.game != "perfect":
-        return model
     # Layers of the user's own on an image keep their usual meaning.
-    if not model.own_classes and (model.conv == "auto" or (model.conv and not work.side)):
+    has_own_layers = model.own_classes or (model.conv != "auto" and (work.side or not model.conv))
+    if work.game == "perfect" and not has_own_layers:
         model = fill(model, board=work.board or board_in(work.observation))
     if isinstance(model.board, list):
         model = fill(model, **_layers_for_board(math.prod(model.board[1:]), work))
+    if work.game != "perfect":
+        return model
     width = 256 if work.observation.size > 32 else 128
     return fill(model, hidden=[width, width], activation="relu", layer_norm=False)

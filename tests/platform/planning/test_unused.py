@@ -34,6 +34,7 @@ OTHER_VALUES = {
     "conv": [{"channels": 2, "kernel": 2}], "activation": "tanh", "layer_norm": True, "memory": "gru",
     "seat": False, "network": ENCODER, "scale_observations": False, "precision": "bfloat16",
     "bins": 3, "bounds": [[-1, 0.01]] * 4, "critic_network": ENCODER, "network_args": {"width": 3},
+    "board": [1, 2, 2],
 }  # fmt: skip
 SAME_RESULT = {"name", "compile"}
 """One names the family, and the other changes only the speed."""
