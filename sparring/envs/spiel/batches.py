@@ -179,8 +179,9 @@ def _opening(tree: Tree, openings: tuple[int, int], rng: np.random.Generator) ->
         if openings[1] > moves:
             moves = int(rng.integers(moves, openings[1] + 1))
         while tree.mover[node] != FINAL and (moves or tree.joined[node]):
-            node = _sample_chance(tree, rng.integers(tree.first_child[node], tree.first_child[node + 1]), rng)
-            moves -= not tree.joined[node]
+            first, end = tree.first_child[node], tree.first_child[node + 1]
+            node = _sample_chance(tree, int(first + rng.random() * (end - first)), rng)
+            moves -= 0 if tree.joined[node] else 1
         if tree.mover[node] != FINAL:
             return node
     return -1
@@ -228,7 +229,8 @@ def _start_games(
     acting[:] = False
     for copy, node in enumerate(nodes):
         if fresh[copy]:
-            if (node := _opening(tree, openings, rng)) < 0:
+            node = _opening(tree, openings, rng)
+            if node < 0:
                 return False
             nodes[copy] = node
             for player in range(acting.shape[1]):
