@@ -38,6 +38,7 @@ RUNS = {
         },
         ON_BOARD,
     ),
+    "from-search": ({"env": "tic-tac-toe", "algorithm": {"name": "alphazero", **FRESH}}, ON_BOARD),
     "q-with-mixer": (
         {**CROWD, "algorithm": {"name": "qmix", "lambda": 0.5, "temperature": 0.5, **FRESH}},
         IN_CROWD,

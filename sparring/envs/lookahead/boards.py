@@ -16,7 +16,7 @@ from sparring.envs.lookahead.simulator import NO_REFERENCE_COUNTS, OVER, STAY, M
 from sparring.envs.spaces import ObservationLayout
 
 WIN = 1.0
-MOVER = 2
+MOVER, SLOT_WIDTH = 2, 3
 """A slot is the mover's stones, the other's stones, and the mover's seat."""
 
 
@@ -30,8 +30,8 @@ class BoardSimulator(Simulator):
 
     @contextmanager
     def opened(self, roots: Sequence[Any], slots: int, rng: np.random.Generator) -> Iterator[None]:
-        self.slots, self.rng = np.empty((slots, 3), np.int64), rng
-        _read(self.rules, np.asarray(roots), self.slots)
+        self.slots, self.rng = np.empty((slots, SLOT_WIDTH), np.int64), rng
+        read(self.rules, np.asarray(roots), self.slots)
         yield
 
     def step(self, moves: Moves, count: int, foresight: bool) -> None:
@@ -50,7 +50,7 @@ class BoardSimulator(Simulator):
 
 
 @njit(cache=True)
-def _read(rules: Rules, observations: np.ndarray, slots: np.ndarray) -> None:
+def read(rules: Rules, observations: np.ndarray, slots: np.ndarray) -> None:
     for slot, observation in enumerate(observations):
         slots[slot, 0], slots[slot, 1] = in_a_row.state_from(rules, observation)
         slots[slot, MOVER] = 0

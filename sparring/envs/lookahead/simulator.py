@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from sparring.envs.spaces import ObservationLayout
 
@@ -41,10 +42,11 @@ class Moves(NamedTuple):
     known: np.ndarray
     """[move, action]: the mover's exact return after each legal action there, or NaN."""
 
-    @staticmethod
-    def empty(count: int, seats: int, actions: int) -> Moves:
-        legal, known = np.zeros((count, actions), bool), np.zeros((count, actions), np.float32)
-        return Moves(np.zeros(count, MOVE), np.zeros((count, seats)), legal, known)
+
+@register_jitable
+def empty_moves(count: int, seats: int, actions: int) -> Moves:
+    legal, known = np.zeros((count, actions), np.bool_), np.zeros((count, actions), np.float32)
+    return Moves(np.zeros(count, MOVE), np.zeros((count, seats)), legal, known)
 
 
 class Simulator(ABC):
@@ -57,6 +59,11 @@ class Simulator(ABC):
     """The least and the most that a seat can get, if it is paid only at the end and they are known."""
     most_slots = 20_000
     """That are worth holding at once, for the positions that are searched side by side."""
+
+    @property
+    def is_duel(self) -> bool:
+        """One seat's value tells the other's."""
+        return self.zero_sum and len(self.agents) == 2
 
     @abstractmethod
     def opened(

@@ -89,6 +89,7 @@ def check(
 
 
 def _findings(report: Report) -> dict[str, Any]:
+    from sparring.envs.builtin.boards import game_for
     from sparring.platform.planning.compatibility import fitting
 
     spec = report.spec
@@ -98,7 +99,9 @@ def _findings(report: Report) -> dict[str, Any]:
             "observation": str(group.observation),
             "action": str(group.action),
             "mask": group.mask,
-            "algorithms": fitting(group.observation, group.action),
+            "algorithms": fitting(
+                group.observation, group.action, bool(game_for(spec)) or not spec.unsearchable
+            ),
         }
         for group in (spec.groups if spec else ())
         if spec

@@ -6,12 +6,14 @@ from sparring.policies.algorithms import Algorithm
 from sparring.policies.algorithms.presets import PRESETS
 
 
-def fitting(observation: Space, action: Space) -> list[str]:
+def fitting(observation: Space, action: Space, searchable: bool = False) -> list[str]:
     actions = ActionLayout(action)
     return [
         name
         for name, preset in PRESETS.items()
-        if not preset.unmet_need(actions) and preset.can_observe(observation, actions)
+        if not preset.unmet_need(actions)
+        and preset.can_observe(observation, actions)
+        and (searchable or not preset.searches)
     ]
 
 

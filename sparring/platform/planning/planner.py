@@ -19,6 +19,7 @@ from sparring.platform.planning.negamax import uses_negamax
 from sparring.platform.planning.plan import Plan
 from sparring.platform.planning.pool import check_pool
 from sparring.platform.planning.prediction import with_followed
+from sparring.platform.planning.search import check_search
 from sparring.platform.planning.survey import Survey, survey_stages
 from sparring.platform.planning.unused import unused_keys
 from sparring.platform.planning.warm_start import initial_weights, with_model_of, with_skills_of
@@ -77,6 +78,7 @@ def make_plan(config: Config) -> Plan:
     complete = completed(config, policy_specs, copies, negamax=negamax, openings=openings)
     plan = Plan(complete, specs[0], tuple(spaces), policy_specs, fixed, {}, rollout_steps)
     networks = plan.networks()
+    check_search(config, networks)
     check_pool(config, specs[0], networks)
     _check_evaluation(complete, networks)
     initial = initial_weights(start, networks)

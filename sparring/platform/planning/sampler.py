@@ -13,7 +13,7 @@ from sparring.platform.rollout.collector import TrajectoryCollector
 from sparring.platform.rollout.lineup import seats_of, teams_around, two_sides
 from sparring.platform.rollout.opponent_slots import OpponentSlots, OpponentWeights
 from sparring.platform.rollout.opponents import seed_for
-from sparring.platform.rollout.players import NetworkPlayer
+from sparring.platform.rollout.players import training_player
 from sparring.platform.rollout.sampler import Rollout, Sampler
 from sparring.platform.rollout.stages import make_stage
 from sparring.policies.experience.links import AgentStreams
@@ -126,4 +126,5 @@ class TrainingSampler:
         else:
             streams = AgentStreams.of([[seat] for seat in seats], known_as)
         horizon = hindsight.HORIZON if config.hindsight else policy_spec.algorithm.horizon
-        return TrajectoryCollector(env, NetworkPlayer(network, "train"), streams, central, horizon)
+        player = training_player(network, self.networks, spec)
+        return TrajectoryCollector(env, player, streams, central, horizon)

@@ -1,7 +1,7 @@
 """What chooses an agent's actions: a network, random play, the user's function, or tree search."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from sparring.envs.spaces import ActionLayout, ObservationLayout
 from sparring.errors import EnvError, InputError
 from sparring.introspection import signature
 from sparring.policies.networks import Choice, Inputs, Mode, Network
+from sparring.policies.search.guided import Guide
 from sparring.policies.search.mcts import random_playout_search
 from sparring.policies.search.perfect import perfect_moves
 from sparring.policies.search.searching import SearchingNetwork
@@ -57,6 +58,27 @@ class SearchingNetworkPlayer(NetworkPlayer):
 
     def search(self, seen: Inputs, states: Sequence[Any] | None, rng: np.random.Generator) -> Choice:
         return Choice.of(self.network.search(seen, states).actions[:, None], seen)
+
+
+class SearchingLearner(NetworkPlayer):
+    """Those of the run's `networks` that search also appraise the positions of each other's trees."""
+
+    def __init__(self, network: Network, networks: Mapping[str, Network], spec: EnvSpec) -> None:
+        super().__init__(network, "train")
+        self.guide = Guide({name: each for name, each in networks.items() if each.algorithm.searches})
+        self.needs_states = _needs_states(spec, self.guide.board, network.algorithm.name)
+
+    def act(self, seen: Inputs, rng: np.random.Generator) -> Choice:
+        return self.search(seen, None, rng)
+
+    def search(self, seen: Inputs, states: Sequence[Any] | None, rng: np.random.Generator) -> Choice:
+        return self.network.sample_by_search(seen, states, self.guide, rng)
+
+
+def training_player(network: Network, networks: Mapping[str, Network], spec: EnvSpec) -> NetworkPlayer:
+    if network.algorithm.searches:
+        return SearchingLearner(network, networks, spec)
+    return NetworkPlayer(network, "train")
 
 
 class PlayoutPlayer(Player):

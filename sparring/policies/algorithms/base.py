@@ -65,6 +65,8 @@ class Algorithm(_Settings):
     """Its network numbers the states, so that curiosity can count visits."""
     starts_with_one_copy: ClassVar[bool] = False
     """Its first steps matter so much that it learns from each before it takes the next."""
+    searches: ClassVar[bool] = False
+    """Its runners move by its network's `sample_by_search`, so it needs a game that tree search can play."""
     takes_symmetries: ClassVar[bool] = False
     """It has a setting `symmetries`, with which its minibatches are turned by the environment's."""
     continues_compositions: ClassVar[bool] = False

@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal, NamedTuple, Self
 
@@ -54,6 +54,8 @@ class Network(nn.Module, ABC):
 
     values_actions = False
     """It learns a Q for each discrete action, which tree search can use."""
+    values_all_agents = False
+    """It also learns the values of its agents who are not to move, which tree search can use."""
     learns_distributions = False
     """It learns more of each discrete action's return than the mean."""
     assesses_given_actions = False
@@ -161,6 +163,16 @@ class Network(nn.Module, ABC):
     @abstractmethod
     def value(self, inputs: Inputs) -> Tensor:
         """[decision], in reward units."""
+
+    def values_and_policy(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+        """For tree search. Values are [decision, 1], or [decision, agent] from the mover on."""
+        return self.value(inputs)[:, None], self.probabilities(inputs)
+
+    def sample_by_search(
+        self, seen: Inputs, states: Sequence[Any] | None, guide: Any, rng: np.random.Generator
+    ) -> Choice:
+        """What runners ask in place of `sample`, if its algorithm `searches`."""
+        raise NotImplementedError(f"{type(self).__name__} must define sample_by_search.")
 
     def as_drawn(self, rows: np.ndarray) -> np.ndarray:
         """Rows for the environment, as `Choice.drawn` would hold them: here, as numbered combinations."""

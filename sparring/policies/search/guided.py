@@ -17,7 +17,8 @@ from sparring.errors import InputError
 from sparring.policies.executors import EAGER, Executor
 from sparring.policies.networks import Network
 from sparring.policies.networks.base import Inputs
-from sparring.policies.search.growing import Result, search, settings_for
+from sparring.policies.search.growing import Evaluator, Result, RootCheck, search, settings_for
+from sparring.policies.search.gumbel import Gumbel, Improvement
 from sparring.policies.search.tree import PUCT
 
 EXPLORATION = 0.45
@@ -51,27 +52,50 @@ class Guide:
         self, network: Network, seen: Inputs, states: Sequence[Any] | None, simulations: int
     ) -> Result:
         """For positions in which `network` is to move, and sees this."""
+        simulator, roots, appraiser, check = self._prepare(network, seen, states)
+        settings = settings_for(simulator, PUCT, EXPLORATION, LEAVES_AT_ONCE, _discount(simulator, network))
+        rng = np.random.default_rng(0)  # always the same, so that `probabilities` foretells the move
+        return search(simulator, roots, appraiser, settings, simulations, rng, check)
+
+    def improve(
+        self,
+        network: Network,
+        seen: Inputs,
+        states: Sequence[Any] | None,
+        gumbel: Gumbel,
+        rng: np.random.Generator,
+    ) -> Improvement:
+        """The same in training. Its `lines` are by the network's agents, from the mover on."""
+        simulator, roots, appraiser, check = self._prepare(network, seen, states)
+        settings = settings_for(simulator, PUCT, EXPLORATION, discount=_discount(simulator, network))
+        found = gumbel.search(simulator, roots, appraiser, settings, rng, check)
+        lines = np.pad(found.lines, ((0, 0), (0, 1)))
+        return found._replace(lines=np.take_along_axis(lines, _in_turn(simulator, network)[seen.seat], 1))
+
+    def _prepare(
+        self, network: Network, seen: Inputs, states: Sequence[Any] | None
+    ) -> tuple[Simulator, Sequence[Any], Evaluator, RootCheck]:
         simulator, roots = simulator_for(states, seen.observation, self.board)
         # A built-in board is seen from the mover's side, so one seat's network can stand in for the other's.
         stand_in = next(iter(self._seats.values())) if isinstance(simulator, BoardSimulator) else None
         seats = [self._seats.get(agent, stand_in) for agent in simulator.agents]
-        return search(
-            simulator,
-            roots,
-            Appraiser(simulator, seats, self._executors if len(roots) <= MOST_TREES_ON_TAPE else {}),
-            settings_for(simulator, PUCT, EXPLORATION, LEAVES_AT_ONCE, _discount(simulator, network)),
-            simulations,
-            np.random.default_rng(0),  # always the same, so that `probabilities` foretells the move
-            partial(_check_roots, simulator, seats, network, seen),
-        )
+        appraiser = Appraiser(simulator, seats, self._executors if len(roots) <= MOST_TREES_ON_TAPE else {})
+        return simulator, roots, appraiser, partial(_check_roots, simulator, seats, network, seen)
+
+
+def _in_turn(simulator: Simulator, network: Network) -> np.ndarray:
+    """[place, k]: the seat of the network's agent k places on, or -1 for one that the game lacks."""
+    agents, places = simulator.agents, np.arange(len(network.spec.agents))
+    seats = np.array([agents.index(agent) if agent in agents else -1 for agent in network.spec.agents])
+    return seats[(places[:, None] + places) % len(places)]
 
 
 def _discount(simulator: Simulator, network: Network) -> float:
     """For each move. Training discounts each move of a zero-sum game of two, and else a seat's own."""
     if np.isfinite(simulator.bounds).all():  # only the end pays, and a win is a win however late
         return 1.0
-    gamma, seats = max(getattr(network.algorithm, "gamma", 1.0), 1e-3), len(simulator.agents)
-    return float(gamma if simulator.zero_sum and seats == 2 else gamma ** (1 / seats))
+    gamma = max(getattr(network.algorithm, "gamma", 1.0), 1e-3)
+    return float(gamma if simulator.is_duel else gamma ** (1 / len(simulator.agents)))
 
 
 def _check_roots(
@@ -117,11 +141,16 @@ class Appraiser:
             network: np.array([seat is not None and seat[0] is network for seat in seats])
             for network, _ in filter(None, seats)
         }
+        self._others = {
+            network: _in_turn(simulator, network)[:, 1:]
+            for network in self._plays
+            if network.values_all_agents and not simulator.is_duel
+        }
 
     def __call__(
         self, slots: np.ndarray, movers: np.ndarray, legal: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        values = np.full((len(slots), len(self._places)), np.nan)
+        values = np.full((len(slots), len(self._places) + 1), np.nan)  # the last is for absent agents
         priors, guesses = legal.astype(np.float32), np.full(legal.shape, np.nan, np.float32)
         for network, plays in self._plays.items():
             if len(rows := plays[movers].nonzero()[0]):
@@ -130,9 +159,12 @@ class Appraiser:
                 seen = Inputs(
                     observations, legal[rows, :width], self._places[own], np.empty((len(rows), 0), "f")
                 )
-                values[rows, own], priors[rows, :width], guesses[rows, :width] = self._appraise(network, seen)
+                estimates, priors[rows, :width], guesses[rows, :width] = self._appraise(network, seen)
+                values[rows, own] = estimates[:, 0]
+                if network in self._others:
+                    values[rows[:, None], self._others[network][seen.seat]] = estimates[:, 1:]
         evenly = legal.sum(1, keepdims=True, dtype=np.float32)
-        return values, priors / priors.sum(1, keepdims=True) + UNIFORM_SHARE / evenly, guesses
+        return values[:, :-1].copy(), priors / priors.sum(1, keepdims=True) + UNIFORM_SHARE / evenly, guesses
 
     def _appraise(self, network: Network, seen: Inputs) -> tuple[np.ndarray, np.ndarray, np.ndarray | float]:
         least, most = self._simulator.bounds
@@ -142,8 +174,8 @@ class Appraiser:
         if priors:
             return estimates, priors[0], np.nan
         radius = (most - least) / 2 if most - least < np.inf else getattr(network, "return_radius", 1.0)
-        values = estimates.max(1)
-        weights = np.exp((estimates - values[:, None]) / (PRIOR_TEMPERATURE * radius))
+        values = estimates.max(1, keepdims=True)
+        weights = np.exp((estimates - values) / (PRIOR_TEMPERATURE * radius))
         return values, weights * seen.mask, estimates
 
 
@@ -151,4 +183,4 @@ def _outputs(network: Network, *tensors: Tensor) -> list[Tensor]:
     inputs = Inputs(*tensors)
     if network.values_actions:
         return [network.q_values(inputs)]
-    return [network.value(inputs), network.probabilities(inputs)]
+    return [*network.values_and_policy(inputs)]

@@ -13,7 +13,7 @@ from sparring.envs.lookahead import boards
 from sparring.envs.lookahead.simulator import Simulator
 from sparring.policies.search import tree
 from sparring.policies.search.growing import Result, check_simulations, search, settings_for
-from sparring.policies.search.tree import Forest, Settings
+from sparring.policies.search.tree import Settings
 
 EXPLORATION = 2.0
 SIMULATIONS_A_CALL = 50_000
@@ -43,29 +43,31 @@ def _on_boards(
     rng: np.random.Generator,
 ) -> Result:
     """A playout on bitboards takes less time than a call from Python, so the loop is compiled too."""
-    forest = Forest.empty(settings, 1, simulations, 2, simulator.actions)
     result, at_once = Result.empty(len(roots), simulator.actions), max(SIMULATIONS_A_CALL // simulations, 1)
-    with simulator.opened(roots, len(roots), rng):
-        for part in (slice(start, start + at_once) for start in range(0, len(roots), at_once)):
-            found = Result(*(each[part] for each in result))
-            _one_by_one(simulator.rules, simulator.slots[part], forest, simulations, found, rng)
+    for start in range(0, len(roots), at_once):
+        observations = np.asarray(roots[start : start + at_once])
+        _one_by_one(simulator.rules, observations, tuple(settings), simulations, rng, start, *result)
     return result
 
 
 @njit(cache=True)
 def _one_by_one(
     rules: Rules,
-    roots: np.ndarray,
-    forest: Forest,
+    observations: np.ndarray,
+    settings: tuple[Any, ...],
     simulations: int,
-    result: Result,
     rng: np.random.Generator,
+    start: int,
+    best: np.ndarray,
+    values: np.ndarray,
+    visits: np.ndarray,
 ) -> None:
-    slots, returns = np.empty((len(forest.nodes), roots.shape[1]), roots.dtype), np.empty((1, 2))
+    """numba takes longer to type a named tuple than a small search does to run, so it makes them itself."""
+    forest = tree.empty_forest(Settings(*settings), 1, simulations, 2, rules.actions)
+    slots, returns = np.empty((len(forest.nodes), boards.SLOT_WIDTH), np.int64), np.empty((1, 2))
     seed, unused = np.empty(1, np.int64), np.empty((0, 0), np.float32)
-    for root in range(len(roots)):
-        for entry in range(roots.shape[1]):
-            slots[0, entry] = roots[root, entry]
+    for root in range(len(observations)):
+        boards.read(rules, observations[root : root + 1], slots)
         seed[0] = rng.random() * 2**53
         count = tree.plant(forest, simulations, seed)
         while count:
@@ -75,4 +77,4 @@ def _one_by_one(
                 boards.playout(rules, slots, forest.leaves[0], returns[0], rng)
                 tree.absorb(forest, returns, unused, unused)
             count = tree.select(forest)
-        tree.conclude(forest, result.actions[root:], result.values[root:], result.visits[root:])
+        tree.conclude(forest, best[start + root :], values[start + root :], visits[start + root :])

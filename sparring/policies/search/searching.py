@@ -15,21 +15,24 @@ from sparring.policies.networks import Choice, Mode, Network
 from sparring.policies.networks.base import Greedy, Inputs, to_numpy
 from sparring.policies.search.growing import Result, check_simulations
 from sparring.policies.search.guided import Guide
+from sparring.policies.spec import PolicySpec
 
 
 def with_search(networks: dict[str, Network], simulations: int) -> dict[str, Network]:
     check_simulations(simulations, "search")
     for network in networks.values():
-        if network.memory_size:
-            raise InputError("search needs a model without memory.")
-        if network.spec.action.kind != "Discrete":
-            raise InputError(f"search needs Discrete actions, and this policy has {network.spec.action}.")
-        if network.spec.agents == ("agent",):
-            raise InputError(
-                "search needs a game of turns: a built-in board, OpenSpiel's or a PettingZoo AEC's."
-            )
+        require_searchable(network.spec, "search")
     guide = Guide(networks)
     return {name: SearchingNetwork(network, guide, int(simulations)) for name, network in networks.items()}
+
+
+def require_searchable(spec: PolicySpec, who: str) -> None:
+    if spec.model.memory != "none":
+        raise InputError(f"{who} needs a model without memory.")
+    if spec.action.kind != "Discrete":
+        raise InputError(f"{who} needs Discrete actions, and this policy has {spec.action}.")
+    if spec.agents == ("agent",):
+        raise InputError(f"{who} needs a game of turns: a built-in board, OpenSpiel's or a PettingZoo AEC's.")
 
 
 class SearchingNetwork(Network):

@@ -15,8 +15,9 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
-from sparring.envs.lookahead.simulator import NO_REFERENCE_COUNTS, OVER, STAY, Moves
+from sparring.envs.lookahead.simulator import NO_REFERENCE_COUNTS, OVER, STAY, Moves, empty_moves
 
 # As NumPy scalars, since numba compiles a function anew for each plain constant that it is given.
 NONE, BEGUN, DONE = cast("list[Any]", [*np.array([-1, 1, -1], np.int64)])
@@ -37,7 +38,9 @@ TREE = np.dtype(
         ("shuffler", np.uint64),
         ("left", np.int32),  # simulations
         ("busy", np.int32),  # simulations that wait for a move or for a value
-    ]
+        ("first_edge", np.int32),  # by which simulations leave the root, or NONE to select as anywhere else
+    ],
+    align=True,
 )
 NODE = np.dtype(
     [
@@ -113,28 +116,29 @@ class Forest(NamedTuple):
     leaves: np.ndarray  # [leaf], its node
     legal: np.ndarray  # [leaf, action]
 
-    @staticmethod
-    def empty(settings: Settings, trees: int, simulations: int, seats: int, actions: int) -> Forest:
-        """With room for every edge if there are few actions; else see `with_room`."""
-        nodes, at_once = trees * (1 + simulations), trees * settings.leaves_at_once
-        return Forest(
-            settings,
-            np.zeros(1, COUNTS),
-            np.zeros(trees, TREE),
-            np.empty(nodes, NODE),
-            np.empty(nodes * min(actions, 16), EDGE),
-            np.empty((nodes, 3, seats)),
-            np.empty((2, seats)),
-            Moves.empty(at_once, seats, actions),
-            np.empty(at_once, np.int64),
-            np.empty(at_once, np.int64),
-            np.empty((at_once, actions), bool),
-        )
-
     def with_room(self, count: int) -> Forest:
         """For the edges of the positions that the first `count` moves have led to."""
         needed = self.counts["edges"][0] + np.count_nonzero(self.moves.legal[:count])
         return self if needed <= len(self.edges) else self._replace(edges=np.resize(self.edges, 2 * needed))
+
+
+@register_jitable
+def empty_forest(settings: Settings, trees: int, simulations: int, seats: int, actions: int) -> Forest:
+    """With room for every edge if there are few actions; else see `with_room`."""
+    nodes, at_once = trees * (1 + simulations), trees * settings.leaves_at_once
+    return Forest(
+        settings,
+        np.zeros(1, COUNTS),
+        np.zeros(trees, TREE),
+        np.empty(nodes, NODE),
+        np.empty(nodes * min(actions, 16), EDGE),
+        np.empty((nodes, 3, seats)),
+        np.empty((2, seats)),
+        empty_moves(at_once, seats, actions),
+        np.empty(at_once, np.int64),
+        np.empty(at_once, np.int64),
+        np.empty((at_once, actions), np.bool_),
+    )
 
 
 @kernel
@@ -146,7 +150,7 @@ def plant(forest: Forest, simulations: int, seeds: np.ndarray) -> int:
     for root in range(len(forest.trees)):
         tree = forest.trees[root]
         tree["low"], tree["high"] = (settings.least, settings.most) if is_bounded else (np.inf, -np.inf)
-        tree["shuffler"], tree["left"], tree["busy"] = seeds[root], simulations, 1
+        tree["shuffler"], tree["left"], tree["busy"], tree["first_edge"] = seeds[root], simulations, 1, NONE
         move, forest.moved[root] = forest.moves.rows[root], NONE
         move["source"], move["action"], move["target"], move["draw"] = root, STAY, root, 0
     return len(forest.trees)
@@ -158,7 +162,8 @@ def select(forest: Forest) -> int:
     for root in range(len(forest.trees)):
         tree, node = forest.trees[root], forest.nodes[root]
         while tree["left"] and tree["busy"] < forest.settings.leaves_at_once:
-            if node["proven"] or not node["visits"] or not _descend(forest, root, NONE):
+            first = np.int64(tree["first_edge"])
+            if node["proven"] or not node["visits"] or not _descend(forest, root, first, NONE):
                 break
             tree["left"] -= 1
     return forest.counts[0]["moves"]
@@ -180,7 +185,7 @@ def attach(forest: Forest, count: int) -> None:
             _add_node(forest, row)
         nodes[child]["draws"] += 1
         _wait(forest, source, edge, DONE)
-        _descend(forest, child, slot)
+        _descend(forest, child, NONE, slot)
 
 
 @kernel
@@ -232,6 +237,13 @@ def conclude(forest: Forest, best: np.ndarray, values: np.ndarray, visits: np.nd
             estimate = middle + TRUST * (edges[likely]["value"] - middle)
             likely = sure if edges[sure]["line"] > estimate else likely
         best[root] = edges[sure if likely == NONE else likely]["action"]
+
+
+@kernel
+def lines_after(forest: Forest, edges: np.ndarray, lines: np.ndarray) -> None:
+    """[root, seat]: the value of the best line that begins with each root's edge."""
+    for root in range(len(edges)):
+        _line_after(forest, root, edges[root], lines[root])
 
 
 @inlined
@@ -286,15 +298,17 @@ def _choose(forest: Forest, node: np.void) -> int:
 
 
 @inlined
-def _descend(forest: Forest, index: int, slot: int) -> bool:
+def _descend(forest: Forest, index: int, chosen: int, slot: int) -> bool:
     """Until a move must be played, or a value is needed or known. Returns whether it got anywhere.
 
-    A simulation adds at most one node, in `slot`, which is NONE until it first asks for a move.
+    Its first edge may be `chosen`. A simulation adds at most one node, in `slot`, which is NONE until it
+    first asks for a move.
     """
     counts = forest.counts[0]
     while True:
         node = forest.nodes[index]
-        chosen = _choose(forest, node) if node["visits"] and not node["proven"] else NONE
+        if chosen == NONE and node["visits"] and not node["proven"]:
+            chosen = _choose(forest, node)
         if node["proven"] or (chosen != NONE and forest.edges[chosen]["proven"]):
             if slot == NONE and node["pending"]:  # it may be the best only until the others have values
                 return False
@@ -307,7 +321,7 @@ def _descend(forest: Forest, index: int, slot: int) -> bool:
         edge = forest.edges[chosen]
         if edge["child"] == NONE or edge["by_chance"]:
             break
-        index = edge["child"]
+        index, chosen = edge["child"], NONE
     if slot == NONE:
         slot = counts["nodes"]
         counts["nodes"] += 1

@@ -35,6 +35,7 @@ OTHER_VALUES = {
     "seat": False, "network": ENCODER, "scale_observations": False, "precision": "bfloat16",
     "bins": 3, "bounds": [[-1, 0.01]] * 4, "critic_network": ENCODER, "network_args": {"width": 3},
     "board": [1, 2, 2],
+    "simulations": 3, "considered": 2, "value_scale": 0.01, "window": 2,
 }  # fmt: skip
 SAME_RESULT = {"name", "compile"}
 """One names the family, and the other changes only the speed."""
@@ -64,6 +65,7 @@ SITUATIONS = {
         "tic-tac-toe",
         {"name": "soft-q", **ON_POLICY, "lambda": 0.8, "head": "categorical"},
     ),
+    "alphazero": ("tic-tac-toe", {"name": "alphazero", **ON_POLICY}),
     "sac": (BOX, {"name": "sac", **REPLAY}),
     "q-learning": (POLE, {"name": "q-learning", "batch": 32}),
     "td": ("gridworld", {"name": "td", "batch": 32, "initial": 1}),

@@ -103,6 +103,7 @@ EAGER = {"compile": False, "batch": 64}
         ({"name": "mmd"}, {}),
         ({"name": "ppo", "epochs": 2, "sequence": 3}, {"model": {"memory": "gru"}}),
         ({"name": "dqn", "lambda": 0.6, "epochs": 2}, {}),
+        ({"name": "alphazero", "symmetries": False}, {"env": "tic-tac-toe"}),
     ],
 )
 def test_on_policy_learners_with_uneven_rows_make_the_steps_of_one(algorithm, keys):

@@ -1,0 +1,5 @@
+"""AlphaZero, in the Gumbel form."""
+
+from sparring.policies.algorithms.alphazero.algorithm import AlphaZero
+
+__all__ = ["AlphaZero"]
