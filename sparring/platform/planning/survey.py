@@ -45,7 +45,7 @@ class Survey:
     stakes: float
     """The mean size of the returns that were not 0, or 1 if there were none."""
     is_contest: bool
-    """Its episodes end by themselves, and what one agent won in them the others lost."""
+    """Its episodes end, and what one agent won in them the others lost."""
     shares_rewards: bool
     """All agents were paid alike, and something."""
 
@@ -138,7 +138,7 @@ def _play_randomly(env: BatchedEnv, seed: int, plays: bool, may_be_game: bool) -
         time_limit=np.inf if terminates else first_cut,
         steps_per_second=len(env.done) / quickest,
         stakes=float(won.mean()) if len(won := np.abs(returns)[np.nonzero(returns)]) else 1.0,
-        is_contest=terminates and _sums_to_zero(reward) and bool(reward.any()),
+        is_contest=bool(ended) and _sums_to_zero(reward) and bool(reward.any()),
         shares_rewards=bool(reward.any() and (reward == reward[:, :1]).all()),
     )
 

@@ -107,6 +107,17 @@ def test_only_a_small_game_is_walked_and_arguments_reach_it():
     assert kuhn.spec.agents == ("player_0", "player_1", "player_2")
 
 
+@pytest.mark.parametrize(("openings", "stones"), [((0, 3), {0, 1, 2, 3}), ((7, 7), {7})])
+def test_a_walked_game_starts_after_random_moves_that_do_not_end_it(openings, stones):
+    env = make_env("openspiel/tic_tac_toe", {}, Request(copies=200, openings=openings))
+    env.reset()
+    states = env.live_states(range(200))
+    assert env.spec.walked_game
+    assert {state.move_number() for state in states} == stones
+    assert [state.current_player() for state in states] == env.acting.argmax(1).tolist()
+    assert len({str(state) for state in states}) > 50
+
+
 def test_openings_are_played():
     env = make_env("openspiel/connect_four", {}, Request(copies=4, openings=(3, 3)))
     env.reset()

@@ -54,6 +54,7 @@ def replayed(name, **settings):
 
 
 GRU, SMALL = {"model": {"hidden": [8], "memory": "gru"}}, {"model": {"hidden": [8]}}
+BOARD = {"model": {"hidden": [8], "conv": [{"channels": 2, "padding": 1}] * 2}}
 CASES = {
     "ppo, nested": (task(NESTED_OBSERVATION, NESTED_ACTION), quick("ppo", epochs=1), SMALL),
     "mappo, mask, seat and memory": ("tic-tac-toe", quick("mappo"), GRU),
@@ -63,6 +64,8 @@ CASES = {
         {"model": {"hidden": [8], "conv": [{"channels": 2, "kernel": 5, "stride": 3, "padding": 1}]}},
     ),
     "implicit, several choices": (task(SMALL_OBSERVATION, CHOICES), replayed("iqn", temperature=0.5), GRU),
+    "soft Q on a board": ("openspiel/othello", quick("soft-q-lambda"), BOARD),
+    "ppo on a board": ("openspiel/clobber", quick("ppo"), BOARD),
     "qmix": ("spread", replayed("qmix"), SMALL),
     "sac, memory": ("Pendulum-v1", replayed("sac"), GRU),
     "binned table": (task(SMALL_OBSERVATION, UNSORTED), "q-learning", {}),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -32,7 +33,7 @@ class PolicyGradient(GradientAlgorithm):
         "reinforce": {"clip": None, "epochs": 1, "lambda_": 1.0},
         "mappo": {"gamma": "auto", "central": True, "lambda_": 0.8},
         "mmd": {
-            "gamma": 1.0,
+            "gamma": "auto",
             "epochs": 1,
             "momentum": 0.0,
             "entropy": [0.04, 0.008],
@@ -162,6 +163,11 @@ class PolicyGradient(GradientAlgorithm):
             raise InputError(
                 "model.module is the whole network, so it takes no model.network or model.memory."
             )
+
+    def choose_gamma(self, work: Workload) -> Self:
+        """Discounting would move a game's equilibrium, but play that is only ever cut off needs it."""
+        is_finite_game = self.magnet != 0 and math.isinf(work.time_limit)
+        return fill(self, gamma=1.0) if is_finite_game else super().choose_gamma(work)
 
     # With one update a batch, the critic learns slowly and needs long stretches of real rewards.
 

@@ -25,7 +25,7 @@ class SoftQ(QLearning):
     family = "Soft Q-learning"
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "soft-q": {},
-        "soft-q-lambda": {"gamma": "auto", "lambda_": 0.8, "epsilon": 0.0},
+        "soft-q-lambda": {"gamma": "auto", "lambda_": 0.8, "epsilon": 0.02},
         "sac": {"epsilon": 0.0, "sampler": "gaussian", "target_entropy": "auto"},
     }
 
