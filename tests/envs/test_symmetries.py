@@ -43,7 +43,9 @@ def test_a_wrong_order_of_actions_is_an_error():
 def test_turning_connect_four_upside_down_is_an_error():
     def upside_down():
         env = pettingzoo.make("aec", "classic/connect_four-v3")
-        env.unwrapped.metadata = env.metadata | {"symmetries": [(np.fliplr, range(6, -1, -1)), (np.flipud, range(7))]}
+        env.unwrapped.metadata = env.metadata | {
+            "symmetries": [(np.fliplr, range(6, -1, -1)), (np.flipud, range(7))]
+        }
         return env
 
     report = check_env(upside_down, {})

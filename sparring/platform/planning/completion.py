@@ -5,7 +5,6 @@ from typing import Any
 
 from sparring.platform.config import Config, PolicyEntry
 from sparring.platform.config.block import spelling
-from sparring.platform.config.choices import with_choices
 from sparring.platform.config.schema import as_tree
 from sparring.policies.algorithms import Algorithm
 from sparring.policies.settings import ModelSettings
@@ -13,12 +12,6 @@ from sparring.policies.spec import PolicySpec
 
 
 def completed(config: Config, policy_specs: dict[str, PolicySpec], copies: int, **self_play: Any) -> Config:
-    return with_choices(config, _filled(config, policy_specs, copies, self_play))
-
-
-def _filled(
-    config: Config, policy_specs: dict[str, PolicySpec], copies: int, self_play: dict[str, Any]
-) -> Config:
     update: dict[str, Any] = {
         "resources": config.resources.model_copy(update={"envs_per_runner": copies}),
         "self_play": config.self_play.model_copy(update=self_play),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sparring.envs.catalog import BUILT_IN
 from sparring.envs.spaces import ActionLayout
 from sparring.envs.spiel import PREFIX
-from sparring.platform.config import Config, user_keys
+from sparring.platform.config import Config, PolicyEntry, user_keys
 from sparring.platform.config.algorithms import as_settings, build_algorithm
 from sparring.platform.config.choices import with_chosen_algorithm
 from sparring.platform.planning.survey import Survey, has_game_spaces
@@ -60,8 +60,7 @@ def game_of(config: Config, first: Survey) -> Game | None:
 def with_algorithm_for(game: Game | None, config: Config, first: Survey, start: dict[str, Network]) -> Config:
     """The game's algorithm, unless the user's own keys, an earlier run or the spaces call for another."""
     provenance, given = config.provenance, user_keys(config)
-    is_planned = provenance.chosen or not provenance.is_known
-    if game is None or is_planned or "algorithm.name" in provenance.given:
+    if game is None or _is_planned(config) or "algorithm.name" in provenance.given:
         return config
     preset, settings = PRESETS[FOR_GAMES[game.kind]], as_settings(config.algorithm)
     own = {key: value for key, value in settings.items() if f"algorithm.{key}" in given}
@@ -74,6 +73,22 @@ def with_algorithm_for(game: Game | None, config: Config, first: Survey, start: 
         and not any(preset.unmet_need(ActionLayout(group.action)) for group in first.spec.groups)
     )
     return with_chosen_algorithm(config, build_algorithm(own | {"name": preset.name})) if fits else config
+
+
+def with_one_policy(game: Game | None, config: Config, first: Survey, start: dict[str, Network]) -> Config:
+    """Sides such as "black" and "white" are two families by name, but negamax needs them to be one."""
+    spec = first.spec
+    is_open = config.policies == "shared" and config.self_play.negamax is not False and len(start) <= 1
+    if not (game and spec.negamax and is_open and len(spec.groups) == 1) or _is_planned(config):
+        return config
+    if len(set(map(lineup.family_name, spec.agents))) == 1:
+        return config
+    return config.model_copy(update={"policies": {"player": PolicyEntry(agents=["*"])}})
+
+
+def _is_planned(config: Config) -> bool:
+    """As that of a run which goes on is."""
+    return bool(config.provenance.chosen.keys() - {"algorithm.name"}) or not config.provenance.is_known
 
 
 def openings_for(game: Game | None, config: Config, first: Survey) -> int:

@@ -8,12 +8,13 @@ from dataclasses import replace
 from sparring.envs.protocol import EnvSpec
 from sparring.errors import InputError
 from sparring.platform.config import Config
+from sparring.platform.config.choices import with_choices
 from sparring.platform.config.own_algorithm import refuse_unchosen
 from sparring.platform.config.unused import warn_or_hold
 from sparring.platform.evaluation import check
 from sparring.platform.planning.compatibility import require_fit
 from sparring.platform.planning.completion import completed
-from sparring.platform.planning.games import game_of, openings_for, with_algorithm_for
+from sparring.platform.planning.games import game_of, openings_for, with_algorithm_for, with_one_policy
 from sparring.platform.planning.memory import checked_memory
 from sparring.platform.planning.negamax import uses_negamax
 from sparring.platform.planning.plan import Plan
@@ -45,7 +46,8 @@ def make_plan(config: Config) -> Plan:
     spaces = lineup.spaces_by_agent(specs)
     lineup.check_teams(config, spaces)
     game, start = game_of(config, surveys[0]), load_networks(config.init) if config.init else {}
-    config = with_algorithm_for(game, config, surveys[0], start)
+    asked = with_algorithm_for(game, config, surveys[0], start)
+    config = with_one_policy(game, asked, surveys[0], start)
     assigned, fixed = _learning_and_fixed(config, specs, spaces)
     for name, agents in assigned.items():
         group = spaces[agents[0]]
@@ -75,7 +77,9 @@ def make_plan(config: Config) -> Plan:
     check_wrappers(config, policy_specs)
 
     negamax, openings = uses_negamax(config, surveys[0], policy_specs), openings_for(game, config, surveys[0])
-    complete = completed(config, policy_specs, copies, negamax=negamax, openings=openings)
+    complete = with_choices(
+        asked, completed(config, policy_specs, copies, negamax=negamax, openings=openings)
+    )
     plan = Plan(complete, specs[0], tuple(spaces), policy_specs, fixed, {}, rollout_steps)
     networks = plan.networks()
     check_search(config, networks)
@@ -90,7 +94,7 @@ def make_plan(config: Config) -> Plan:
         game=game.describe(complete) if game else None,
         demonstrations=load_demonstrations(config, networks),
     )
-    warn_or_hold(unused_keys(config, plan, surveys, networks, loads))
+    warn_or_hold(unused_keys(asked, plan, surveys, networks, loads))
     return plan
 
 

@@ -205,12 +205,13 @@ class Mirrored(toys.Cue):
 
 
 def test_an_environments_symmetries_are_used_or_named(caplog):
-    make_plan(load_config({"env": Mirrored, "algorithm": "dqn"}))
+    for algorithm in ("dqn", "ppo"):
+        make_plan(load_config({"env": Mirrored, "algorithm": algorithm}))
     assert not caplog.messages
-    make_plan(load_config({"env": Mirrored}))
+    make_plan(load_config({"env": Mirrored, "algorithm": "q-learning"}))
     (message,) = caplog.messages
     assert 'metadata["symmetries"] has no effect' in message
-    assert "ppo" in message
+    assert "q-learning" in message
 
 
 def test_a_run_names_each_unused_key_once(caplog):

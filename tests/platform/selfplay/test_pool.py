@@ -52,7 +52,10 @@ def test_a_snapshots_moves_are_neither_learned_from_nor_reported(opponent_weight
 
 
 def test_an_opponent_stays_for_its_episode_while_the_offers_change(opponent_weights, plan_for, preferring):
-    plan = plan_for({"env": "connect-four", "algorithm": {"batch": 32}}, self_play=ALWAYS_A_SNAPSHOT)
+    plan = plan_for(
+        {"env": "connect-four", "algorithm": {"name": "ppo", "batch": 32}},
+        self_play=ALWAYS_A_SNAPSHOT | {"openings": 0},
+    )
     sampler, columns = TrainingSampler(plan, preferring(plan, 6), 0), set()
     for number in range(120):
         table = sampler.sample(opponent_weights(plan, number % 5)).transitions["player"]
@@ -63,7 +66,9 @@ def test_an_opponent_stays_for_its_episode_while_the_offers_change(opponent_weig
 
 
 def test_negamax_links_replies_only_in_games_against_itself(opponent_weights, plan_for):
-    plan = plan_for({"env": "tic-tac-toe"}, self_play={"opponents": "pool"})
+    plan = plan_for(
+        {"env": "tic-tac-toe", "algorithm": "ppo"}, self_play={"opponents": "pool", "openings": 0}
+    )
     sampler = TrainingSampler(plan, plan.networks(), 0)
     table = sampler.sample(opponent_weights(plan, 0)).transitions["player"]
     rows = np.flatnonzero(table.next >= 0)

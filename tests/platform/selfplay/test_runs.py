@@ -142,7 +142,7 @@ def test_a_trained_response_finds_most_of_the_exact_exploitability(kuhn):
 
 
 def test_a_worse_policy_is_rated_lower_and_does_not_replace_the_best(plan_for, preferring):
-    plan = plan_for({"env": "tic-tac-toe", "evaluation": {"episodes": 600}})
+    plan = plan_for({"env": "tic-tac-toe", "algorithm": "ppo", "evaluation": {"episodes": 600}})
     league = League(plan)
 
     def rating(cell):
