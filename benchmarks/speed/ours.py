@@ -22,13 +22,14 @@ def _preset(work: DQNWork | SACWork) -> dict[str, Any]:
 
 def _config(work: Work) -> dict[str, Any]:
     if isinstance(work, PPOWork):
-        algorithm = {"name": "ppo", "batch": work.batch, "epochs": work.epochs}
+        algorithm = {"name": "ppo", "batch": work.batch, "epochs": work.epochs, "symmetries": False}
     else:
         replay = {"replay": work.replay, "warmup": work.warmup, "steps_per_update": work.steps_per_update}
         algorithm = _preset(work) | replay | {"n_step": 1, "double": True, "dueling": False}
     return {
         "env": work.env,
         "algorithm": algorithm | {"minibatch": work.minibatch},
+        "self_play": {"openings": 0},
         "model": {
             "hidden": list(work.hidden),
             "activation": "tanh" if isinstance(work, PPOWork) else "relu",

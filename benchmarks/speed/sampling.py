@@ -53,7 +53,7 @@ def bare_joint_moves(env_id: str, seconds: float) -> float:
 def sampler(env_id: str, seconds: float) -> float:
     """Adapter, forward passes and rollouts, on PPO's default settings."""
     torch.set_num_threads(1)
-    plan = make_plan(load_config({"env": env_id, "algorithm": "ppo"}))
+    plan = make_plan(load_config({"env": env_id, "algorithm": "ppo", "self_play": {"openings": 0}}))
     source = TrainingSampler(plan, plan.networks(), source=0)
     return steps_per_second(lambda: source.sample().steps, seconds)
 

@@ -24,6 +24,11 @@ def game_gamma(work: Workload) -> float:
     return round(max(1 - DISCOUNT_OF_A_GAME / work.episode_length, 0.99), 4)
 
 
+def game_temperature(work: Workload) -> float:
+    """In a long game each move matters less, and there are more in which to go astray."""
+    return work.stakes * min(max(1.5 / work.episode_length, 0.02), 0.05)
+
+
 def game_batch(work: Workload) -> int:
     """It grows with the root of the run's length: 2,048 for a million steps."""
     return 2 ** min(max(round(math.log2(2 * math.sqrt(work.steps))), 6), 14)

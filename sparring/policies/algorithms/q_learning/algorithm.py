@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from sparring.errors import InputError
 from sparring.policies.algorithms.base import Unused, unused_if
-from sparring.policies.algorithms.games import MOVES_OF_A_ROLLOUT, game_batch
+from sparring.policies.algorithms.games import MOVES_OF_A_ROLLOUT, game_batch, game_temperature
 from sparring.policies.algorithms.needs import few_discrete_actions
 from sparring.policies.algorithms.replay import ReplayAlgorithm
 from sparring.policies.settings import Auto, ModelSettings, OwnClass, Schedule, fill, setting
@@ -190,13 +190,13 @@ class QLearning(ReplayAlgorithm):
         return super().choose_batch(work, copies)
 
     def choose_settings(self, model: ModelSettings, work: Workload, batch: int) -> Self:
-        chosen = self
+        chosen, temperature = self, game_temperature(work) if work.game else 0.05 * work.reward
         if self._plays_itself(work):
             lr = [(0.0, 5e-4), (0.02, 3e-3), (1.0, 0.0)]
             chosen = fill(chosen, lr=lr, epochs=1, minibatch=max(game_batch(work) // 16, 128))
         chosen = fill(
             chosen if self.keeps_replay else fill(chosen, lr=[2e-3, 0.0], epochs=2),
-            temperature=float(f"{0.05 * (work.stakes if work.game else work.reward) or COLDEST:.2g}"),
+            temperature=float(f"{temperature or COLDEST:.2g}"),
             double=work.is_visual or self.mixer != "none",
         )
         return super(QLearning, chosen).choose_settings(model, work, batch)
