@@ -179,6 +179,9 @@ class BatchedEnv(ABC):
     def step(self, actions: Sequence[np.ndarray]) -> None:
         """Take action rows by group, [copy, seat of the group, width]; only acting seats count."""
 
+    def reseed(self, seed: int) -> None:  # noqa: B027  (optional)
+        """Let this seed alone decide how the next `reset` starts, so that two games can share a start."""
+
     def render(self) -> Frame | None:
         """The first copy as it stands, if the environment can draw it."""
         return None

@@ -95,6 +95,9 @@ class CopyBatch(BatchedEnv):
                     (c, seat), g, member, codec, readers[seat], mask_getters[c][seat], *rows
                 )
 
+    def reseed(self, seed: int) -> None:
+        self._seeds, self._rng = seeds_from(seed), np.random.default_rng(seed)
+
     def reset(self) -> None:
         self._clear()
         self.turns = [self._start(c, seeded=True) for c in range(len(self.copies))]

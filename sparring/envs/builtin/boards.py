@@ -85,6 +85,9 @@ class BoardEnv(BatchedEnv):
         self._states = np.zeros((request.copies, 2), np.int64)
         self._rng = np.random.default_rng(request.seed)
 
+    def reseed(self, seed: int) -> None:
+        self._rng = np.random.default_rng(seed)
+
     def reset(self) -> None:
         self._start_games(np.ones(self.request.copies, bool))
 

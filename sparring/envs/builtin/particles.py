@@ -63,6 +63,9 @@ class ParticleEnv(BatchedEnv):
     def _score(self, position: np.ndarray, reward: np.ndarray) -> np.ndarray:
         """Write each seat's reward, and return in which copies the task is achieved."""
 
+    def reseed(self, seed: int) -> None:
+        self._rng = np.random.default_rng(seed)
+
     def reset(self) -> None:
         self.acting[:] = True
         self._restart(self._every_copy)

@@ -54,6 +54,9 @@ class LiveGame(BatchedEnv):
         self._states: list[State] = [None] * request.copies
         self._paid = np.zeros_like(self.reward)
 
+    def reseed(self, seed: int) -> None:
+        self._rng.seed(seed)
+
     def reset(self) -> None:
         for copy in range(self.request.copies):
             self._start(copy)
@@ -129,6 +132,9 @@ class WalkedGame(BatchedEnv):
         super().__init__(replace(spec_of(game, bounds), vectorised=True, walked_game=str(game)), request)
         self._nodes = np.zeros(request.copies, np.int64)
         self._rng = np.random.default_rng(request.seed)
+
+    def reseed(self, seed: int) -> None:
+        self._rng = np.random.default_rng(seed)
 
     def reset(self) -> None:
         self._start_games(np.ones(self.request.copies, bool))

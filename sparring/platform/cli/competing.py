@@ -94,6 +94,7 @@ def tournament(
     ]
     notes = [
         result["verdict"],
+        "The sides are uneven, so each pair of games went to the higher total return." * result["paired"],
         f"{cut:,} games were cut off before their end." if cut else "",
         f"Intervals and pictures: {folder.path}/{report.FOLDER}",
     ]

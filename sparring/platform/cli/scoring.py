@@ -77,4 +77,5 @@ def evaluate(
 
 
 def score_line(result: Mapping[str, Any]) -> str:
-    return "score {score:.3f} ({wins:,} wins, {draws:,} draws, {losses:,} losses)".format_map(result)
+    line = "score {score:.3f} ({wins:,} wins, {draws:,} draws, {losses:,} losses)".format_map(result)
+    return line + ", by pairs of games, since the sides are uneven" * result.get("paired", False)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from sparring.envs.protocol import BatchedEnv, EnvSpec, Request
 from sparring.errors import InputError
 from sparring.platform.config import Config
 from sparring.platform.evaluation.cutoff import Cutoff
+from sparring.platform.process.seeding import own_globals
 from sparring.platform.rollout import Episodes, Sampler, lineup
 from sparring.platform.rollout.opponents import (
     Opponent,
@@ -97,11 +98,32 @@ def sampler_for(config: Config, env: BatchedEnv, side: Side, rng: np.random.Gene
     return Sampler(env, {}, collectors, list(config.metrics.values()), rng)
 
 
+@contextmanager
+def starting_from(env: BatchedEnv, seed: int | None, first_game: int) -> Iterator[None]:
+    """A reset in this block starts the same games for the same arguments. Without a seed it does nothing."""
+    if seed is None:
+        yield
+        return
+    env.reseed(seed_for(seed, EVALUATION, first_game))
+    with own_globals(seed, EVALUATION, first_game):
+        yield
+
+
 def play_episodes(
-    config: Config, env: BatchedEnv, side: Side, episodes: int, rng: np.random.Generator, cutoff: Cutoff
+    config: Config,
+    env: BatchedEnv,
+    side: Side,
+    episodes: int,
+    rng: np.random.Generator,
+    cutoff: Cutoff,
+    starts: int | None = None,
 ) -> Iterator[Episodes]:
-    sampler = sampler_for(config, env, side, rng)
-    for start in range(0, episodes, env.request.copies):
-        if start:
-            sampler.reset()
-        yield from cutoff.first_episodes(sampler, episodes - start)
+    """Calls with the same seed of `starts` start their episodes alike. `copies` numbers them from 0."""
+    with starting_from(env, starts, 0):
+        sampler = sampler_for(config, env, side, rng)
+    for first in range(0, episodes, env.request.copies):
+        if first:
+            with starting_from(env, starts, first):
+                sampler.reset()
+        for ended in cutoff.first_episodes(sampler, episodes - first):
+            yield ended._replace(copies=first + ended.copies)

@@ -35,6 +35,8 @@ class Plan:
     """The rollout's length: vectorised steps of each runner in each round."""
     threads: int = 1
     """Torch's, in the driver."""
+    may_compete: bool = False
+    """It is a game of two. Unless it declares a contest, the league's own games must show one."""
     memory: dict[str, Needs] = field(default_factory=dict)
     """By policy."""
     demonstrations: dict[str, Transitions] = field(default_factory=dict)

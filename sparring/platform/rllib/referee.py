@@ -36,8 +36,7 @@ class Evaluated(NamedTuple):
 
 def evaluate(league: League, snapshot: Snapshot, stage: int) -> Evaluated:
     watch = Stopwatch()
-    scores = league.scores(snapshot.networks, stage)
-    standing = league.standing(snapshot, scores, stage)
+    scores, standing = league.assess(snapshot, stage)
     return Evaluated(snapshot.steps, scores, standing, league.ladder.results, watch.seconds)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 
@@ -11,6 +12,8 @@ from sparring.envs.protocol import BatchedEnv, EnvSpec
 from sparring.errors import InputError
 from sparring.platform.config import Config
 from sparring.platform.evaluation import Cutoff, make_evaluation_env
+from sparring.platform.evaluation.games import starting_from
+from sparring.platform.evaluation.verdict import by_side
 from sparring.platform.rollout import Sampler, lineup
 from sparring.platform.rollout.opponents import Opponent, fixed_players
 
@@ -26,33 +29,42 @@ def play(
     seed: int,
     stage: int | None = None,
     cutoff: Cutoff | None = None,
+    both_ways: bool = False,
 ) -> np.ndarray:
-    """One game for each pair, [game, side] indices of players. Returns each side's mean return."""
+    """A game for each pair, [pair, side] indices of players. Returns their mean returns, [game, player].
+
+    `both_ways`: each game is followed by one from the same start, with the sides swapped.
+    """
     rng, cutoff = np.random.default_rng(seed), cutoff or Cutoff(config)
+    legs, starts = ((pairs, pairs[:, ::-1]), seed) if both_ways else ((pairs,), None)
+    returns = np.empty((len(pairs), len(legs), 2))
     with closing(make_evaluation_env(config, stage, len(pairs), seed)) as env:
-        waves = np.split(pairs, range(env.request.copies, len(pairs), env.request.copies))
-        return np.concatenate([_play_wave(config, env, players, wave, rng, cutoff) for wave in waves])
+        for first, leg in itertools.product(range(0, len(pairs), env.request.copies), range(len(legs))):
+            wave = slice(first, first + env.request.copies)
+            returns[wave, leg] = _play_wave(config, env, players, legs[leg][wave], rng, cutoff, starts, first)
+    return by_side(returns).reshape(-1, 2)
 
 
-def alternating(pairs: np.ndarray, games: int) -> np.ndarray:
-    """[pair, 2] -> [pair * games, side], with the players changing sides after each game."""
-    return _swap_odd_games(pairs[:, None].repeat(games, 1)).reshape(-1, 2)
-
-
-def by_pair(returns: np.ndarray, games: int) -> np.ndarray:
-    """The results of `alternating` games as [pair, game, player of the pair]."""
-    return _swap_odd_games(returns.reshape(-1, games, 2).copy())
+def matches(
+    config: Config,
+    player: Opponent,
+    rivals: Sequence[Opponent],
+    games: int,
+    seed: int,
+    stage: int,
+    cutoff: Cutoff,
+) -> np.ndarray:
+    """The returns of one player's matches, [rival, game, player]. `games` is rounded up to whole pairs."""
+    pairs = np.array([(0, 1 + index) for index in range(len(rivals))]).repeat((games + 1) // 2, 0)
+    return play(config, [player, *rivals], pairs, seed, stage, cutoff, both_ways=True).reshape(
+        len(rivals), -1, 2
+    )
 
 
 def require_sides(config: Config, spec: EnvSpec, user: str) -> lineup.Sides:
     if (sides := lineup.two_sides(config, spec)) is None:
         raise InputError(f"{user} needs at least two teams that learn, and this run has one.")
     return sides
-
-
-def _swap_odd_games(table: np.ndarray) -> np.ndarray:
-    table[:, 1::2] = table[:, 1::2, ::-1].copy()
-    return table
 
 
 def _play_wave(
@@ -62,6 +74,8 @@ def _play_wave(
     pairs: np.ndarray,
     rng: np.random.Generator,
     cutoff: Cutoff,
+    starts: int | None,
+    first_game: int,
 ) -> np.ndarray:
     sides = require_sides(config, env.spec, "A match")
     seat_roles = np.full(env.acting.shape, NO_GAME)
@@ -79,7 +93,8 @@ def _play_wave(
     def on_episodes_end(ended: np.ndarray) -> None:
         seat_roles[ended] = NO_GAME
 
-    sampler = Sampler(env, {}, collectors, list(config.metrics.values()), rng, on_episodes_end)
+    with starting_from(env, starts, first_game):
+        sampler = Sampler(env, {}, collectors, list(config.metrics.values()), rng, on_episodes_end)
     returns = np.empty((len(pairs), 2))
     for episodes in cutoff.first_episodes(sampler, len(pairs)):
         returns[episodes.copies] = lineup.side_returns(episodes.returns, sides)

@@ -12,14 +12,17 @@ import numpy as np
 
 from sparring.platform.config import Config
 from sparring.platform.evaluation import Cutoff
-from sparring.platform.evaluation.verdict import points
+from sparring.platform.evaluation.verdict import DRAW, Match, match_of
 from sparring.platform.rollout.opponents import RANDOM, Opponent, Trained, seed_for
 from sparring.platform.selfplay import arena
 from sparring.platform.selfplay.pool import Snapshot
 from sparring.platform.selfplay.ratings import BradleyTerry
 
-Result = tuple[str, str, float, int]
-"""Two players, the first one's score and the number of games."""
+Result = tuple[str, str, float, float]
+"""Two players, and the score and games of the first one's `Match`."""
+LOPSIDED = 0.25
+"""A score further than this from a half, against a fixed opponent, counts only for the first rating. It
+stops rising long before the policy stops improving, and would hold the later ratings down."""
 
 
 class Ladder:
@@ -27,31 +30,27 @@ class Ladder:
         self.config, self.cutoff, self.results = config, cutoff, list(results)
 
     def rate(
-        self,
-        new: Snapshot,
-        earlier: Sequence[Snapshot],
-        evaluation_opponents: Mapping[str, float],
-        stage: int,
+        self, new: Snapshot, earlier: Sequence[Snapshot], played: Mapping[str, Match], stage: int
     ) -> float:
-        """`evaluation_opponents`: the new snapshot's score against each, from the evaluation."""
-        config, name = self.config, f"@{new.steps}"
-        episodes = max(config.evaluation.episodes, 1)
-        self.results += [(name, other, score, episodes) for other, score in evaluation_opponents.items()]
+        """`played`: the new snapshot's matches against the evaluation opponents."""
+        past = {f"@{each.steps}": self._player(each) for each in earlier if each.steps != new.steps}
+        rivals = past if RANDOM in played else {**past, RANDOM: Opponent()}
+        returns = self.play(new, list(rivals.values()), stage) if rivals else []
+        matches = {**played, **dict(zip(rivals, map(match_of, returns), strict=True))}
+        is_first = not (past and self.results)
+        self.results += [
+            (f"@{new.steps}", name, match.score, match.games)
+            for name, match in matches.items()
+            if is_first or name in past or abs(match.score - DRAW) <= LOPSIDED
+        ]
+        return self._ratings()[f"@{new.steps}"]
 
-        def player(snapshot: Snapshot) -> Opponent:
-            return Trained(snapshot.networks, "greedy" if config.evaluation.greedy else "sample")
+    def play(self, new: Snapshot, rivals: Sequence[Opponent], stage: int) -> np.ndarray:
+        games, seed = max(self.config.evaluation.episodes, 1), seed_for(self.config.seed, new.steps)
+        return arena.matches(self.config, self._player(new), rivals, games, seed, stage, self.cutoff)
 
-        rivals = {f"@{each.steps}": player(each) for each in earlier if each.steps != new.steps}
-        if RANDOM not in evaluation_opponents:
-            rivals[RANDOM] = Opponent()
-        if rivals:
-            games = episodes + episodes % 2
-            pairs = arena.alternating(np.array([(0, 1 + index) for index in range(len(rivals))]), games)
-            seed = seed_for(config.seed, new.steps)
-            returns = arena.play(config, [player(new), *rivals.values()], pairs, seed, stage, self.cutoff)
-            scores = points(arena.by_pair(returns, games)).mean(1).tolist()
-            self.results += [(name, other, score, games) for other, score in zip(rivals, scores, strict=True)]
-        return self._ratings()[name]
+    def _player(self, snapshot: Snapshot) -> Opponent:
+        return Trained(snapshot.networks, "greedy" if self.config.evaluation.greedy else "sample")
 
     def _ratings(self) -> dict[str, float]:
         firsts, seconds, scores, games = zip(*self.results, strict=True)

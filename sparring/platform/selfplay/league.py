@@ -9,17 +9,18 @@ from typing import Any
 import numpy as np
 
 from sparring.platform.config.naming import named_opponents
-from sparring.platform.evaluation import Cutoff, evaluate
+from sparring.platform.evaluation import Cutoff
+from sparring.platform.evaluation.scores import evaluate_with_match
+from sparring.platform.evaluation.verdict import Match, cooperate, leads, match_of
 from sparring.platform.planning.plan import Plan
 from sparring.platform.rollout import Rollout, lineup
 from sparring.platform.rollout.opponent_slots import OpponentWeights
-from sparring.platform.rollout.opponents import RANDOM
+from sparring.platform.rollout.opponents import RANDOM, Opponent
 from sparring.platform.runs.checkpoints import BEST, SNAPSHOTS
 from sparring.platform.selfplay import exploitability
 from sparring.platform.selfplay.ladder import Ladder
 from sparring.platform.selfplay.pickers import Nash, build_picker, checked_weights
 from sparring.platform.selfplay.pool import Pool, Snapshot
-from sparring.policies.networks import Network
 from sparring.policies.networks.base import draw
 
 RATED = "rated"
@@ -37,14 +38,15 @@ class League:
         self._has_sides = lineup.two_sides(config, spec) is not None
         # Several agents alone do not show that a game is competitive: without teams, they may cooperate.
         evidence = spec.negamax, spec.teams, config.teams, config.evaluation.against, self.picker
-        self.is_competitive = self._has_sides and any(evidence)
+        self._is_contest = self._has_sides and any(evidence)
+        self._may_compete = self._has_sides and plan.may_compete
         self.kept: dict[str, Snapshot] = {}
         """The BEST policy, and the one that was RATED last."""
         self._best_merit: list[float] = []
         self._period: int | None = None
 
     def evaluation_opponents(self) -> list[Any]:
-        return self.config.evaluation.against or ([RANDOM] if self.is_competitive else [])
+        return self.config.evaluation.against or ([RANDOM] if self._is_contest or self._may_compete else [])
 
     def claim_snapshot(self, steps: int, progress: float) -> bool:
         """Whether one is due. The caller must then `admit` it."""
@@ -77,12 +79,16 @@ class League:
         if self.picker and rollout.match_results is not None:
             self.picker.observe(rollout.match_results)
 
-    def scores(self, networks: dict[str, Network], stage: int) -> Scores:
-        config = self.config
-        return {
-            name: evaluate(
+    def assess(self, snapshot: Snapshot, stage: int) -> tuple[Scores, dict[str, float]]:
+        """Its scores and its `standing`."""
+        config, scores, matches = self.config, {}, {}
+        is_rated = self._is_contest or (self._may_compete and self._shows_a_contest(snapshot, stage))
+        for name, opponent in named_opponents(
+            self.evaluation_opponents() if is_rated else config.evaluation.against
+        ).items():
+            scores[name], returns = evaluate_with_match(
                 config,
-                networks,
+                snapshot.networks,
                 against=opponent,
                 episodes=max(config.evaluation.episodes, 1),
                 greedy=config.evaluation.greedy,
@@ -90,28 +96,29 @@ class League:
                 stage=stage,
                 cutoff=self.cutoff,
             )
-            for name, opponent in named_opponents(self.evaluation_opponents()).items()
-        }
+            if returns is not None:
+                matches[name] = match_of(returns)
+        return scores, self.standing(snapshot, matches, stage) if is_rated else {}
 
-    def standing(self, snapshot: Snapshot, scores: Scores, stage: int) -> dict[str, float]:
-        """The `rating` and `exploitability`, where they apply. Its games go into the ladder."""
-        networks, standing = snapshot.networks, {}
-        if self.is_competitive:
-            # With more teams, a score is against all the others, and an even one is below a half.
-            duel = len(lineup.scoring_teams(self.config, self.plan.env)) == 2
-            evaluation_opponents = {
-                name: each["score"] for name, each in scores.items() if duel and "score" in each
-            }
-            standing["rating"] = self.ladder.rate(
-                snapshot, list(self.kept.values()), evaluation_opponents, stage
-            )
-            if not self.plan.fixed and (exact := exploitability.if_quick(self.config, networks, stage)):
-                standing["exploitability"] = exact["exploitability"]
+    def _shows_a_contest(self, snapshot: Snapshot, stage: int) -> bool:
+        """Once a game of two has been rated, it stays so."""
+        if self.ladder.results:
+            return True
+        (returns,) = self.ladder.play(snapshot, [Opponent()], stage)
+        return bool(leads(returns).any()) and not cooperate(returns)
+
+    def standing(self, snapshot: Snapshot, matches: dict[str, Match], stage: int) -> dict[str, float]:
+        """The `rating`, and `exploitability` where it applies. Its games go into the ladder."""
+        standing = {"rating": self.ladder.rate(snapshot, list(self.kept.values()), matches, stage)}
+        if not self.plan.fixed and (exact := exploitability.if_quick(self.config, snapshot.networks, stage)):
+            standing["exploitability"] = exact["exploitability"]
         return standing
 
     def keep(self, snapshot: Snapshot, scores: Scores, standing: dict[str, float], stage: int) -> None:
         """As the last to be rated, and as the best so far if it is."""
-        if self.is_competitive:
+        if standing and RATED not in self.kept:
+            self._best_merit = []  # any earlier merit was a return
+        if standing:
             self.kept[RATED] = snapshot
         if (merit := [stage, self._merit(standing, scores)]) >= self._best_merit:
             self.kept[BEST], self._best_merit = snapshot, merit
@@ -119,8 +126,7 @@ class League:
     def _merit(self, standing: dict[str, float], scores: Scores) -> float:
         if "exploitability" in standing:
             return -standing["exploitability"]
-        # Ratings compare only a shared policy: with one for each side, a side may win every game.
-        if "rating" in standing and len(self.plan.policy_specs) == 1:
+        if "rating" in standing:
             return standing["rating"]
         results = [each for each in scores.values() if "score" in each] or [scores["self"]]
         learning = self.plan.learning_agents
@@ -135,6 +141,7 @@ class League:
             "steps": {folder: snapshot.steps for folder, snapshot in saved.items()},
             "period": self._period,
             "best_merit": self._best_merit,
+            "paired": True,
             "results": list(self.ladder.results),
             "pickers": {self.config.self_play.opponents: self.picker.state()} if self.picker else {},
         }
@@ -149,6 +156,10 @@ class League:
         self.pool = Pool({snapshot.steps: snapshot for snapshot in saved.values()})
         self.ladder = Ladder(self.config, self.cutoff, data["results"])
         self._period, self._best_merit = data["period"], data["best_merit"]
+        if "paired" not in data and RATED in self.kept and len(self.plan.policy_specs) > 1:
+            # It was saved when such a run's games went to the stronger side, and its best by return.
+            self.ladder.results = []
+            del self.kept[RATED]
         if self.picker and kind in data["pickers"]:
             self.picker.load_state(data["pickers"][kind])
         elif self.picker:

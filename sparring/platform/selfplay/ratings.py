@@ -8,6 +8,8 @@ import scipy  # it loads each part on first use
 ELO = 400 / np.log(10)
 VIRTUAL_DRAW = 0.2
 """A prior: each pairing gets a draw of this weight, so that a perfect score has a finite rating."""
+LEAST_GAP = 1.0
+"""A player who clearly leads another in return is rated higher by at least this."""
 
 
 class BradleyTerry:
@@ -44,6 +46,36 @@ class BradleyTerry:
     def errors(self) -> np.ndarray:
         """The standard error of each rating's distance from player 0."""
         return ELO * np.append(0, np.sqrt(np.linalg.inv(self._information.toarray()).diagonal()))
+
+    def ordered(self, above: np.ndarray) -> np.ndarray:
+        """The nearest ratings, in standard errors, in which i is over j wherever `above[i, j]`.
+
+        The fit alone orders players by their total scores, which may contradict their own match.
+        `above` must have no cycle. This is least distance programming (Lawson and Hanson 1974, chapter 23).
+        """
+        ratings, binding = self.ratings, np.zeros_like(above)
+        root = np.linalg.cholesky(np.linalg.inv(self._information.toarray()))
+        root = ELO * np.pad(root, ((1, 0), (0, 0)))
+        while (broken := above & ~binding & (ratings[:, None] - ratings < LEAST_GAP)).any():
+            binding |= broken
+            higher, lower = np.nonzero(binding)
+            shortfall = LEAST_GAP - (self.ratings[higher] - self.ratings[lower])
+            system = np.vstack([(root[higher] - root[lower]).T, shortfall])
+            target = np.eye(len(system))[-1]
+            residual = system @ scipy.optimize.nnls(system, target)[0] - target
+            ratings = self.ratings - root @ residual[:-1] / residual[-1]
+        return ratings
+
+
+def outside_cycles(lead: np.ndarray) -> np.ndarray:
+    """Which positive leads are not the weakest link of a cycle (Split Cycle; Holliday and Pacuit 2023).
+
+    lead: [player, player] -> [player, player]
+    """
+    widest = lead
+    for via in range(len(lead)):
+        widest = np.maximum(widest, np.minimum(widest[:, via, None], widest[via]))
+    return lead > widest.T
 
 
 def equilibrium(payoff: np.ndarray) -> np.ndarray:

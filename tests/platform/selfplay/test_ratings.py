@@ -55,3 +55,26 @@ def test_the_shortest_cycle_is_found_in_order():
     assert shortest_cycle(beats) is None
     beats[4, 0] = beats[3, 1] = True
     assert shortest_cycle(beats) == [1, 2, 3]
+
+
+def test_many_small_wins_do_not_outweigh_a_few_large_losses():
+    lead = np.array([1.0] * 9 + [-30]).repeat(2)
+    result = standings(["often", "richly"], np.tile(np.column_stack([lead, -lead]), (30, 1))[None])
+    assert result["score"][0][1] == pytest.approx(0.9)
+    assert result["ratings"]["richly"] == pytest.approx(400 * np.log10(30 / 9), abs=2)
+    assert result["winner"] == "richly"
+
+
+def test_who_clearly_wins_a_match_is_rated_higher_whatever_the_others_results():
+    """a beats b, though b does so much better against c that its total is the highest."""
+    won = np.arange(1000) < np.array([600, 600, 990])[:, None]
+    fit = BradleyTerry(pairs_of(3), won.mean(1), np.full(3, 1000))
+    ratings = standings(list("abc"), np.where(won[..., None], [1.0, -1.0], [-1.0, 1.0]))["ratings"]
+    assert fit.ratings[1] > 50
+    assert (ratings["a"], ratings["b"]) == pytest.approx((0, -1))
+    assert ratings["c"] < -200
+
+
+def test_a_single_pair_of_games_proves_nothing():
+    result = standings(list("ab"), np.array([[[1.0, -1], [1, -1]]]))
+    assert (result["winner"], result["return_interval"][0][1]) == (None, None)

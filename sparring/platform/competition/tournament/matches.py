@@ -23,7 +23,7 @@ from sparring.policies.files import load_policy
 from sparring.policies.search.searching import with_search
 
 MOST_GAMES = 10**8
-GAMES_PER_TASK = 4096
+PAIRS_PER_TASK = 4096
 """Tasks have their own seeds, so the results do not depend on how many runners share them."""
 FEWEST_TASKS = 8
 BLOCK = 5
@@ -80,7 +80,7 @@ def pairs_of(count: int) -> np.ndarray:
 
 
 def play_all(config: Config, entrants: Sequence[Entrant], games: int) -> tuple[np.ndarray, int]:
-    """The returns in each pairing, as [pair, game, player of the pair], and how many games were cut off."""
+    """The returns of each pairing's match, [pairing, game, player], and how many games were cut off."""
     pairs, players = pairs_of(len(entrants)), [entrant.player for entrant in entrants]
     if len(pairs) * games > MOST_GAMES:
         raise InputError(f"That is {len(pairs) * games:,} games, and the limit is {MOST_GAMES:,}.")
@@ -90,8 +90,8 @@ def play_all(config: Config, entrants: Sequence[Entrant], games: int) -> tuple[n
         ):
             player.assign_seats(env.spec, seats)
     order = np.lexsort((pairs // BLOCK).T)
-    schedule = arena.alternating(pairs[order], games)
-    parts = np.array_split(schedule, min(max(len(schedule) // GAMES_PER_TASK, FEWEST_TASKS), len(schedule)))
+    schedule = pairs[order].repeat(games // 2, 0)
+    parts = np.array_split(schedule, min(max(len(schedule) // PAIRS_PER_TASK, FEWEST_TASKS), len(schedule)))
     cutoff = Cutoff(config)
     tasks = [
         (
@@ -105,7 +105,7 @@ def play_all(config: Config, entrants: Sequence[Entrant], games: int) -> tuple[n
     ]
     played = _on_runners(config, tasks) if config.resources.runners else [_play(*task) for task in tasks]
     returns, cut = zip(*played, strict=True)
-    return arena.by_pair(np.concatenate(returns), games)[order.argsort()], sum(cut)
+    return np.concatenate(returns).reshape(len(pairs), games, 2)[order.argsort()], sum(cut)
 
 
 def _play(
@@ -113,7 +113,8 @@ def _play(
 ) -> tuple[np.ndarray, int]:
     cut_before = cutoff.count
     with torch_threads(free_threads(MOST_THREADS)), watching(config), own_globals(seed):
-        return arena.play(config, players, pairs, seed, cutoff=cutoff), cutoff.count - cut_before
+        returns = arena.play(config, players, pairs, seed, cutoff=cutoff, both_ways=True)
+    return returns, cutoff.count - cut_before
 
 
 def _on_runners(config: Config, tasks: Sequence[tuple[Any, ...]]) -> list[tuple[np.ndarray, int]]:
