@@ -6,11 +6,13 @@ The exit status is 1 if any bar is missed. Runs that stop by seconds need a quie
 import argparse
 import statistics
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import sparring
 from benchmarks.isolation import in_own_process
+from benchmarks.ratings import agreement
 from benchmarks.referees import REFEREES, Figures
 from benchmarks.small_tasks import TOY_TEXT
 
@@ -38,6 +40,8 @@ class Check:
     bars: tuple[Bar, ...]
     recipe: str | None = None
     search: int | None = None
+    of_run: Callable[[str], Figures] | None = None
+    """A judge of the whole run folder."""
 
 
 CHECKS = {
@@ -71,6 +75,36 @@ CHECKS = {
             ("mmd", "latest"),
         )
     },
+    **{
+        f"league-{name}": Check(
+            {
+                "env": "tic-tac-toe",
+                "algorithm": "ppo",
+                "self_play": {"openings": 0, **self_play},
+                "stop": {"steps": steps},
+            },
+            "tic-tac-toe",
+            bars,
+        )
+        for name, self_play, steps, bars in (
+            ("exploiters", {"exploiters": 4}, 300_000, (Bar("losing lines", 50, at_most=True),)),
+            ("latest", {}, 450_000, ()),
+            ("pool", {"opponents": "pool"}, 450_000, ()),
+        )
+    },
+    "tag-ratings": Check(
+        {
+            "env": "tag",
+            "algorithm": "ppo",
+            "stop": {"steps": 500_000},
+            "self_play": {"pool_size": 1},
+            "evaluation": {"every_seconds": 0},
+            "checkpoint": {"every_seconds": 0, "keep": 1000},
+        },
+        None,
+        (Bar("in order in training", 0.9), Bar("in order in a tournament", 0.95)),
+        of_run=agreement,
+    ),
     **{
         recipe: Check({}, recipe, (Bar("exploitability", bar, at_most=True),), recipe)
         for recipe, bar in (("kuhn-poker", 0.01), ("leduc-poker", 0.25))
@@ -221,6 +255,9 @@ def train_and_judge(check: Check, overrides: dict[str, Any]) -> Figures:
             if check.referee
             else {}
         )
+        figures |= check.of_run(run.path) if check.of_run else {}
+    if exploiters := [each for record in run.history for each in record.get("exploiters", ())]:
+        figures["exploiters' steps"] = sum(each["steps"] for each in exploiters)
     if run.summary["exploitability"] is not None:
         figures.setdefault("exploitability", run.summary["exploitability"])
     figures |= {f"total {name}": total for name, total in run.history[-1]["totals"].items()}

@@ -9,7 +9,7 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
-from sparring.platform.reports.wording import by_agent, duration, number
+from sparring.platform.reports.wording import by_agent, duration, interval, number
 from sparring.platform.runs.metrics import Record
 
 _SHORTEST_GAP, _LONGEST_GAP = 5.0, 300.0
@@ -36,6 +36,9 @@ class Progress:
     def show(self, record: Record) -> None:
         if record.get("evaluation"):
             self._scores = _scores(record)
+        for each in record.get("exploiters", ()):
+            gain = f"{number(each['gain'])} ({interval(each['interval'])})"
+            self.say(f"exploiter at {each['at']:,} steps: gains {gain}")
         pace, results = _pace(record), "  ".join(filter(None, [_results(record), self._scores]))
         if self._console.is_terminal:
             bar = Table.grid(padding=(0, 1))

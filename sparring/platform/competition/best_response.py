@@ -95,7 +95,7 @@ def _responding(
             table[name] = entry.model_copy(update={"agents": list(map(glob.escape, staying))})
     if frozen:
         table[FROZEN] = PolicyEntry(agents=list(map(glob.escape, frozen)), fixed=policy)
-    plain = {"opponents": "latest", "negamax": False, "openings": config.evaluation.openings}
+    plain = {"opponents": "latest", "exploiters": 0, "negamax": False, "openings": config.evaluation.openings}
     return config.model_copy(
         update={
             "policies": table,

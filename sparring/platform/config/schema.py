@@ -124,6 +124,12 @@ class SelfPlay(Block):
     latest_share: float = key(0.5, "With snapshots, the share of episodes played without one.", ge=0, le=1)
     pool_size: int = key(20, "Snapshots that are kept, as opponents and for tournaments.", ge=1, le=1000)
     snapshot_every: int | Auto = key("auto", "Steps between snapshots; auto spreads them over the run.", ge=1)
+    exploiters: int = key(
+        0, "Policies that are trained afresh, over the run, to beat it and be its opponents.", ge=0, le=1000
+    )
+    exploiter_steps: int | Auto = key(
+        "auto", "The steps of each, on top of `stop`; auto is half the policy's between two.", ge=1, le=10**15
+    )
     nash_games: int = key(32, "Games for each entry of the table that nash solves.", ge=1, le=10**5)
     negamax: bool | Auto = key(
         "auto", "Negamax backups for two-player zero-sum games; auto is as the environment declares."
@@ -134,6 +140,10 @@ class SelfPlay(Block):
         ge=0,
         le=10_000,
     )
+
+    @property
+    def uses_pool(self) -> bool:
+        return self.opponents != "latest" or bool(self.exploiters)
 
 
 class Resources(Block):

@@ -9,12 +9,16 @@ from sparring.policies.networks import Network
 
 
 def check_pool(config: Config, spec: EnvSpec, networks: dict[str, Network]) -> None:
-    opponents, size = config.self_play.opponents, config.self_play.pool_size
+    self_play = config.self_play
     if two_sides(config, spec) is None:
-        if opponents != "latest":
-            raise InputError(
-                f"self_play.opponents={opponents} needs at least two teams that learn, and this run has one."
-            )
+        if self_play.uses_pool:
+            key = "exploiters" if self_play.exploiters else f"opponents={self_play.opponents}"
+            raise InputError(f"self_play.{key} needs at least two teams that learn, and this run has one.")
         return
     snapshot = sum(tensor.nbytes for network in networks.values() for tensor in network.state_dict().values())
-    require_room({"self_play.pool_size": size * snapshot})
+    require_room(
+        {
+            "self_play.pool_size": self_play.pool_size * snapshot,
+            "self_play.exploiters": self_play.exploiters * snapshot,
+        }
+    )

@@ -95,7 +95,7 @@ class TrainingSampler:
         ]
         rng, on_episodes_end = np.random.default_rng([seed, 1]), None
         self._opponent_slots: OpponentSlots | None = None
-        if config.self_play.opponents != "latest" and (sides := two_sides(config, env.spec)):
+        if config.self_play.uses_pool and (sides := two_sides(config, env.spec)):
             self._opponent_slots = OpponentSlots(
                 env, learners, self.networks, sides, config.self_play.latest_share, rng
             )

@@ -139,7 +139,13 @@ def _unused_self_play(config: Config, plan: Plan) -> Unused:
     of_pool = [f"self_play.{name}" for name in ("latest_share", "pool_size", "snapshot_every", "nash_games")]
     chosen = f"self_play.opponents is {opponents}"
     return {
-        **unused_if(opponents == "latest", chosen, "self_play.latest_share"),
+        **unused_if(not self_play.uses_pool, chosen, "self_play.latest_share"),
+        **unused_if(not self_play.exploiters, "self_play.exploiters is 0", "self_play.exploiter_steps"),
+        **unused_if(
+            self_play.exploiters and self_play.latest_share == 1,
+            "self_play.latest_share is 1, so they are trained and measured, but never played",
+            "self_play.exploiters",
+        ),
         **unused_if(opponents in ("latest", "pool", "prioritized"), chosen, "self_play.nash_games"),
         **unused_if(
             opponents != "latest" and self_play.latest_share == 1,

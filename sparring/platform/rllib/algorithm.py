@@ -217,6 +217,7 @@ class SparringAlgorithm(Algorithm):
         )
         results[DONE] = run_metrics.reaches(stop)
         self._unmet.warn(run_metrics, results[DONE])
+        self._unmet.warn_of_exploiters(results["sparring"], self.league.exploiters, results[DONE])
         if self.config.evaluation_interval and (self.iteration + 1) % self.config.evaluation_interval == 0:
             results[EVALUATION_RESULTS] = self.evaluate()
         return results
@@ -249,7 +250,9 @@ class SparringAlgorithm(Algorithm):
         """One round."""
         run_metrics = self.run_metrics
         self._interruptible = False
-        if self.league.claim_snapshot(run_metrics.steps, run_metrics.progress):
+        if self.league.needs_exploiter(run_metrics.steps, run_metrics.progress):
+            self._add_exploiter()
+        elif self.league.claim_snapshot(run_metrics.steps, run_metrics.progress):
             with self.clock.evaluating():
                 self.evaluator.admit(self._snapshot(), run_metrics.stage)
         self.evaluator.finish_admission()
@@ -265,11 +268,19 @@ class SparringAlgorithm(Algorithm):
         self.pipeline.learn(deliveries, progress)
         run_metrics.advance_curriculum()
 
+    def _add_exploiter(self) -> None:
+        with self.clock.evaluating():
+            target, stage = self._snapshot(), self.run_metrics.stage
+            self._interruptible = True
+            exploiter = self.league.exploiter_of(target, stage)
+            self._interruptible = False
+            self.evaluator.admit(exploiter, stage)
+
     def record(self) -> dict[str, Any]:
         """A line of metrics.jsonl."""
         updates, learning = self.learner_group.statistics()
         record = self.run_metrics.report() | self.clock.report(self.run_metrics.steps)
-        record |= {"updates": updates, "learning": learning}
+        record |= {"updates": updates, "learning": learning} | self.league.report()
         if self.plan.config.resources.runners:
             record["runners"] = self.env_runner_group.health()
         return record

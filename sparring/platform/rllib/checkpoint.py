@@ -6,6 +6,7 @@ state.json                        counters, the curriculum's stage and the lates
 trainers-N.safetensors            learner N's optimisers, target networks and generators
 replay-N.safetensors              learner N's replay
 snapshots/STEPS/, best/, rated/   earlier policies: the pool, the best so far, and the last to be rated
+exploiters/STEPS/                 the pool's exploiters
 """
 
 import json

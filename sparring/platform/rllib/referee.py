@@ -77,7 +77,7 @@ class Referee:
         networks = self._league.plan.networks()
         for name, network in networks.items():
             load_arrays(network, snapshot.weights[name])
-        return Snapshot(snapshot.steps, networks)
+        return Snapshot(snapshot.steps, networks, snapshot.is_exploiter)
 
     def _play[T](self, matches: Callable[..., T], *arguments: Any) -> T:
         with own_globals(self._league.config.seed):

@@ -14,6 +14,7 @@ from sparring.platform.planning.plan import Plan
 from sparring.platform.process.watchdog import watching
 from sparring.platform.rllib.run_metrics import WINDOW, RunMetrics
 from sparring.platform.rollout.stages import make_stage
+from sparring.platform.runs.metrics import Record
 from sparring.policies.algorithms.base import Unused, unused_if
 
 MOVES_TO_FIND_KEYS = 200
@@ -27,7 +28,17 @@ class UnmetSettings:
 
     def warn(self, run_metrics: RunMetrics, done: bool) -> None:
         """Warns of each once: at the end, or earlier if the run is waiting for it."""
-        unmet = self._metrics(run_metrics, done) | self._goals(run_metrics, done)
+        self._tell(self._metrics(run_metrics, done) | self._goals(run_metrics, done))
+
+    def warn_of_exploiters(self, record: Record, trained: int, done: bool) -> None:
+        wanted = self._config.self_play.exploiters
+        if done and trained < wanted:
+            self._tell({f"Exploiter {trained + 1} of {wanted}": "the run ended before its turn"})
+        for each in (each for each in record.get("exploiters", ()) if not each["updates"]):
+            reason = f"{each['steps']:,} steps are too few for an update. Raise self_play.exploiter_steps"
+            self._tell({"self_play.exploiters": reason})
+
+    def _tell(self, unmet: Unused) -> None:
         warn_of({key: reason for key, reason in unmet.items() if key not in self._told})
         self._told |= unmet.keys()
 

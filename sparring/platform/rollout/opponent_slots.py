@@ -29,6 +29,7 @@ class OpponentWeights(NamedTuple):
 
     steps: int
     weights: dict[str, dict[str, np.ndarray]]
+    is_exploiter: bool = False
 
 
 class OpponentSlots:

@@ -18,12 +18,13 @@ from sparring.platform.rollout.opponent_slots import OpponentWeights
 from sparring.platform.rollout.opponents import RANDOM, Opponent
 from sparring.platform.runs.checkpoints import BEST, SNAPSHOTS
 from sparring.platform.selfplay import exploitability
+from sparring.platform.selfplay.exploiters import train_exploiter
 from sparring.platform.selfplay.ladder import Ladder
-from sparring.platform.selfplay.pickers import Nash, build_picker, checked_weights
+from sparring.platform.selfplay.pickers import ExploitersOnly, Nash, build_picker, checked_weights
 from sparring.platform.selfplay.pool import Pool, Snapshot
 from sparring.policies.networks.base import draw
 
-RATED = "rated"
+RATED, EXPLOITERS = "rated", "exploiters"
 Scores = dict[str, dict[str, Any]]
 """What `evaluate` found, by opponent or "self"."""
 
@@ -44,6 +45,9 @@ class League:
         """The BEST policy, and the one that was RATED last."""
         self._best_merit: list[float] = []
         self._period: int | None = None
+        self.exploiters = 0
+        """How many have been trained. The last may not have joined the pool yet."""
+        self._unreported: list[dict[str, Any]] = []
 
     def evaluation_opponents(self) -> list[Any]:
         return self.config.evaluation.against or ([RANDOM] if self._is_contest or self._may_compete else [])
@@ -57,6 +61,26 @@ class League:
             self._period = period
         return is_due
 
+    def needs_exploiter(self, steps: int, progress: float) -> bool:
+        """They divide the run into equal parts."""
+        wanted = self.config.self_play.exploiters
+        return self.exploiters < min(math.floor(progress * (wanted + 1)), wanted) and steps not in self.pool
+
+    def exploiter_of(self, target: Snapshot, stage: int) -> Snapshot:
+        """The caller must then `admit` it."""
+        budget = self.config.self_play.exploiter_steps
+        if budget == "auto":
+            budget = math.ceil(target.steps / (self.exploiters + 1) / 2)
+        exploiter, report = train_exploiter(self.plan, target, budget, stage, self.cutoff)
+        self.exploiters += 1
+        self._unreported.append(report)
+        return exploiter
+
+    def report(self) -> dict[str, Any]:
+        """For a line of metrics.jsonl: the exploiters since the last."""
+        reports, self._unreported = self._unreported, []
+        return {EXPLOITERS: reports} if reports else {}
+
     @property
     def admits_by_matches(self) -> bool:
         """A snapshot has to play the pool to join it, and training does not change the picker meanwhile."""
@@ -68,7 +92,7 @@ class League:
             self.picker.admit(self.pool, stage)
 
     def opponents(self, steps: int) -> tuple[OpponentWeights, ...]:
-        if not self.picker:
+        if not self.picker or (type(self.picker) is ExploitersOnly and not self.pool.exploiters):
             return ()
         weights = np.array([checked_weights(self.picker, self.pool, side) for side in (0, 1)])
         chosen = draw(weights, np.random.default_rng([self.config.seed, steps]).random(2))
@@ -136,7 +160,10 @@ class League:
 
     def state(self) -> dict[str, Any]:
         """`policies` by their folders in a checkpoint, and the rest as JSON `data`."""
-        saved = {f"{SNAPSHOTS}/{steps}": snapshot for steps, snapshot in self.pool.items()} | self.kept
+        saved = {
+            f"{EXPLOITERS if each.is_exploiter else SNAPSHOTS}/{steps}": each
+            for steps, each in self.pool.items()
+        } | self.kept
         data = {
             "steps": {folder: snapshot.steps for folder, snapshot in saved.items()},
             "period": self._period,
@@ -150,10 +177,12 @@ class League:
     def load_state(self, state: dict[str, Any]) -> None:
         data, kind = state["data"], self.config.self_play.opponents
         saved = {
-            folder: Snapshot(steps, state["policies"][folder]) for folder, steps in data["steps"].items()
+            folder: Snapshot(steps, state["policies"][folder], folder.startswith(EXPLOITERS))
+            for folder, steps in data["steps"].items()
         }
         self.kept = {folder: saved.pop(folder) for folder in (BEST, RATED) if folder in saved}
         self.pool = Pool({snapshot.steps: snapshot for snapshot in saved.values()})
+        self.exploiters, self._unreported = self.pool.exploiters, []
         self.ladder = Ladder(self.config, self.cutoff, data["results"])
         self._period, self._best_merit = data["period"], data["best_merit"]
         if "paired" not in data and RATED in self.kept and len(self.plan.policy_specs) > 1:

@@ -39,6 +39,13 @@ class Picker:
         """Restore what `state` returned."""
 
 
+class ExploitersOnly(Picker):
+    """The league of a policy that otherwise plays only its latest self."""
+
+    def weights(self, pool: Pool, side: int) -> np.ndarray:
+        return np.array([each.is_exploiter for each in pool.values()], float)
+
+
 class Prioritized(Picker):
     """Prioritised fictitious self-play (PFSP; Vinyals et al. 2019): the hardest opponents are played most.
 
@@ -137,7 +144,7 @@ def build_picker(config: Config) -> Picker | None:
     """None if the policy plays only against its latest self."""
     name = config.self_play.opponents
     if name == "latest":
-        return None
+        return ExploitersOnly(config) if config.self_play.exploiters else None
     return (PICKERS.get(name) or import_subclass(name, Picker, "self_play.opponents"))(config)
 
 

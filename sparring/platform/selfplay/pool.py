@@ -17,6 +17,8 @@ from sparring.policies.networks import Network
 class Snapshot:
     steps: int
     networks: dict[str, Network]
+    is_exploiter: bool = False
+    """It is not the policy of those steps, but was trained against it."""
 
     @staticmethod
     def of(networks: dict[str, Network], steps: int) -> Snapshot:
@@ -32,16 +34,19 @@ class Snapshot:
             name: {key: tensor.numpy() for key, tensor in network.state_dict().items()}
             for name, network in self.networks.items()
         }
-        return OpponentWeights(self.steps, weights)
+        return OpponentWeights(self.steps, weights, self.is_exploiter)
 
 
 class Pool(dict[int, Snapshot]):
     """By steps, oldest first."""
 
+    @property
+    def exploiters(self) -> int:
+        return sum(each.is_exploiter for each in self.values())
+
     def add(self, snapshot: Snapshot, size: int) -> None:
-        """A full pool is thinned where it is densest, so that it always spans the whole run."""
+        """A full pool is thinned where it is densest, so that it spans the whole run. Exploiters stay."""
         self[snapshot.steps] = snapshot
-        while len(self) > size:
-            steps = np.array(list(self))
+        while len(steps := np.array([each.steps for each in self.values() if not each.is_exploiter])) > size:
             crowded = 1 + (steps[2:] - steps[:-2]).argmin() if len(steps) > 2 else 0
             del self[int(steps[crowded])]

@@ -43,6 +43,11 @@ def curves(record: Record) -> dict[str, float]:
         **{f"evaluation/{name}": record.get(name) for name in ("rating", "exploitability")},
         **{f"progress/{name}": record.get(name) for name in ("episodes", "updates", "steps_per_second")},
         **{f"time/{name}": share for name, share in record.get("time", {}).items()},
+        **{
+            f"exploiter/{name}": each[name]
+            for each in record.get("exploiters", ())
+            for name in ("gain", "steps")
+        },
         "progress/stage": record.get("stage") or None,
     }
     if not record.get("return"):

@@ -20,6 +20,8 @@ def _remedy(part: str, record: Record, plan: Plan) -> str:
         return "raise resources.runners" + ", as far as there are cores" * bool(resources.runners)
     if part == "inference":
         return "raise resources.envs_per_runner or resources.runners"
+    if part == "evaluation" and plan.config.self_play.exploiters:
+        return "that includes the exploiters: lower self_play.exploiters or self_play.exploiter_steps"
     if part == "evaluation" and plan.config.self_play.opponents == "nash":
         return "lower self_play.nash_games or evaluation.episodes"
     if part == "evaluation":
