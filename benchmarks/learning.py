@@ -99,7 +99,7 @@ CHECKS = {
             "stop": {"steps": 500_000},
             "self_play": {"pool_size": 1},
             "evaluation": {"every_seconds": 0},
-            "checkpoint": {"every_seconds": 0, "keep": 1000},
+            "checkpoint": {"every_seconds": 0.5, "keep": 1000},
         },
         None,
         (Bar("in order in training", 0.9), Bar("in order in a tournament", 0.95)),

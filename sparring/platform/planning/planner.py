@@ -90,7 +90,8 @@ def make_plan(config: Config) -> Plan:
         plan,
         initial={name: initial.get(name, {}) | weights for name, weights in followed.items()},
         threads=choose_threads(networks.values(), config.resources.runners),
-        may_compete=len(spaces) == 2 and surveys[0].takes_turns,
+        may_compete=len(spaces) == 2
+        and bool(game or (surveys[0].takes_turns and not surveys[0].shares_rewards)),
         memory=memory,
         game=game.describe(complete) if game else None,
         demonstrations=load_demonstrations(config, networks),

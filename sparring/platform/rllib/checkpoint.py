@@ -5,7 +5,7 @@ config.yaml                       the complete config
 state.json                        counters, the curriculum's stage and the latest episodes
 trainers-N.safetensors            learner N's optimisers, target networks and generators
 replay-N.safetensors              learner N's replay
-snapshots/STEPS/, best/, rated/   earlier policies: the pool, the best so far, and the last to be rated
+snapshots/STEPS/, best/, rated/   earlier policies: the pool, the best so far, and the anchor of the ratings
 exploiters/STEPS/                 the pool's exploiters
 """
 

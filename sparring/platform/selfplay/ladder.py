@@ -1,7 +1,8 @@
 """An Elo rating for the policy at each evaluation, with random play at 0.
 
 A good policy wins every game against random play, which only bounds its rating from below. So it also plays
-the previous and the best policy, and the ratings are fitted to all games of the run.
+the best policy and an anchor, and the ratings are fitted to all games of the run. The anchor is an earlier
+policy that stays until it is outgrown: in a chain of matches against the previous one, luck would add up.
 """
 
 from __future__ import annotations
@@ -20,9 +21,9 @@ from sparring.platform.selfplay.ratings import BradleyTerry
 
 Result = tuple[str, str, float, float]
 """Two players, and the score and games of the first one's `Match`."""
-LOPSIDED = 0.25
-"""A score further than this from a half, against a fixed opponent, counts only for the first rating. It
-stops rising long before the policy stops improving, and would hold the later ratings down."""
+NEAR = 200
+"""Elo points within which the anchor stays, and a fixed opponent counts. The score against a much weaker
+player stops rising long before the policy stops improving, and would hold the later ratings down."""
 
 
 class Ladder:
@@ -37,13 +38,21 @@ class Ladder:
         rivals = past if RANDOM in played else {**past, RANDOM: Opponent()}
         returns = self.play(new, list(rivals.values()), stage) if rivals else []
         matches = {**played, **dict(zip(rivals, map(match_of, returns), strict=True))}
-        is_first = not (past and self.results)
+        name, is_first = f"@{new.steps}", not (past and self.results)
         self.results += [
-            (f"@{new.steps}", name, match.score, match.games)
-            for name, match in matches.items()
-            if is_first or name in past or abs(match.score - DRAW) <= LOPSIDED
+            (name, other, *matches.pop(other)[:2]) for other in list(matches if is_first else past)
         ]
-        return self._ratings()[f"@{new.steps}"]
+        ratings = self._ratings()
+        for other, match in matches.items():
+            gap = ratings[name] - ratings.get(other, ratings[name])
+            is_upset = gap * (match.score - DRAW) < 0
+            if abs(gap) <= NEAR or is_upset:
+                self.results.append((name, other, match.score, match.games))
+        return self._ratings()[name]
+
+    def has_outgrown(self, new: Snapshot, anchor: Snapshot) -> bool:
+        ratings = self._ratings()
+        return abs(ratings[f"@{new.steps}"] - ratings[f"@{anchor.steps}"]) > NEAR
 
     def play(self, new: Snapshot, rivals: Sequence[Opponent], stage: int) -> np.ndarray:
         games, seed = max(self.config.evaluation.episodes, 1), seed_for(self.config.seed, new.steps)

@@ -42,7 +42,7 @@ class League:
         self._is_contest = self._has_sides and any(evidence)
         self._may_compete = self._has_sides and plan.may_compete
         self.kept: dict[str, Snapshot] = {}
-        """The BEST policy, and the one that was RATED last."""
+        """The BEST policy, and the one that later ones are RATED against: the ladder's anchor."""
         self._best_merit: list[float] = []
         self._period: int | None = None
         self.exploiters = 0
@@ -139,10 +139,10 @@ class League:
         return standing
 
     def keep(self, snapshot: Snapshot, scores: Scores, standing: dict[str, float], stage: int) -> None:
-        """As the last to be rated, and as the best so far if it is."""
+        """As the ladder's anchor, and as the best so far, if it is either."""
         if standing and RATED not in self.kept:
-            self._best_merit = []  # any earlier merit was a return
-        if standing:
+            self.kept[RATED], self._best_merit = snapshot, []  # any earlier merit was a return
+        elif standing and self.ladder.has_outgrown(snapshot, self.kept[RATED]):
             self.kept[RATED] = snapshot
         if (merit := [stage, self._merit(standing, scores)]) >= self._best_merit:
             self.kept[BEST], self._best_merit = snapshot, merit

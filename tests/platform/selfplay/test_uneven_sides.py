@@ -103,3 +103,19 @@ def test_a_cooperative_game_of_two_is_not_rated(plan_for, preferring):
     assert (list(scores), standing) == (["self"], {})
     returns, _ = play_all(plan.config, [Entrant(str(bid), Scripted(bidding(bid))) for bid in (0, 1)], 8)
     assert "cooperate" in standings(["0", "1"], returns)["verdict"]
+
+
+def test_luck_does_not_add_up_to_a_rating(plan_for, monkeypatch):
+    """The policy never changes. It always beats random play, and its other games are tosses of a coin."""
+    rng, league = np.random.default_rng(0), League(plan_for({"env": "tag", "algorithm": "ppo"}))
+
+    def tosses(new, rivals, stage):
+        won = [rng.random(100) < (0.5 if hasattr(each, "networks") else 1) for each in rivals]
+        return np.where(np.array(won)[..., None], [1.0, -1], [-1.0, 1])
+
+    monkeypatch.setattr(league.ladder, "play", tosses)
+    ratings = []
+    for snapshot in (Snapshot(steps, {}) for steps in range(60)):
+        league.keep(snapshot, {}, standing := league.standing(snapshot, {}, 0), 0)
+        ratings.append(standing["rating"])
+    assert np.mean(ratings[-10:]) == pytest.approx(ratings[0], abs=50)
