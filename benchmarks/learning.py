@@ -92,6 +92,17 @@ CHECKS = {
             ("pool", {"opponents": "pool"}, 450_000, ()),
         )
     },
+    "alphazero-tic-tac-toe": Check(
+        {"env": "tic-tac-toe", "algorithm": "alphazero", "stop": {"steps": 200_000}},
+        "tic-tac-toe",
+        (Bar("losing lines", 0, at_most=True),),
+    ),
+    "alphazero-connect-four": Check(
+        {"env": "connect-four", "algorithm": "alphazero", "stop": {"seconds": 600}},
+        "connect-four-strong",
+        (Bar("score against 1,000", 0.7),),
+        search=200,
+    ),
     "tag-ratings": Check(
         {
             "env": "tag",

@@ -15,6 +15,12 @@ def check_pool(config: Config, spec: EnvSpec, networks: dict[str, Network]) -> N
             key = "exploiters" if self_play.exploiters else f"opponents={self_play.opponents}"
             raise InputError(f"self_play.{key} needs at least two teams that learn, and this run has one.")
         return
+    for algorithm in (each.algorithm for each in networks.values() if self_play.exploiters):
+        if algorithm.searches:
+            raise InputError(
+                f"self_play.exploiters cannot be trained by {algorithm.name}: its search assumes that the "
+                "other side plays its best, and so finds none of that side's faults."
+            )
     snapshot = sum(tensor.nbytes for network in networks.values() for tensor in network.state_dict().values())
     require_room(
         {

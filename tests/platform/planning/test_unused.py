@@ -139,6 +139,8 @@ CASES = [  # a key, its value, where it has no effect, and where it has one
     ("self_play.latest_share", 0, GAME, POOL),
     ("self_play.pool_size", 20, {}, GAME),
     ("self_play.snapshot_every", 100, {"env": "spread", "teams": [["agent_0", "agent_1", "agent_2"]]}, GAME),
+    ("self_play.exploiters", 1, {**GAME, "self_play.latest_share": 1}, GAME),
+    ("self_play.exploiter_steps", 9, GAME, {**GAME, "self_play.exploiters": 1}),
     ("self_play.nash_games", 4, POOL, {**GAME, "self_play.opponents": "nash"}),
     ("resources.envs_per_runner", 5, {"env": vector}, {}),
     ("resources.cpus_per_runner", 2, {}, RUNNERS),
