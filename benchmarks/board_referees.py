@@ -11,16 +11,13 @@ from typing import Any
 import numpy as np
 import pyspiel
 
-from benchmarks.plain_games import Joust, Reversi
-from examples.kalah import Kalah
-
 RANDOM_OPENING_MOVES = 2
 WIN = 1000
 Lead = Callable[[Any, str], float]
 """What alpha-beta makes of a position that is not over, for an agent."""
 
 
-def against_mcts(name: str, simulations: int, games: int, player: Any) -> dict[str, float]:
+def against_mcts(name: str, simulations: int, games: int, player: Any) -> float:
     game, rng, scores = pyspiel.load_game(name), np.random.default_rng(0), []
     rollouts = pyspiel.RandomRolloutEvaluator(n_rollouts=1, seed=0)
     bot = pyspiel.MCTSBot(game, rollouts, 2, simulations, 1000, solve=True, seed=0, verbose=False)
@@ -36,10 +33,10 @@ def against_mcts(name: str, simulations: int, games: int, player: Any) -> dict[s
                 move = bot.step(state)
             state.apply_action(int(move))
         scores.append((np.sign(state.returns()[seat]) + 1) / 2)
-    return {f"score against MCTS-{simulations}": float(np.mean(scores))}
+    return float(np.mean(scores))
 
 
-def against_alpha_beta(make: Callable[[], Any], lead: Lead, games: int, player: Any) -> dict[str, float]:
+def against_alpha_beta(make: Callable[[], Any], lead: Lead, games: int, player: Any) -> float:
     env, rng, scores = make(), np.random.default_rng(0), []
     for number in range(games):
         env.reset()
@@ -52,7 +49,7 @@ def against_alpha_beta(make: Callable[[], Any], lead: Lead, games: int, player: 
             else:
                 env.step(alpha_beta(env, env.agent_selection, 4, lead, rng)[1])
         scores.append((env.rewards[agent] + 1) / 2)
-    return {"score against depth 4": float(np.mean(scores))}
+    return float(np.mean(scores))
 
 
 def alpha_beta(
@@ -85,21 +82,3 @@ def alpha_beta(
 
 def _legal(env: Any) -> np.ndarray:
     return np.flatnonzero(env.observe(env.agent_selection)["action_mask"])
-
-
-def _lead_in_stores(env: Kalah, agent: str) -> float:
-    return sum(row[-1] if owner == agent else -row[-1] for owner, row in env.rows.items())
-
-
-SPIEL_BOARDS = {
-    "othello": ("othello", 0.7, 0.75),
-    "hex": ("hex(board_size=7)", 0.85, 0.6),
-    "breakthrough": ("breakthrough(rows=6,columns=6)", 0.8, 0.8),
-    "dots-and-boxes": ("dots_and_boxes(num_rows=3,num_cols=3)", 0.8, 0.8),
-}
-"""With the least scores: alone against MCTS-100, and with 200 simulations against MCTS-1000."""
-PLAIN_GAMES: dict[str, tuple[type, dict[str, int], Lead]] = {
-    "kalah": (Kalah, {"pits": 6, "seeds": 4}, _lead_in_stores),
-    "reversi": (Reversi, {}, Reversi.lead),
-    "joust": (Joust, {}, Joust.lead),
-}
