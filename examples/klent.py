@@ -1,4 +1,4 @@
-"""Lambda returns with a policy that is held near its past self and near uniform, after KLENT (Ota et al. 2026).
+"""Lambda returns with a policy held near its past self and near uniform, after KLENT (Ota et al. 2026).
 
 sparring train env=connect-four algorithm=examples/klent.py:Klent stop.steps=1000000
 """

@@ -183,3 +183,11 @@ def test_a_wrong_class_is_refused_before_there_is_a_run(key, value, message):
     with pytest.raises(InputError, match=message):
         sparring.train(**small("dqn", env="tic-tac-toe") | {key: value})
     assert not Path("runs").exists()
+
+
+def test_klent_learns_a_game_in_which_a_player_moves_twice(trained):
+    """Of the coins 1, 9 and 2, the 1 earns another turn, and so the 9."""
+    keys = {"env_args": {"coins": [1, 9, 2]}}
+    policy = trained("tests.support.turn_games:Row", "examples.klent:Klent", 6000, **keys)
+    assert policy.probabilities(np.float32([3, 1, 2]), agent="player_0")[0] > 0.9
+    assert policy.value(np.float32([3, 1, 2]), agent="player_0") == pytest.approx(8, abs=1)
