@@ -25,7 +25,6 @@ _UNNAMED_FILE = "user_file_"
 
 @contextmanager
 def without_collecting() -> Iterator[None]:
-    """For importing torch and RLlib, where searching for garbage takes a fifth of the time and finds none."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -33,6 +32,17 @@ def without_collecting() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+@contextmanager
+def importing_libraries() -> Iterator[None]:
+    """For torch and RLlib, where searching for garbage takes a fifth of the time and finds none."""
+    with without_collecting():
+        yield
+        if not gc.get_freeze_count():
+            # Together these make every object old, so the next searches of the young are short.
+            gc.freeze()
+            gc.unfreeze()
 
 
 @contextmanager

@@ -1,8 +1,8 @@
 """Whole runs: a run folder, metrics, evaluation and checkpoints around the Algorithm."""
 
-from sparring.imports import without_collecting
+from sparring.imports import importing_libraries
 
-with without_collecting():
+with importing_libraries():
     from sparring.platform.training.run import Run
     from sparring.platform.training.signals import Interrupted
     from sparring.platform.training.start import resume, train
