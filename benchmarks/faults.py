@@ -84,10 +84,12 @@ class Trial:
         kept = [record for record in self.history() if record in before]
         return before[-1]["seconds"] - (kept[-1]["seconds"] if kept else 0)
 
-    def finish(self) -> None:
-        """The run must also be able to end."""
+    def stop(self) -> None:
         self.driver.terminate()
         assert self.driver.wait(60) == 143, self.driver.returncode
+
+    def finish(self) -> None:
+        """The stopped run must also be able to end."""
         steps = self.history()[-1]["steps"] + 1000
         self.driver = self.submit(f"stop.steps={steps}")
         assert self.driver.wait(180) == 0
@@ -95,7 +97,12 @@ class Trial:
 
 
 def survive(
-    cluster: Cluster, folder: Path, victims: Sequence[str], seed: int, interval: float = INTERVAL
+    cluster: Cluster,
+    folder: Path,
+    victims: Sequence[str],
+    seed: int,
+    interval: float = INTERVAL,
+    finish: bool = True,
 ) -> list[float]:
     """The seconds of training lost to each kill. Raises if the run is lost."""
     trial, rng, losses = Trial(cluster, folder, interval), random.Random(seed), []
@@ -104,7 +111,9 @@ def survive(
         for number, victim in enumerate(victims, 1):
             losses.append(trial.kill(victim, rng))
             print(f"{number:3} {victim:<22} lost {losses[-1]:.2f} s", flush=True)
-        trial.finish()
+        trial.stop()
+        if finish:
+            trial.finish()
     except Exception:
         print((folder / "driver.log").read_text()[-5000:])
         raise

@@ -16,6 +16,9 @@ os.environ.update(
     RAY_USAGE_STATS_ENABLED="0",
     RAY_USAGE_STATS_REPORT_URL="",
     RAY_worker_niceness="0",  # else a busy test starves the actors of the one beside it
+    # Idle threads would spin, on cores that the other tests need.
+    OMP_WAIT_POLICY="PASSIVE",
+    OPENBLAS_NUM_THREADS="1",
     AWS_EC2_METADATA_DISABLED="true",
     MLFLOW_DISABLE_TELEMETRY="true",
 )
@@ -29,6 +32,7 @@ import torch  # noqa: E402
 from safetensors.numpy import load_file  # noqa: E402
 
 import sparring  # noqa: E402
+from sparring.platform.cli import main  # noqa: E402
 from sparring.platform.config import load_config  # noqa: E402
 from sparring.platform.planning.planner import make_plan  # noqa: E402
 from sparring.platform.planning.sampler import TrainingSampler  # noqa: E402
@@ -73,7 +77,7 @@ def local_ray():
 @pytest.fixture(scope="session")
 def without_pictures():
     """A context in which runs draw none. That takes longer than a short run itself."""
-    return partial(patch, "sparring.platform.training.session.draw_pictures", lambda run: None)
+    return partial(patch.dict, "sparring.platform.reports.pictures.PICTURES", clear=True)
 
 
 @pytest.fixture
@@ -146,10 +150,21 @@ def sparring_command():
     return sparring_command
 
 
-@pytest.fixture(scope="session")
-def sparring_json(sparring_command):
-    def sparring_json(*arguments, **options):
-        return json.loads(sparring_command(*arguments, "--json", **options).stdout)
+@pytest.fixture
+def sparring_json(capfd):
+    """What a command prints with --json. It runs in this process, which saves seconds of imports."""
+
+    def sparring_json(*arguments):
+        capfd.readouterr()
+        with open(os.dup(1), "wb") as stdout:
+            try:
+                with pytest.raises(SystemExit) as ended:
+                    main([*map(str, arguments), "--json"])
+            finally:
+                os.dup2(stdout.fileno(), 1)  # the command sends it to stderr for good
+        printed = capfd.readouterr()
+        assert ended.value.code == 0, printed.err
+        return json.loads(printed.out)
 
     return sparring_json
 

@@ -14,8 +14,10 @@ from sparring.policies.algorithms.presets import PRESETS
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 TOUR = ROOT / "docs" / "tour.md"
-CUT_SHORT = ["stop.steps=200", "tracking=false", "evaluation.episodes=0"]
+CUT_SHORT = ["stop.steps=200", "evaluation.episodes=0"]
 """The tour's runs are long enough to learn, which the tests of each method cover."""
+IN_FULL = {"README.md", "tracking.md"}
+"""On other pages, commands are not tracked and runs draw no pictures. Both take seconds, and have tests."""
 START_RAY = {"clusters.md"}
 
 
@@ -28,7 +30,7 @@ START_RAY = {"clusters.md"}
 def test_the_examples_run(page, tmp_path, monkeypatch, request):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.syspath_prepend(tmp_path)
-    if page == TOUR:
+    if page.name not in IN_FULL:
         request.getfixturevalue("no_pictures")
     script = types.ModuleType("page")
     monkeypatch.setitem(sys.modules, "page", script)
@@ -39,8 +41,12 @@ def test_the_examples_run(page, tmp_path, monkeypatch, request):
             for line in code.replace("\\\n", "").splitlines():
                 if line.startswith("sparring "):
                     words = shlex.split(line, comments=True)[1:]
+                    if page == TOUR and words[0] == "train":
+                        words += CUT_SHORT
+                    if page.name not in IN_FULL and words[0] in ("train", "solve"):
+                        words.append("tracking=false")
                     with pytest.raises(SystemExit) as ended:
-                        main(words + CUT_SHORT if page == TOUR and words[0] == "train" else words)
+                        main(words)
                     assert ended.value.code == 0, line
 
 

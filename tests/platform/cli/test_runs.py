@@ -109,8 +109,9 @@ def test_load_needs_no_ray_mlflow_or_environment(trained):
     subprocess.run([sys.executable, "-c", script, trained[0]["run"]], check=True)
 
 
-def test_evaluate_takes_the_runs_defaults_and_another_environment(sparring_json, trained):
-    result = sparring_json("evaluate", trained[0]["run"], "env=CartPole-v1", "env_args.max_episode_steps=5")
+def test_evaluate_takes_the_runs_defaults_and_another_environment(sparring_command, trained):
+    another = ["env=CartPole-v1", "env_args.max_episode_steps=5"]
+    result = json.loads(sparring_command("evaluate", trained[0]["run"], *another, "--json").stdout)
     assert (result["episodes"], result["return"], result["interval"]) == (7, {"agent": 5}, {"agent": [5, 5]})
 
 
@@ -124,7 +125,7 @@ def test_a_users_exception_keeps_its_traceback_but_no_secret(sparring_command, p
 
 
 def test_a_run_goes_on_in_one_mlflow_run_after_a_kill_and_a_sigterm(
-    sparring_command, wait_until, project, trained, tmp_path
+    capfd, wait_until, project, trained, tmp_path
 ):
     client, folder = mlflow.MlflowClient(f"sqlite:///{project}/mlflow.db"), tmp_path / "game"
 
@@ -147,9 +148,10 @@ def test_a_run_goes_on_in_one_mlflow_run_after_a_kill_and_a_sigterm(
     _, _, run_id = stop_when_running(["train", *keys, f"output={folder}"], project, signal.SIGKILL)
     status, out, _ = stop_when_running(["resume", "game"], tmp_path, signal.SIGTERM)
     assert (status, run_id in out, os.listdir(tmp_path)) == (143, True, ["game"])
-    scored = sparring_command(
-        "evaluate", folder, "--against", "random", "--episodes", "10", "--greedy"
-    ).stdout
+    capfd.readouterr()
+    with pytest.raises(SystemExit, match="0"):
+        main(["evaluate", str(folder), "--against", "random", "--episodes", "10", "--greedy"])
+    scored = capfd.readouterr().out
     assert all(word in scored for word in ("against random", "wins", "95% interval"))
 
 

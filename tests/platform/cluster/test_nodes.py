@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 import ray
@@ -31,7 +32,11 @@ def make():
 
 @pytest.fixture(scope="module")
 def cluster():
-    with cluster_of(NODE, NODE | {"num_gpus": 3}) as cluster:
+    # By default a dead node is missed after 15 seconds. A slow one still gets as long for each answer.
+    with (
+        patch.dict(os.environ, RAY_health_check_period_ms="200"),
+        cluster_of(NODE, NODE | {"num_gpus": 3}) as cluster,
+    ):
         yield cluster
 
 
@@ -160,6 +165,6 @@ def test_more_than_the_cluster_can_ever_have_is_refused(cluster):
 
 @pytest.mark.timeout(900)
 def test_a_run_survives_the_death_of_a_node_and_of_its_driver(cluster, tmp_path):
-    losses = survive(cluster, tmp_path, ["node", "driver while saving"], seed=0, interval=0.5)
+    losses = survive(cluster, tmp_path, ["node", "driver while saving"], seed=0, interval=0.5, finish=False)
     assert len(losses) == 2
     assert max(losses) < 1.5

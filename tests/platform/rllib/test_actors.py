@@ -3,6 +3,7 @@
 import ctypes
 import os
 import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -54,7 +55,7 @@ def test_overlapping_runners_learn_around_one_that_is_stuck_and_replace_it_when_
         assert results["env_runners"]["episode_return_mean"] > 3.5
         psutil.Process(pids[0]).kill()
         while (health := algorithm.train()["sparring"]["runners"])["restarts"] < 1 or health["up"] < 2:
-            pass
+            time.sleep(0.2)  # the new runner needs the cores to start
         assert health["restarts"] == 1
     finally:
         algorithm.stop()

@@ -3,15 +3,19 @@
 import hashlib
 import json
 import math
+import os
 import random
 import re
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 
 import sparring
 from sparring.errors import InputError, StorageError
+from sparring.platform.config import load_config
+from sparring.platform.process.watchdog import Watchdog
 from sparring.platform.runs import remote
+from sparring.platform.training import start
 from tests.support.stores import ERROR, KILL, S3, TIME_OUT, Disk, Killed
 
 MISSING, DAMAGED = "missing", "damaged"
@@ -138,6 +142,22 @@ def check_survival(files, strike, made, keep, copy):
     assert [record["steps"] for record in history] == list(range(ROUND, whole + 1, ROUND))
     for record in history:
         assert record["seconds"] in [each["seconds"] for each in made[record["steps"]]]
+
+
+@pytest.fixture(autouse=True)
+def quick_starts(monkeypatch):
+    """All runs share their plans and the watchdog's process, and none waits for the disk."""
+    plans, plan_for = {}, start.plan_for
+
+    def planned(config):
+        if (key := repr(config)) not in plans:
+            plans[key] = plan_for(config)
+        return plans[key]
+
+    monkeypatch.setattr(start, "plan_for", planned)
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+    with closing(Watchdog(load_config(TASK))):
+        yield
 
 
 @pytest.mark.timeout(900)

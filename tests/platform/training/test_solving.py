@@ -12,6 +12,8 @@ from sparring.errors import InputError
 both_methods = pytest.mark.parametrize("method", ["value-iteration", "policy-iteration"])
 solve = partial(sparring.solve, tracking=False)
 
+pytestmark = pytest.mark.usefixtures("no_pictures")
+
 
 def dense(env_id):
     table = gymnasium.make(env_id).unwrapped.P
