@@ -24,6 +24,8 @@ def differences(saved: Config, config: Config) -> list[str]:
         old, new = (dict(flatten(view(each) | {"stop": None, "output": None})) for each in (saved, config))
         is_exact = saved.provenance.is_known
         keys = [key for key in old | new if not _matches(old.get(key, ...), new.get(key, ...), is_exact)]
+        if not is_exact:
+            keys = [k for k in keys if not (new.get(k) == "auto" and _was_default(saved, k, old.get(k, ...)))]
         if not keys:
             break
     return keys
@@ -48,6 +50,11 @@ def with_live_values(saved: Config, config: Config) -> Config:
     return whole
 
 
+def _was_default(saved: Config, key: str, old: Any) -> bool:
+    """Of a key that is `auto` now: format 1 had it off, or at 1 in the case of mmd's discount."""
+    return old in (0, None) or (saved.algorithm.name, key, old) == ("mmd", "algorithm.gamma", 1)
+
+
 def _asked_data(config: Config) -> Table:
     data = config_data(config)
     return reopened(data, config.provenance, still_chosen(data, config.provenance))
@@ -70,8 +77,7 @@ def _matches(old: Any, new: Any, is_exact: bool) -> bool:
 def _was_flattened_to(new: Any, old: Any) -> bool:
     """Format 1 saved tuples and arrays as lists, paths as text, and URIs without their credentials."""
     if not is_typed(new):
-        # Some keys that were off by default are `auto` now.
-        return bool(new == f"<secret in {old}>" or (new == "auto" and old in (0, None)))
+        return bool(new == f"<secret in {old}>")
     value = decode(new)
     if isinstance(value, np.ndarray | np.generic | Path):
         return _matches(old, str(value) if isinstance(value, Path) else value.tolist(), True)
