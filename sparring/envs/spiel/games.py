@@ -122,6 +122,8 @@ def _board_of(game: Game) -> tuple[int, int, int] | None:
     if game.get_type().provides_information_state_tensor:
         return None
     match game.observation_tensor_shape():
+        case [planes, _, _] if game.get_type().short_name == "hex":  # its shape has rows and columns swapped
+            return planes, game.get_parameters()["num_rows"], game.get_parameters()["num_cols"]
         case [planes, height, width]:
             return planes, height, width
         case [planes, cells] if cells == game.num_distinct_actions() == math.isqrt(cells) ** 2:

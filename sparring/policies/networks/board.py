@@ -22,16 +22,18 @@ def board_in(observation: Space) -> list[int] | None:
     for _, leaf in observation.leaves:
         if image := image_of(leaf):
             return [image.channels, image.height, image.width]
-        if leaf.kind in ("Box", "MultiBinary") and len(leaf.shape) == 2 and min(leaf.shape) >= SMALLEST_IMAGE:
-            return [1, *leaf.shape]
+        if len(leaf.shape) == 2 and min(leaf.shape) >= SMALLEST_IMAGE:
+            board = [width_of(leaf) // leaf.size, *leaf.shape]
+            if board_of(leaf, ModelSettings(board=board)):
+                return board
     return None
 
 
 def require_fitting_board(observation: Space, model: ModelSettings) -> None:
     if model.has_board and not any(board_of(leaf, model) for _, leaf in observation.leaves):
         raise InputError(
-            f"model.board is {model.board}, but it must be the [planes, height, width] of a Box or "
-            f"MultiBinary in the observation, which is {observation}."
+            f"model.board is {model.board}, but it must be the [planes, height, width] of an array "
+            f"in the observation, which is {observation}."
         )
 
 
@@ -52,8 +54,10 @@ class BoardEncoder(nn.Module):
     def __init__(self, space: Space, model: ModelSettings, seats: int) -> None:
         super().__init__()
         assert model.conv != "auto"
-        boards = [board_of(leaf, model) for _, leaf in space.leaves]
-        self.leaf, self.image = next((index, board) for index, board in enumerate(boards) if board)
+        leaves = [leaf for _, leaf in space.leaves]
+        boards = [(index, board) for index, leaf in enumerate(leaves) if (board := board_of(leaf, model))]
+        # A flat leaf, such as a list of legal moves, may happen to be of the board's size.
+        self.leaf, self.image = max(boards, key=lambda each: len(leaves[each[0]].shape) > 1)
         self.layers, self.is_residual, self.positions = nn.ModuleList(), [], []
         self.cell_layer, self.cell_channels = -1, 0
         """The widest layer that still has a feature for each cell."""
@@ -65,7 +69,7 @@ class BoardEncoder(nn.Module):
             self.positions.append(math.prod(sides))
             if all(map(_keeps_size, model.conv[: index + 1])) and channels >= self.cell_channels:
                 self.cell_layer, self.cell_channels = index, channels
-        others = sum(width_of(leaf) for index, (_, leaf) in enumerate(space.leaves) if index != self.leaf)
+        others = sum(width_of(leaf) for index, leaf in enumerate(leaves) if index != self.leaf)
         self.width = channels * math.prod(sides) + others
         # Many games show the board in fixed colours, so a pattern means one thing to each seat.
         self.by_seat = nn.Parameter(torch.zeros(seats, model.conv[0].channels)) if seats > 1 else None

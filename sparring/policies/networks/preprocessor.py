@@ -52,7 +52,10 @@ def board_of(leaf: Space, model: ModelSettings) -> Image | None:
     if not (model.has_board and isinstance(board, list) and len(board) == 3):
         return None
     planes, height, width = board
-    if leaf.kind not in ("Box", "MultiBinary") or leaf.size != planes * height * width:
+    if (options := options_of(leaf)) is not None:  # one-hot, with a plane for each
+        fits = leaf.size == height * width and (options == planes).all()
+        return Image(height, width, planes, False) if fits else None
+    if leaf.size != planes * height * width:
         return None
     return Image(height, width, planes, leaf.shape != (height, width, planes))
 

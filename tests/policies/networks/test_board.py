@@ -1,11 +1,14 @@
 import numpy as np
 import pytest
 import torch
+from gymnasium import spaces
 
+from sparring.envs.adapters.rows import describe_space
 from sparring.envs.spaces import Space
 from sparring.policies.algorithms.presets import PRESETS
 from sparring.policies.experience import Inputs
 from sparring.policies.networks import build_network
+from sparring.policies.networks.board import board_in
 from sparring.policies.settings import Convolution, ModelSettings, fill
 from sparring.policies.spec import PolicySpec
 
@@ -14,12 +17,16 @@ TOWER = [Convolution(4, 3, 1, 1), Convolution(4, 3, 1, 1), Convolution(2, 1)]
 
 
 def network_on(shape, actions, name="dqn"):
+    return network_for(Space.box(0, 1, shape), actions, name)
+
+
+def network_for(observation, actions, name="dqn"):
+    board = board_in(observation) or [2, HEIGHT, WIDTH]
     model = ModelSettings(
-        hidden=[8], conv=TOWER, board=[2, HEIGHT, WIDTH], activation="relu", layer_norm=False,
-        scale_observations=False,
-    )  # fmt: skip
+        hidden=[8], conv=TOWER, board=board, activation="relu", layer_norm=False, scale_observations=False
+    )
     algorithm = fill(PRESETS[name], temperature=0.0)
-    spec = PolicySpec(("a", "b"), Space.box(0, 1, shape), Space.discrete(actions), False, algorithm, model)
+    spec = PolicySpec(("a", "b"), observation, Space.discrete(actions), False, algorithm, model)
     return build_network(spec, 0)
 
 
@@ -53,6 +60,18 @@ def test_planes_may_come_first_or_last_and_each_seat_reads_them_its_own_way():
     torch.testing.assert_close(first.q_values(seen(board)), last.q_values(seen(np.moveaxis(board, 0, 2))))
     torch.nn.init.zeros_(first.head.layer.weight)
     assert not torch.allclose(first.q_values(seen(board)), first.q_values(seen(board, seat=1)))
+
+
+def test_a_board_of_choices_has_a_plane_for_each():
+    space = describe_space(spaces.MultiDiscrete(np.full((HEIGHT, WIDTH), 3)), "board")
+    choices, planes = network_for(space, 63), network_on((HEIGHT, WIDTH, 3), 63)
+    board = np.random.default_rng(0).integers(3, size=(HEIGHT, WIDTH))
+    torch.testing.assert_close(choices.q_values(seen(board)), planes.q_values(seen(np.eye(3)[board])))
+
+
+def test_a_flat_array_of_the_boards_size_is_not_taken_for_it():
+    space = Space.dict_of({"allowed": Space.box(0, 1, (63,)), "board": Space.box(0, 1, (HEIGHT, WIDTH))})
+    assert network_for(space, 63).torso.encoder.leaf == 1
 
 
 @pytest.mark.parametrize(("name", "tolerance"), [("dqn", 1e-5), ("qr-dqn", 1e-5), ("c51", 0.03)])
