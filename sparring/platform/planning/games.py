@@ -42,9 +42,9 @@ class Game(NamedTuple):
 def game_of(config: Config, first: Survey) -> Game | None:
     """None unless agents that learn compete in it, by discrete actions."""
     spec, declares = first.spec, 'metadata["{}"] = {}'.format
-    if not has_game_spaces(spec) or lineup.two_sides(config, spec) is None or first.shares_rewards:
+    if not _may_be_game(config, first):
         return None
-    if spec.negamax or config.self_play.negamax is True or (spec.perfect_information and first.takes_turns):
+    if _wants_negamax(config, first) or (spec.perfect_information and first.takes_turns):
         secrets = 'metadata["hidden_information"] = True' + ' in place of "negamax"' * spec.negamax
         return Game("perfect", "turns with nothing hidden", secrets)
     if not (spec.hidden_information or spec.perfect_information or first.is_contest):
@@ -55,6 +55,28 @@ def game_of(config: Config, first: Survey) -> Game | None:
     opened = declares("negamax", True) if is_duel else declares("hidden_information", False)
     summary = "hidden information" if spec.hidden_information else "turns that may hide information"
     return Game("hidden", summary, opened)
+
+
+def description(game: Game | None, config: Config, first: Survey) -> str | None:
+    """A game of turns that was missed is told so, as it gets the defaults of any environment."""
+    if game:
+        return game.describe(config)
+    if not (first.takes_turns and _may_be_game(config, first)):
+        return None
+    return (
+        f"not taken for one, as random play shows no zero-sum result, so trained by {config.algorithm.name}. "
+        'If it is one, declare metadata["hidden_information"] = False, or True'
+    )
+
+
+def _may_be_game(config: Config, first: Survey) -> bool:
+    """Rewards are also alike where random play only draws, so a declaration counts for more."""
+    competes = _wants_negamax(config, first) or not first.shares_rewards
+    return competes and has_game_spaces(first.spec) and lineup.two_sides(config, first.spec) is not None
+
+
+def _wants_negamax(config: Config, first: Survey) -> bool:
+    return first.spec.negamax or config.self_play.negamax is True
 
 
 def with_algorithm_for(game: Game | None, config: Config, first: Survey, start: dict[str, Network]) -> Config:
@@ -79,7 +101,9 @@ def with_one_policy(game: Game | None, config: Config, first: Survey, start: dic
     """Sides such as "black" and "white" are two families by name, but negamax needs them to be one."""
     spec = first.spec
     is_open = config.policies == "shared" and config.self_play.negamax is not False and len(start) <= 1
-    if not (game and spec.negamax and is_open and len(spec.groups) == 1) or _is_planned(config):
+    if not (game and _wants_negamax(config, first) and is_open and len(spec.groups) == 1) or _is_planned(
+        config
+    ):
         return config
     if len(set(map(lineup.family_name, spec.agents))) == 1:
         return config

@@ -14,7 +14,13 @@ from sparring.platform.config.unused import warn_or_hold
 from sparring.platform.evaluation import check
 from sparring.platform.planning.compatibility import require_fit
 from sparring.platform.planning.completion import completed
-from sparring.platform.planning.games import game_of, openings_for, with_algorithm_for, with_one_policy
+from sparring.platform.planning.games import (
+    description,
+    game_of,
+    openings_for,
+    with_algorithm_for,
+    with_one_policy,
+)
 from sparring.platform.planning.memory import checked_memory
 from sparring.platform.planning.negamax import uses_negamax
 from sparring.platform.planning.plan import Plan
@@ -93,7 +99,7 @@ def make_plan(config: Config) -> Plan:
         may_compete=len(spaces) == 2
         and bool(game or (surveys[0].takes_turns and not surveys[0].shares_rewards)),
         memory=memory,
-        game=game.describe(complete) if game else None,
+        game=description(game, complete, surveys[0]),
         demonstrations=load_demonstrations(config, networks),
     )
     warn_or_hold(unused_keys(asked, plan, surveys, networks, loads))

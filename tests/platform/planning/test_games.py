@@ -28,6 +28,12 @@ class Together(Row):
         return [max(rewards)] * 2, following
 
 
+class Unpunished(Row):
+    def move(self, seat, action):
+        rewards, following = super().move(seat, action)
+        return [max(reward, 0) for reward in rewards], following
+
+
 def declaring(**metadata):
     def make(base=Row):
         env = base()
@@ -50,6 +56,8 @@ def declaring(**metadata):
         ("rock-paper-scissors", "mmd", "simultaneous"),
         ("classic/rps-v2", "mmd", "simultaneous"),
         (lambda: declaring()(Together), "ppo", None),
+        (lambda: declaring(negamax=True)(Together), "soft-q-lambda", "nothing hidden"),
+        (lambda: declaring()(Unpunished), "ppo", 'declare metadata["hidden_information"] = False'),
         ("openspiel/tiny_hanabi", "ppo", None),
         ("spread", "ppo", None),
         ("tag", "ppo", None),
@@ -81,6 +89,13 @@ def test_the_users_keys_stand(keys, algorithm):
         assert not key.startswith("algorithm.") or getattr(chosen, key.partition(".")[2]) == value
 
 
+def test_a_declaration_of_negamax_that_the_rewards_belie_is_warned_of(caplog):
+    assert planned(Row).config.self_play.negamax
+    assert not caplog.text
+    assert not planned(Unpunished).config.self_play.negamax
+    assert "rewards do not sum to zero" in caplog.text
+
+
 def test_the_temperature_follows_the_stakes():
     usual, high = (planned(lambda k=k: Row([k * coin for coin in (2, 5, 9, 3, 4)])) for k in (1, 100))
     assert high.config.algorithm.temperature == pytest.approx(100 * usual.config.algorithm.temperature)
@@ -92,6 +107,7 @@ def test_the_temperature_follows_the_stakes():
     [
         ("openspiel/othello", [3, 8, 8], True),  # with a pass
         ("openspiel/hex(board_size=9)", [9, 9, 9], True),
+        ("openspiel/hex(num_rows=5,num_cols=6)", [9, 5, 6], True),
         ("openspiel/breakthrough(rows=6,columns=5)", [3, 6, 5], True),
         ("connect-four", [2, 6, 7], False),
         (Reversi, [2, 6, 6], True),
@@ -147,6 +163,7 @@ def test_sides_with_unlike_names_share_a_policy_unless_told_otherwise():
     assert [spec.agents for spec in plan.policy_specs.values()] == [("black", "white")]
     assert make_plan(load_config(saved, {"env": "tag"})).policy_specs.keys() == {"adversary", "agent"}
     assert len(planned(env, policies="separate").policy_specs) == 2
+    assert planned(lambda: declaring()(Colours), self_play={"negamax": True}).config.self_play.negamax
 
 
 def test_a_run_that_starts_from_a_policy_gradient_stays_one():
