@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sparring.errors import InputError
@@ -19,13 +19,12 @@ from sparring.platform.sweep import results
 from sparring.platform.sweep.parent import ParentRun
 from sparring.platform.sweep.placement import check_room
 from sparring.platform.sweep.plot import plot
-from sparring.platform.sweep.spec import Cell, Sweep, in_cell
+from sparring.platform.sweep.spec import Sweep, in_cell
 from sparring.platform.sweep.trials import DONE, FILES, Measure, Trial, location_of, register, trials_of
 from sparring.platform.sweep.tuning import run_trials
 from sparring.platform.sweep.unused import unused_in
 from sparring.platform.tracking.store import sqlite_file, store_uri
 from sparring.platform.training.signals import Interrupted, Signals
-from sparring.policies.algorithms.base import Unused
 
 Say = Callable[[str], None]
 
@@ -40,13 +39,12 @@ class Report:
 
 def run_sweep(sweep: Sweep, say: Say) -> Report:
     location = location_of(sweep)
-    unused: list[Unused] = []
+    sweep, measures = planned(sweep)
     trials = [
         trial
-        for cell in sweep.cells
-        for trial in trials_of(cell, sweep.seeds_of(cell), location, _measure(sweep, cell, unused))
+        for cell, measure in zip(sweep.cells, measures, strict=True)
+        for trial in trials_of(cell, sweep.seeds_of(cell), location, measure)
     ]
-    warn_of(unused_in(sweep, unused))
     storage = open_storage(location)
     with connected_with_code(sweep.shared):
         for resources in {cell.config.resources for cell in sweep.cells}:
@@ -67,15 +65,23 @@ def _is_shared(sweep: Sweep) -> bool:
     return "://" in (output or "") and not (tracking and sqlite_file(store_uri(tracking)))
 
 
-def _measure(sweep: Sweep, cell: Cell, unused: list[Unused]) -> Measure:
+def planned(sweep: Sweep) -> tuple[Sweep, list[Measure]]:
     """Planning also shows whatever is wrong with a cell, before any run starts."""
-    try:
-        with watching(cell.config), holding_warnings() as held:
-            plan = make_plan(cell.config)
+    cells, measures, unused = [], [], []
+    is_named = sweep.settings.variants or sweep.settings.search
+    for cell in sweep.cells:
+        try:
+            with watching(cell.config), holding_warnings() as held:
+                plan = make_plan(cell.config)
+            measures.append(Measure.choose(sweep.settings.metric, cell.config, plan.learning_agents))
+        except InputError as error:
+            raise in_cell(error, cell.name) from None
+        algorithm = plan.config.algorithm.name
+        cells.append(replace(cell, variant=cell.variant if is_named else algorithm, algorithm=algorithm))
         unused.append(held)
-        return Measure.choose(sweep.settings.metric, cell.config, plan.learning_agents)
-    except InputError as error:
-        raise in_cell(error, cell.name) from None
+    sweep = replace(sweep, cells=cells)
+    warn_of(unused_in(sweep, unused))
+    return sweep, measures
 
 
 def _train(sweep: Sweep, trials: list[Trial], parent: ParentRun | None, say: Say) -> int | None:

@@ -60,6 +60,8 @@ class Cell:
     task: str
     variant: str
     config: Config
+    algorithm: str | None = None
+    """What it trains with, once it is planned. A game chooses its own, unless the config names one."""
 
     @property
     def name(self) -> str:

@@ -36,7 +36,7 @@ def _repeats(sweep: Sweep) -> Unused:
     first: dict[tuple[str, str], str] = {}
     repeats = {}
     for cell in sweep.cells:
-        config = repr(as_tree(cell.config))
+        config = repr((cell.algorithm, as_tree(cell.config)))
         if (earlier := first.setdefault((cell.task, config), cell.variant)) != cell.variant:
             repeats[f'The variant "{cell.variant}"'] = f'its config is the same as that of "{earlier}"'
     return repeats

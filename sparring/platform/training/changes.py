@@ -19,6 +19,7 @@ from sparring.policies.arguments import saved_setting
 from sparring.policies.files import load_policy
 from sparring.policies.spec import PolicySpec
 
+_NAME = "algorithm.name"
 FIXED = {
     "output": "a run stays in its folder",
     "init": "the weights come from the checkpoint",
@@ -31,7 +32,11 @@ def resubmitted(folder: RunFolder, config: Config) -> Config:
     given = folder.read_text(GIVEN)
     # Without the file, only the complete config shows that it is the same run.
     first = parse_saved_config(given, f"{folder.path}/{GIVEN}") if given else folder.config
-    if differences(folder.config, config) and (keys := differences(first, config)):
+    keys = differences(folder.config, config) and differences(first, config)
+    # Until it is planned, a config that names no algorithm looks like one that names the usual one.
+    if _NAME in folder.config.provenance.chosen and _NAME in config.provenance.given:
+        keys = keys or [_NAME] * (config.algorithm.name != folder.config.algorithm.name)
+    if keys:
         raise InputError(
             f"{folder.path} already holds a run with another {', '.join(keys[:5])}. Choose another "
             "`output`, or go on with `sparring resume` and the changes."

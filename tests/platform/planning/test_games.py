@@ -135,6 +135,10 @@ def test_a_chosen_algorithm_stays_with_its_run_and_is_chosen_again_for_another_g
     saved = Path("run/config.yaml")
     first = load_config(saved)
     assert make_plan(first).config == first
+    again = {"env": TAKES, "stop": {"steps": 200}, "tracking": False, "output": "run"}
+    sparring.train(**again, algorithm={"lr": 0.01})
+    with pytest.raises(InputError, match=r"another algorithm\.name"):
+        sparring.train(**again, algorithm={"name": "ppo", "lr": 0.01})
     sparring.resume("run", stop={"steps": 400}, **QUIET)
     assert load_config(saved).algorithm == first.algorithm
     for env, name in (("CartPole-v1", "ppo"), ("rock-paper-scissors", "mmd")):

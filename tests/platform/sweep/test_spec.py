@@ -6,6 +6,7 @@ import pytest
 from sparring.errors import InputError
 from sparring.platform.evaluation.intervals import mean_and_margin
 from sparring.platform.runs.places import open_storage
+from sparring.platform.sweep.session import planned
 from sparring.platform.sweep.spec import read_sweep
 from sparring.platform.sweep.trials import Measure, location_of, register
 
@@ -32,6 +33,14 @@ sweep:
 def sweep_of(text, *overrides):
     Path("sweep.yaml").write_text(text)
     return read_sweep("sweep.yaml", overrides)
+
+
+def test_a_games_own_algorithm_is_not_taken_for_the_usual_one(caplog):
+    game = "env: tests.support.turn_games:Row\n"
+    assert planned(sweep_of(game + "sweep: {seeds: 1}"))[0].cells[0].variant == "soft-q-lambda"
+    both, _ = planned(sweep_of(game + "sweep: {variants: {own: null, usual: {algorithm: ppo}}}"))
+    assert [cell.variant for cell in both.cells] == ["own", "usual"]
+    assert "has no effect" not in caplog.text
 
 
 def test_every_variant_runs_on_every_task():
