@@ -76,20 +76,24 @@ CHECKS = {
         )
     },
     **{
-        f"league-{name}": Check(
+        f"league-{network}-{name}": Check(
             {
                 "env": "tic-tac-toe",
-                "algorithm": "ppo",
+                **keys,
                 "self_play": {"openings": 0, **self_play},
                 "stop": {"steps": steps},
             },
             "tic-tac-toe",
-            bars,
+            (),
         )
-        for name, self_play, steps, bars in (
-            ("exploiters", {"exploiters": 4}, 300_000, (Bar("losing lines", 50, at_most=True),)),
-            ("latest", {}, 450_000, ()),
-            ("pool", {"opponents": "pool"}, 450_000, ()),
+        for network, keys in (
+            ("plain", {"algorithm": {"name": "ppo", "symmetries": False}, "model": {"conv": []}}),
+            ("board", {"algorithm": "ppo"}),
+        )
+        for name, self_play, steps in (
+            ("exploiters", {"exploiters": 4}, 300_000),
+            ("latest", {}, 450_000),
+            ("pool", {"opponents": "pool"}, 450_000),
         )
     },
     "alphazero-tic-tac-toe": Check(

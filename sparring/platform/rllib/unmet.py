@@ -18,6 +18,7 @@ from sparring.platform.runs.metrics import Record
 from sparring.policies.algorithms.base import Unused, unused_if
 
 MOVES_TO_FIND_KEYS = 200
+MORE_STEPS = "Raise self_play.exploiter_steps"
 
 
 class UnmetSettings:
@@ -25,6 +26,7 @@ class UnmetSettings:
         self._config, self._declared = plan.config, dict(plan.env.metrics)
         self._rates_end_at_0 = all(each.algorithm.stops_learning() for each in plan.policy_specs.values())
         self._told: set[str] = set()
+        self._exploiters: list[Record] = []
 
     def warn(self, run_metrics: RunMetrics, done: bool) -> None:
         """Warns of each once: at the end, or earlier if the run is waiting for it."""
@@ -34,9 +36,11 @@ class UnmetSettings:
         wanted = self._config.self_play.exploiters
         if done and trained < wanted:
             self._tell({f"Exploiter {trained + 1} of {wanted}": "the run ended before its turn"})
-        for each in (each for each in record.get("exploiters", ()) if not each["updates"]):
-            reason = f"{each['steps']:,} steps are too few for an update. Raise self_play.exploiter_steps"
-            self._tell({"self_play.exploiters": reason})
+        self._exploiters += record.get("exploiters", ())
+        if any(not each["updates"] for each in self._exploiters):
+            self._tell({"self_play.exploiters": f"their steps are too few for an update. {MORE_STEPS}"})
+        elif done and sum(each["interval"][1] < 0 for each in self._exploiters) == wanted > 0:
+            self._tell({"self_play.exploiters": f"each did worse than the policy itself. {MORE_STEPS}"})
 
     def _tell(self, unmet: Unused) -> None:
         warn_of({key: reason for key, reason in unmet.items() if key not in self._told})
