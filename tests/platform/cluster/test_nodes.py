@@ -4,7 +4,6 @@ import json
 import os
 import sys
 from pathlib import Path
-from unittest.mock import patch
 
 import pytest
 import ray
@@ -32,11 +31,7 @@ def make():
 
 @pytest.fixture(scope="module")
 def cluster():
-    # By default a dead node is missed after 15 seconds. A slow one still gets as long for each answer.
-    with (
-        patch.dict(os.environ, RAY_health_check_period_ms="200"),
-        cluster_of(NODE, NODE | {"num_gpus": 3}) as cluster,
-    ):
+    with cluster_of(NODE, NODE | {"num_gpus": 3}) as cluster:
         yield cluster
 
 
