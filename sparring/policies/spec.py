@@ -77,14 +77,14 @@ class PolicySpec:
             raise InputError(f'This policy was trained with "{name}", which needs a newer Sparring.')
         conv = [Convolution(**layer) for layer in data["model"]["conv"]]
         model: dict[str, Any] = {"board": None, **_portable(data["model"]), "conv": conv}
-        arguments = read_arguments(data["model"].get("network_args", {}))
+        model["network_args"] = read_arguments(model.get("network_args", {}))
         spec = PolicySpec(
             agents=tuple(data["agents"]),
             observation=Space.from_json(data["observation"]),
             action=Space.from_json(data["action"]),
             masked=data["masked"],
             algorithm=_read_algorithm(data["settings"]),
-            model=ModelSettings(**model | {"network_args": arguments}),
+            model=ModelSettings(**model),
             members=data["members"],
             state=data["state"] and Space.from_json(data["state"]),
             symmetries=tuple(

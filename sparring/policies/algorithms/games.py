@@ -59,5 +59,5 @@ def game_model(model: ModelSettings, work: Workload) -> ModelSettings:
         model = fill(model, **_layers_for_board(math.prod(model.board[1:]), work))
     if work.game != "perfect":
         return model
-    width = 256 if work.observation.size > 32 else 128
+    width = 256 if work.observation.size > 32 or work.steps >= 500_000 else 128
     return fill(model, hidden=[width, width], activation="relu", layer_norm=False)
