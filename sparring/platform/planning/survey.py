@@ -19,6 +19,8 @@ from sparring.policies.networks.size import image_side
 COPIES = 4
 FEWEST_MOVES, MOST_MOVES = 3, 500
 ENOUGH_REWARDS = 50
+MOST_UNPAID_JOINT_MOVES = 60
+"""A simulator of several agents may be slow. One that has paid nothing by then is not taken for a game."""
 MOST_SEEN_BYTES = 2**22
 FASTEST_TRAINING = 50_000
 """Steps a second, about, once the environment is no longer what limits them."""
@@ -123,6 +125,8 @@ def _play_randomly(env: BatchedEnv, seed: int, plays: bool, may_be_game: bool) -
         returns += list(so_far[env.done])
         so_far[env.done] = env.opening_reward[env.done]
         may_be_game &= is_declared or _sums_to_zero(rewards[-1])
+        if len(rewards) > MOST_UNPAID_JOINT_MOVES and not (is_declared or paid):
+            may_be_game &= acting[-1].sum(1).max() <= 1
     movers, reward = np.concatenate(acting), np.concatenate(rewards)
     # In a step that only resets a copy nobody acts, and its reward of 0 is no outcome of the game.
     played = reward[len(env.done) :][movers[: -len(env.done)].any(1)]

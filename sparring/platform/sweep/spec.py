@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,12 +10,11 @@ from typing import Any, Literal, Self
 from pydantic import model_validator
 
 from sparring.errors import InputError
-from sparring.platform.config import Config, Overrides, config_data, load_config
+from sparring.platform.config import Config, Overrides, load_config
 from sparring.platform.config.block import Block, key, refusal
 from sparring.platform.config.loader import Table, nest, override, read_source
-from sparring.platform.config.restoring import MAX_STEPS_OF_FORMAT_1
-from sparring.platform.runs.metrics import to_json
 from sparring.platform.runs.places import env_name
+from sparring.platform.sweep.digest import digest_of
 from sparring.platform.sweep.search import Search
 
 MAX_RUNS = 10_000
@@ -69,12 +67,7 @@ class Cell:
 
     @property
     def digest(self) -> str:
-        """Equal for configs that learn the same, wherever they run and report."""
-        learning = config_data(self.config)
-        learning.update(tracking=None, output=None, resources=None, checkpoint=None)
-        if self.config.evaluation.max_steps == "auto":
-            learning["evaluation"]["max_steps"] = MAX_STEPS_OF_FORMAT_1  # so that its sweeps are found again
-        return hashlib.sha256(to_json(learning)).hexdigest()
+        return digest_of(self.config)
 
 
 @dataclass(frozen=True)

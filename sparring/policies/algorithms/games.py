@@ -29,15 +29,20 @@ def game_temperature(work: Workload) -> float:
     return work.stakes * min(max(1.5 / work.episode_length, 0.02), 0.05)
 
 
+def _likely_steps(work: Workload) -> int:
+    """Those that are expected of a Python game within a time limit leave out the cost of its network."""
+    return max(work.steps // 4, 1) if work.stop.keys() == {"seconds"} and not work.vectorised else work.steps
+
+
 def game_batch(work: Workload) -> int:
     """It grows with the root of the run's length: 2,048 for a million steps."""
-    return 2 ** min(max(round(math.log2(2 * math.sqrt(work.steps))), 6), 14)
+    return 2 ** min(max(round(math.log2(2 * math.sqrt(_likely_steps(work)))), 6), 14)
 
 
 def _layers_for_board(cells: int, work: Workload) -> dict[str, Any]:
     from sparring.policies.networks.board import are_moves_by_cell
 
-    is_long = work.steps >= LONG_RUN
+    is_long = _likely_steps(work) >= LONG_RUN
     if work.action.kind == "Discrete" and are_moves_by_cell(ActionLayout(work.action).mask_width, cells):
         channels, depth = (48, 4) if is_long else (32, 2)
         return {"conv": [*[Convolution(channels, 3, 1, 1)] * depth, Convolution(8, 1)], "hidden": [128]}
