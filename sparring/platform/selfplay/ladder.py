@@ -36,7 +36,7 @@ class Ladder:
         """`played`: the new snapshot's matches against the evaluation opponents."""
         past = {f"@{each.steps}": self._player(each) for each in earlier if each.steps != new.steps}
         rivals = past if RANDOM in played else {**past, RANDOM: Opponent()}
-        returns = self.play(new, list(rivals.values()), stage) if rivals else []
+        returns = self.play(new, list(rivals.values()), stage) if rivals else np.empty(0)
         matches = {**played, **dict(zip(rivals, map(match_of, returns), strict=True))}
         name, is_first = f"@{new.steps}", not (past and self.results)
         self.results += [
