@@ -137,6 +137,17 @@ CHECKS = {
             ("goofspiel", "goofspiel(num_cards=4,imp_info=true,points_order=descending)", 0.708),
         )
     },
+    **{
+        f"{name}-defaults": Check(
+            {"env": f"openspiel/{game}", "stop": {"steps": 3_000_000}},
+            None,
+            (Bar("exploitability", bar, at_most=True),),
+        )
+        for name, game, bar in (
+            ("liars-dice", "liars_dice", 0.2),
+            ("kuhn-for-three", "kuhn_poker(players=3)", 0.09),
+        )
+    },
     "tic-tac-toe": Check(
         {"stop": {"seconds": 60}},
         "tic-tac-toe",

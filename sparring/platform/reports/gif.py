@@ -58,5 +58,6 @@ def to_gif(images: list[Image.Image], durations: list[int]) -> bytes:
         return sheet
 
     first, *rest = map(padded, images)
-    first.save(file := io.BytesIO(), "GIF", append_images=rest, duration=durations, loop=0, optimize=False)
+    file = io.BytesIO()
+    first.save(file, "GIF", save_all=True, append_images=rest, duration=durations, loop=0, optimize=False)
     return file.getvalue()
