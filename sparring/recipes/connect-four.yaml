@@ -14,11 +14,7 @@ algorithm:
   minibatch: 512
   epochs: 1
   lr: [[0, 0.001], [0.01, 0.004], [1, 0]]
-model:
-  conv: [{channels: 64, kernel: 4}]  # every line of four fits in the window
-  hidden: [256]
-  seat: false
-  precision: auto
+model: {layer_norm: true, seat: false, precision: auto}  # its layers grow with the run
 self_play: {openings: 14}
 resources: {envs_per_runner: 1024}
 stop: {seconds: 60}

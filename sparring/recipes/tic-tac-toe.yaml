@@ -12,7 +12,7 @@ algorithm:
   minibatch: 512
   epochs: 1
   lr: [0.003, 0]
-model: {hidden: [128, 128], seat: false}
+model: {hidden: [128, 128], layer_norm: true, seat: false}
 self_play: {openings: 4}
 resources: {envs_per_runner: 512}
 stop: {seconds: 20}
