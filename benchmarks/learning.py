@@ -87,7 +87,7 @@ CHECKS = {
             (),
         )
         for network, keys in (
-            ("plain", {"algorithm": {"name": "ppo", "symmetries": False}, "model": {"conv": []}}),
+            ("plain", {"algorithm": {"name": "ppo", "symmetries": False}}),
             ("board", {"algorithm": "ppo"}),
         )
         for name, self_play, steps in (

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sparring.envs.spaces import ActionLayout
 from sparring.policies.settings import Convolution, ModelSettings, fill
 
 if TYPE_CHECKING:
@@ -40,6 +39,7 @@ def game_batch(work: Workload) -> int:
 
 
 def _layers_for_board(cells: int, work: Workload) -> dict[str, Any]:
+    from sparring.envs.spaces import ActionLayout
     from sparring.policies.networks.board import are_moves_by_cell
 
     is_long = _likely_steps(work) >= LONG_RUN

@@ -22,7 +22,7 @@ def untrained(episodes, against=None, greedy=False, **config):
 
 def test_near_random_play_has_tic_tac_toes_known_odds():
     """Random play: the first seat wins 58.5% of games, and the second 28.8%."""
-    result = untrained(8000, "random", env="tic-tac-toe")
+    result = untrained(8000, "random", env="tic-tac-toe", algorithm="ppo")
     assert result["return"] == pytest.approx({"player_1": 0.297, "player_2": -0.297}, abs=0.05)
     assert result["score"] == pytest.approx(0.5, abs=0.02)
     assert result["draws"] / 8000 == pytest.approx(0.127, abs=0.015)

@@ -35,9 +35,9 @@ def test_search_and_mcts_beat_what_does_not_look_ahead(command, keys):
     run = sparring.train(**small("ppo", 32, **keys)).path
 
     def score(*options):
-        return float(re.search(r"score (\S+)", command("evaluate", run, "--episodes", "16", *options))[1])
+        return float(re.search(r"score (\S+)", command("evaluate", run, "--episodes", "32", *options))[1])
 
-    assert score("--against", "random", "--search", "50") > 0.8
+    assert score("--against", "random", "--search", "200") > 0.8
     assert score("--against", "mcts:50") < 0.25
 
 

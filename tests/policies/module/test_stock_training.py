@@ -22,6 +22,8 @@ def learned(config, kind, moves, iterations, **model_config):
     algorithm = config.reporting(
         min_time_s_per_iteration=0, min_sample_timesteps_per_iteration=0
     ).build_algo()
+    if (replay := algorithm.local_replay_buffer) is not None:
+        replay.rng = np.random.default_rng(0)  # the config's seed does not reach it
     for _ in range(iterations):
         algorithm.train()
     module = algorithm.get_module()

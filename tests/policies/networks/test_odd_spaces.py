@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -111,6 +112,8 @@ def test_a_convolution_by_patches_is_torchs(image):
     layers = [Convolution(5, 3, 2), Convolution(4, 2)]
     convolutions = Convolutions(image, layers, sides_after(image, layers))
     boards = torch.randn(3, math.prod(image[:3]))
-    assert convolutions.starts_thin
-    by_patches, convolutions.starts_thin = convolutions(boards), False
-    torch.testing.assert_close(by_patches, convolutions(boards))
+    planes = image.planes(boards)
+    for layer in convolutions.layers:
+        planes = layer(planes).relu()
+    with patch.object(torch.nn.Conv2d, "forward", side_effect=AssertionError("not by patches")):
+        torch.testing.assert_close(convolutions(boards), planes.permute(0, 2, 3, 1).flatten(1))
