@@ -81,10 +81,9 @@ class BoardEncoder(nn.Module):
         x, cells = self.image.planes(leaves[self.leaf]), None
         layer: Any
         for index, (layer, is_residual) in enumerate(zip(self.layers, self.is_residual, strict=True)):
-            y = convolve(layer, x)
-            if index == 0 and self.by_seat is not None:
-                y = y + self.by_seat.index_select(0, seat.clamp(min=0))[:, :, None, None]
-            x = x + y.relu() if is_residual else y.relu()
+            by_seat = None if index else self.by_seat
+            y = convolve(layer, x, None if by_seat is None else by_seat.index_select(0, seat.clamp(min=0)))
+            x = x + y if is_residual else y
             if index == self.cell_layer:
                 cells = x.permute(0, 2, 3, 1)
         joined = [x.permute(0, 2, 3, 1).flatten(1), *leaves[: self.leaf], *leaves[self.leaf + 1 :]]

@@ -68,7 +68,7 @@ class Convolutions(nn.Module):
         if self.pool != (1, 1):
             x = functional.avg_pool2d(x, self.pool)
         for layer in self.layers:
-            x = convolve(layer, x).relu()
+            x = convolve(layer, x)
         return x.permute(0, 2, 3, 1).flatten(1)
 
 
