@@ -81,10 +81,9 @@ def _wants_negamax(config: Config, first: Survey) -> bool:
 
 def with_algorithm_for(game: Game | None, config: Config, first: Survey, start: dict[str, Network]) -> Config:
     """The game's algorithm, unless the user's own keys, an earlier run or the spaces call for another."""
-    provenance, given = config.provenance, user_keys(config)
-    if game is None or _is_planned(config) or "algorithm.name" in provenance.given:
+    if game is None or _is_planned(config) or "algorithm.name" in config.provenance.given:
         return config
-    preset, settings = PRESETS[FOR_GAMES[game.kind]], as_settings(config.algorithm)
+    preset, settings, given = PRESETS[FOR_GAMES[game.kind]], as_settings(config.algorithm), user_keys(config)
     own = {key: value for key, value in settings.items() if f"algorithm.{key}" in given}
     fits = (
         build_algorithm(own).name == config.algorithm.name
